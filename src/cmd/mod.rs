@@ -1,0 +1,70 @@
+//! The command line: one file per command, with its flags and its wiring.
+
+mod args;
+mod help;
+
+use crate::message::{Error, Result};
+use crate::text::Escaped;
+use args::{Args, Flags};
+use std::ffi::OsString;
+use std::io::Write;
+use std::os::unix::ffi::OsStrExt;
+
+/// Everything about a command. `--help` and the man page are made from this and its flags' comments.
+pub struct Command {
+    pub name: &'static str,
+    pub summary: &'static str,
+    pub operands: Operands,
+    /// Each entry is `args::flags::<SomeGroup>`.
+    pub flags: &'static [fn() -> Flags],
+    /// Pairs of what it does and what to type.
+    pub examples: &'static [(&'static str, &'static str)],
+    /// Returns the exit status.
+    pub run: fn(&Args) -> Result<u8>,
+}
+
+#[derive(PartialEq)]
+pub enum Operands {
+    None,
+    /// A command to run. Its first word ends eprof's own flags.
+    Workload,
+    /// Words that may stand between flags, and what the usage line calls them.
+    Words(&'static str),
+}
+
+const COMMANDS: &[&Command] = &[];
+
+/// Commands that this build was made without.
+const ABSENT: &[&str] = if cfg!(feature = "tracing") { &[] } else { &["probe", "trace"] };
+
+pub fn run(words: Vec<OsString>) -> Result<u8> {
+    let words: Vec<&[u8]> = words.iter().map(|word| word.as_bytes()).collect();
+    match words[..] {
+        [] => Err(usage!("name a command\n\n{}", help::overview(COMMANDS).trim_end())),
+        [b"-h" | b"--help" | b"help"] => print(&help::overview(COMMANDS)),
+        [b"-V" | b"--version" | b"version"] => print(concat!("eprof ", env!("CARGO_PKG_VERSION"), "\n")),
+        [b"help", name] => print(&help::command(find(name)?)),
+        [name, ref rest @ ..] => {
+            let command = find(name)?;
+            match Args::split(command, rest)? {
+                Some(args) => (command.run)(&args),
+                None => print(&help::command(command)),
+            }
+        }
+    }
+}
+
+fn find(name: &[u8]) -> Result<&'static Command> {
+    if ABSENT.iter().any(|absent| absent.as_bytes() == name) {
+        return Err(failure!("eprof-min was built without `{}`; the full eprof has it", Escaped(name)));
+    }
+    let command = COMMANDS.iter().find(|command| command.name.as_bytes() == name);
+    command.copied().ok_or_else(|| usage!("`{}` is not a command; see `eprof --help`", Escaped(name)))
+}
+
+/// Writes a command's whole output, and gives the status for success.
+fn print(text: &str) -> Result<u8> {
+    let mut out = std::io::stdout();
+    out.write_all(text.as_bytes()).and_then(|()| out.flush()).map_err(Error::writing)?;
+    Ok(0)
+}

@@ -1,0 +1,124 @@
+//! Opening and reading files whose names came from outside.
+
+use crate::message::{Cause, Result};
+use crate::symbols::elf::{Elf, Source};
+use crate::text::Escaped;
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::os::unix::fs::{FileExt, OpenOptionsExt};
+use std::path::Path;
+
+/// Opens nothing but a regular file: merely opening a device can start a watchdog, and a FIFO blocks.
+pub fn open_regular(path: &Path) -> io::Result<File> {
+    let regular = |metadata: fs::Metadata| match metadata.is_file() {
+        true => Ok(()),
+        false => {
+            Err(io::Error::from_raw_os_error(if metadata.is_dir() { libc::EISDIR } else { libc::ENODEV }))
+        }
+    };
+    regular(fs::metadata(path)?)?;
+    let file = File::options().read(true).custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY).open(path)?;
+    regular(file.metadata()?)?;
+    Ok(file)
+}
+
+/// Part of a file. It is read, never mapped, since a mapped file that shrinks raises SIGBUS.
+pub(super) struct Window {
+    pub file: File,
+    pub start: u64,
+    pub size: u64,
+}
+
+impl Source for Window {
+    fn size(&self) -> u64 {
+        self.size
+    }
+
+    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> bool {
+        self.start.checked_add(offset).is_some_and(|offset| self.file.read_exact_at(buffer, offset).is_ok())
+    }
+}
+
+pub(super) fn parse_elf(file: File) -> Option<Elf> {
+    let size = file.metadata().ok()?.len();
+    Elf::parse(Box::new(Window { file, start: 0, size }))
+}
+
+/// Opens an ELF file that the user named.
+pub fn open_elf(path: &Path) -> Result<Elf> {
+    let name = Escaped::path(path);
+    let file = open_regular(path).map_err(|error| failure!("cannot open {name}: {}", Cause(&error)))?;
+    parse_elf(file).ok_or_else(|| failure!("{name} is not an ELF file"))
+}
+
+/// The start of a file in `/proc` or `/sys`; empty if it cannot be read.
+pub fn read_small(path: &str) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    if let Ok(file) = File::open(path) {
+        let _ = file.take(1 << 20).read_to_end(&mut bytes);
+    }
+    bytes
+}
+
+/// Streams lines through a fixed buffer until `each` returns false. Lines end at LF, or at CR in a
+/// file that has no LF; one that outgrows the buffer is skipped.
+pub fn for_each_line(input: &mut dyn Read, each: &mut dyn FnMut(&[u8]) -> bool) -> io::Result<()> {
+    let mut buffer = [0; 8192];
+    let (mut held, mut skipping, mut newline) = (0, false, None);
+    loop {
+        let filled = match input.read(&mut buffer[held..]) {
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
+            read => held + read?,
+        };
+        let at_end = filled == held;
+        newline = newline.or_else(|| memchr::memchr(b'\n', &buffer[..filled]).map(|_| b'\n'));
+        if newline.is_none() && (at_end || filled == buffer.len()) {
+            newline = memchr::memchr(b'\r', &buffer[..filled]).map(|_| b'\r');
+        }
+        let mut rest = &buffer[..filled];
+        while let Some(end) = memchr::memchr(newline.unwrap_or(b'\n'), rest) {
+            if !std::mem::take(&mut skipping) && !each(&rest[..end]) {
+                return Ok(());
+            }
+            rest = &rest[end + 1..];
+        }
+        if at_end {
+            if !rest.is_empty() && !skipping {
+                each(rest);
+            }
+            return Ok(());
+        }
+        skipping |= rest.len() == buffer.len();
+        held = if skipping { 0 } else { rest.len() };
+        buffer.copy_within(filled - held..filled, 0);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn lines(text: &str) -> Vec<String> {
+        let mut lines = Vec::new();
+        let mut keep = |line: &[u8]| {
+            lines.push(String::from_utf8_lossy(line).into_owned());
+            true
+        };
+        for_each_line(&mut text.as_bytes(), &mut keep).unwrap();
+        lines
+    }
+
+    #[test]
+    fn lines_survive_the_buffers_end() {
+        let expected: Vec<String> = (0..5000).map(|n| format!("line {n}")).collect();
+        assert_eq!(lines(&expected.join("\n")), expected);
+        assert_eq!(lines(&expected.join("\r")), expected);
+        assert_eq!(lines(&format!("a\n{}\nb\n", "x".repeat(20_000))), ["a", "b"]);
+    }
+
+    #[test]
+    fn opens_no_device_or_folder() {
+        assert!(open_regular(Path::new("/dev/zero")).is_err());
+        assert!(open_regular(Path::new("/")).is_err());
+    }
+}

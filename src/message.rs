@@ -1,0 +1,130 @@
+//! Errors, and the other lines that eprof writes on standard error.
+
+use std::fmt;
+use std::io::{self, Write};
+use std::sync::atomic::{AtomicU8, Ordering};
+use std::sync::{Mutex, PoisonError};
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// Why a command ends early. The text names what failed, the cause and the remedy.
+#[derive(Debug, PartialEq)]
+pub struct Error(Box<(u8, String)>);
+
+/// An [`Error`] that exits with status 1.
+macro_rules! failure {
+    ($($text:tt)*) => { $crate::message::Error::new(1, format_args!($($text)*)) };
+}
+
+/// An [`Error`] for wrong usage, which exits with status 2.
+macro_rules! usage {
+    ($($text:tt)*) => { $crate::message::Error::new(2, format_args!($($text)*)) };
+}
+
+/// A line that is always shown: eprof does something other than what was asked.
+macro_rules! note {
+    ($($text:tt)*) => { $crate::message::say(0, format_args!($($text)*)) };
+}
+
+/// A line for `-v`: what was chosen.
+macro_rules! verbose {
+    ($($text:tt)*) => { $crate::message::say(1, format_args!($($text)*)) };
+}
+
+/// A line for `-vv`: what was tried.
+macro_rules! debug {
+    ($($text:tt)*) => { $crate::message::say(2, format_args!($($text)*)) };
+}
+
+impl Error {
+    #[cold]
+    #[inline(never)]
+    pub fn new(status: u8, text: fmt::Arguments) -> Error {
+        Error(Box::new((status, fmt::format(text))))
+    }
+
+    /// A failure to write a viewer's output. A reader that has left, such as `head`, is no failure.
+    pub fn writing(error: io::Error) -> Error {
+        match error.kind() {
+            io::ErrorKind::BrokenPipe => Error::new(0, format_args!("")),
+            _ => failure!("cannot write the output: {}", Cause(&error)),
+        }
+    }
+
+    pub fn status(&self) -> u8 {
+        self.0 .0
+    }
+
+    /// Prints the error and returns the exit status.
+    pub fn report(self) -> u8 {
+        release();
+        if self.status() != 0 {
+            note!("{self}");
+        }
+        self.status()
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str(&self.0 .1)
+    }
+}
+
+/// An I/O error in the C library's words, without Rust's "(os error 2)".
+pub struct Cause<'a>(pub &'a io::Error);
+
+impl fmt::Display for Cause<'_> {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let text = self.0.to_string();
+        out.write_str(
+            if self.0.raw_os_error().is_some() { text.split('(').next().unwrap_or("") } else { &text }
+                .trim_end(),
+        )
+    }
+}
+
+static VERBOSITY: AtomicU8 = AtomicU8::new(0);
+static HELD: Mutex<Option<String>> = Mutex::new(None);
+const MOST_HELD_BYTES: usize = 64 << 10;
+
+pub fn set_verbosity(level: u8) {
+    VERBOSITY.store(level, Ordering::Relaxed);
+}
+
+pub fn verbosity() -> u8 {
+    VERBOSITY.load(Ordering::Relaxed)
+}
+
+#[inline(never)]
+pub fn say(level: u8, text: fmt::Arguments) {
+    if level > verbosity() {
+        return;
+    }
+    let line = format!("eprof: {text}\n");
+    match &mut *HELD.lock().unwrap_or_else(PoisonError::into_inner) {
+        Some(held) if held.len() < MOST_HELD_BYTES => held.push_str(&line),
+        Some(_) => {}
+        None => write_stderr(&line),
+    }
+}
+
+/// Keeps lines back until [`release`], because they would be drawn over a full screen and lost.
+pub fn hold() {
+    *HELD.lock().unwrap_or_else(PoisonError::into_inner) = Some(String::new());
+}
+
+pub fn release() {
+    if let Some(held) = HELD.lock().unwrap_or_else(PoisonError::into_inner).take() {
+        write_stderr(&held);
+    }
+}
+
+/// Unlike `eprint!`, this survives a standard error that went away with the ssh link.
+fn write_stderr(text: &str) {
+    if cfg!(test) {
+        eprint!("{text}");
+    } else {
+        let _ = io::stderr().write_all(text.as_bytes());
+    }
+}

@@ -1,0 +1,77 @@
+//! Rust and C++ names as their authors wrote them.
+
+use crate::text::{escape, Escaped};
+use std::fmt::{self, Write};
+
+/// A short mangled name can expand without bound, so the demangler is stopped here.
+const MOST_DEMANGLED_BYTES: usize = 8 << 10;
+
+struct Bounded(String);
+
+impl Write for Bounded {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        self.0.push_str(text);
+        if self.0.len() > MOST_DEMANGLED_BYTES {
+            return Err(fmt::Error);
+        }
+        Ok(())
+    }
+}
+
+/// The name to show: demangled where possible, without C++ parameters as in perf, and escaped.
+pub fn demangle(name: &[u8]) -> String {
+    // `@plt` and symbol versions follow the mangled part.
+    let (mangled, suffix) = name.split_at(memchr::memchr(b'@', name).unwrap_or(name.len()));
+    let mut shown = match mangled {
+        [b'_', b'Z' | b'R', ..] => rust(mangled).or_else(|| cpp(mangled)).map(|text| escape(text.as_bytes())),
+        _ => None,
+    }
+    .unwrap_or_else(|| escape(mangled));
+    Escaped(suffix).push_to(&mut shown);
+    shown
+}
+
+fn rust(name: &[u8]) -> Option<String> {
+    let mut out = Bounded(String::new());
+    write!(out, "{:#}", rustc_demangle::try_demangle(std::str::from_utf8(name).ok()?).ok()?).ok()?;
+    Some(out.0)
+}
+
+#[cfg(feature = "cpp")]
+fn cpp(name: &[u8]) -> Option<String> {
+    let options = cpp_demangle::DemangleOptions::new().no_params().no_return_type();
+    let mut out = Bounded(String::new());
+    cpp_demangle::Symbol::new(name).ok()?.structured_demangle(&mut out, &options).ok()?;
+    Some(out.0)
+}
+
+#[cfg(not(feature = "cpp"))]
+fn cpp(_: &[u8]) -> Option<String> {
+    static SAID: std::sync::Once = std::sync::Once::new();
+    SAID.call_once(|| note!("C++ names stay mangled in eprof-min; the full eprof demangles them"));
+    None
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn rust_names_lose_their_hash() {
+        assert_eq!(demangle(b"_ZN4core3fmt5write17h0123456789abcdefE"), "core::fmt::write");
+        assert_eq!(demangle(b"_RNvCs1234_5crate4spin"), "crate::spin");
+    }
+
+    #[test]
+    #[cfg(feature = "cpp")]
+    fn cpp_names_lose_their_parameters() {
+        assert_eq!(demangle(b"_ZN5shape6Circle4areaEi"), "shape::Circle::area");
+        assert_eq!(demangle(b"_Znwm@plt"), "operator new@plt");
+    }
+
+    #[test]
+    fn other_names_are_only_escaped() {
+        assert_eq!(demangle(b"_Z\x1b"), r"_Z\x1b");
+        assert_eq!(demangle(b"memcpy@plt"), "memcpy@plt");
+    }
+}

@@ -1,0 +1,179 @@
+//! Turns an ELF file's symbols, which overlap, alias and lack sizes, into one name per address.
+
+use super::{plt, Elf, ElfSymbol, Symtab};
+use crate::arch::Arch;
+use crate::symbols::table::{Entry, SymbolTable, GAP};
+use crate::text::find;
+use object::elf;
+
+#[derive(Clone, Copy)]
+struct Candidate {
+    start: u64,
+    /// For a symbol without a size, the end of its section.
+    end: u64,
+    name: u32,
+    sized: bool,
+    binding: u8,
+}
+
+#[derive(Default)]
+struct Builder {
+    table: SymbolTable,
+    candidates: Vec<Candidate>,
+}
+
+/// The functions of `file` by link-time address, with those of its separate `debug` file.
+/// A kernel module's are by offset from the start of its loaded code.
+pub fn functions(file: &Elf, debug: Option<&Elf>) -> SymbolTable {
+    let mut builder = Builder::default();
+    let dynsym = file.dynsym();
+    if let Some(dynsym) = &dynsym {
+        plt::stubs(file, dynsym, &mut |start, size, name| {
+            let name = builder.table.add_name(&[name, b"@plt"]);
+            let end = start.saturating_add(size);
+            builder.candidates.push(Candidate { start, end, name, sized: true, binding: elf::STB_GLOBAL });
+        });
+    }
+    let full = debug.unwrap_or(file);
+    // Prelinking moves a file but not its debug file.
+    let first_load = |file: &Elf| file.segment(elf::PT_LOAD).map_or(0, |segment| segment.address);
+    let shift = if full.segments.is_empty() { 0 } else { first_load(file).wrapping_sub(first_load(full)) };
+    let symtab = full.symtab();
+    // `.symtab` repeats `.dynsym`, except in `.gnu_debugdata`.
+    if let Some(dynsym) = dynsym.filter(|_| symtab.is_none() || debug.is_some()) {
+        builder.add(file, dynsym, 0, false);
+    }
+    if let Some(symtab) = symtab {
+        let has_locals = symtab.iter().any(|s| s.kind == elf::STT_FUNC && s.binding == elf::STB_LOCAL);
+        builder.add(full, symtab, shift, has_locals);
+    }
+    builder.finish()
+}
+
+/// Where the kernel's loader puts each code section of a module, from the start of its code. It
+/// keeps their order, puts `.init` sections elsewhere, and gives a PLT a size that only it knows.
+fn module_layout(file: &Elf) -> Vec<Option<u64>> {
+    let mut next = Some(0u64);
+    let place = |section: &super::Section| {
+        let name = file.section_name(section);
+        let is_elsewhere =
+            name.starts_with(b".init") || (file.arch == Arch::Arm && find(name, b".init").is_some());
+        if !section.is_code() || is_elsewhere {
+            return None;
+        }
+        let start = next?.checked_next_multiple_of(section.alignment.max(1))?;
+        next = start.checked_add(section.size).filter(|_| !name.ends_with(b".plt"));
+        Some(start)
+    };
+    file.sections.iter().map(place).collect()
+}
+
+impl Builder {
+    /// Only in a `complete` table is the next symbol the next function, so that a symbol without a
+    /// size can be said to reach it.
+    fn add(&mut self, file: &Elf, symtab: Symtab, shift: u64, complete: bool) {
+        let layout = (file.kind == elf::ET_REL).then(|| module_layout(file));
+        for symbol in symtab.iter() {
+            let name = symtab.name(&symbol);
+            let Some((start, end)) = extent(file, &symbol, name, complete) else { continue };
+            let shift = match &layout {
+                None => shift,
+                Some(layout) => match layout.get(usize::from(symbol.section)) {
+                    Some(&Some(section_start)) => section_start,
+                    _ => continue,
+                },
+            };
+            let name = match powerpc_stub_target(name).filter(|_| file.arch == Arch::Ppc32) {
+                Some(target) => self.table.add_name(&[target, b"@plt"]),
+                None if self.table.names.len() < i32::MAX as usize => self.table.add_name(&[name]),
+                None => break,
+            };
+            let (start, end) = (start.wrapping_add(shift), end.wrapping_add(shift));
+            self.candidates.push(Candidate {
+                start,
+                end,
+                name,
+                sized: symbol.size != 0,
+                binding: symbol.binding,
+            });
+        }
+    }
+
+    /// Among aliases, the name that perf shows too: sized, not weak, global, with the fewest leading
+    /// underscores, the longest.
+    fn preference(&self, candidate: &Candidate) -> (bool, bool, bool, isize, usize) {
+        let name = self.table.name_at(candidate.name);
+        let underscores = name.iter().take_while(|&&byte| byte == b'_').count() as isize;
+        let binding = candidate.binding;
+        (candidate.sized, binding != elf::STB_WEAK, binding == elf::STB_GLOBAL, -underscores, name.len())
+    }
+
+    fn finish(mut self) -> SymbolTable {
+        let mut order: Vec<Entry> =
+            self.candidates.iter().zip(0..).map(|(c, index)| Entry { start: c.start, name: index }).collect();
+        Entry::sort(&mut order);
+        let mut entries = Vec::new();
+        let mut open: Option<Candidate> = None;
+        for aliases in order.chunk_by(|a, b| a.start == b.start) {
+            let mut best = self.candidates[aliases[0].name as usize];
+            for alias in &aliases[1..] {
+                let alias = self.candidates[alias.name as usize];
+                if self.preference(&alias) > self.preference(&best) {
+                    best = alias;
+                }
+            }
+            match open {
+                // A label inside a function does not end it.
+                Some(outer)
+                    if outer.sized && best.start < outer.end && (!best.sized || best.end < outer.end) =>
+                {
+                    continue
+                }
+                Some(previous) if previous.end < best.start => {
+                    entries.push(Entry { start: previous.end, name: GAP })
+                }
+                _ => {}
+            }
+            if best.start < best.end {
+                entries.push(Entry { start: best.start, name: best.name });
+                open = Some(best);
+            } else if open.take().is_some_and(|previous| previous.end >= best.start) {
+                entries.push(Entry { start: best.start, name: GAP });
+            }
+        }
+        entries.extend(open.map(|last| Entry { start: last.end, name: GAP }));
+        self.table.entries = entries;
+        self.table
+    }
+}
+
+/// The code that a symbol names, if any.
+fn extent(file: &Elf, symbol: &ElfSymbol, name: &[u8], complete: bool) -> Option<(u64, u64)> {
+    // `$a`, `$t`, `$d` and `$x` only tell a disassembler what follows.
+    if symbol.section == elf::SHN_UNDEF || matches!(name, [] | [b'$', ..] | [b'.', b'L', ..]) {
+        return None;
+    }
+    let section = file.sections.get(usize::from(symbol.section)).filter(|section| section.is_code());
+    let start = match symbol.kind {
+        elf::STT_FUNC | elf::STT_GNU_IFUNC if file.arch == Arch::Arm => symbol.value & !1,
+        elf::STT_FUNC | elf::STT_GNU_IFUNC => symbol.value,
+        elf::STT_NOTYPE if section.is_some() => symbol.value,
+        _ => return None,
+    };
+    match symbol.size {
+        0 if complete => {
+            section.map(|s| s.addresses()).filter(|s| s.contains(&start)).map(|s| (start, s.end))
+        }
+        0 => None,
+        size => Some((start, start.checked_add(size)?)),
+    }
+}
+
+/// PowerPC linkers name a call stub like `00008000.got2.plt_pic32.memcpy@@GLIBC_2.0`.
+fn powerpc_stub_target(name: &[u8]) -> Option<&[u8]> {
+    if !name.first()?.is_ascii_digit() {
+        return None;
+    }
+    let kind = &name[find(name, b".plt_")? + 1..];
+    kind[memchr::memchr(b'.', kind)? + 1..].split(|&byte| byte == b'@').next()
+}

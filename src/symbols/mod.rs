@@ -1,0 +1,11 @@
+//! From an address to a name. Everything here takes bytes and does no I/O of its own.
+
+mod address_map;
+mod demangle;
+pub mod elf;
+pub mod kallsyms;
+mod table;
+
+pub use address_map::{AddressMap, Span};
+pub use demangle::demangle;
+pub use table::{Symbol, SymbolTable, MOST_NAME_BYTES, MOST_SYMBOLS};

@@ -1,0 +1,70 @@
+//! What the unit tests of several modules share.
+
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU32, Ordering};
+
+/// SplitMix64: the same numbers from the same seed on every machine.
+pub struct Random(pub u64);
+
+impl Random {
+    pub fn next(&mut self) -> u64 {
+        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
+        let z = (self.0 ^ (self.0 >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+        let z = (z ^ (z >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
+        z ^ (z >> 31)
+    }
+
+    pub fn below(&mut self, bound: u64) -> u64 {
+        self.next() % bound
+    }
+
+    /// A copy with a few bytes flipped, a few fields set to extremes, and sometimes the end cut.
+    pub fn mutate(&mut self, original: &[u8]) -> Vec<u8> {
+        let mut bytes = original.to_vec();
+        for _ in 0..=self.below(6) {
+            let at = self.below(bytes.len() as u64) as usize;
+            let width = 1 << self.below(4);
+            let field = at / width * width..(at / width * width + width).min(bytes.len());
+            match self.below(4) {
+                0 => bytes[field].fill(0xff),
+                1 => bytes[field].fill(0),
+                2 => bytes[at] ^= 1 << self.below(8),
+                _ => bytes[at] = self.next() as u8,
+            }
+        }
+        if self.below(8) == 0 {
+            bytes.truncate(self.below(bytes.len() as u64) as usize);
+        }
+        bytes
+    }
+}
+
+/// A folder that is removed when the test ends.
+pub struct Scratch(PathBuf);
+
+impl Scratch {
+    pub fn new() -> Scratch {
+        static COUNT: AtomicU32 = AtomicU32::new(0);
+        let name = format!("eprof-test-{}-{}", std::process::id(), COUNT.fetch_add(1, Ordering::Relaxed));
+        let path = std::env::temp_dir().join(name);
+        std::fs::create_dir(&path).unwrap();
+        Scratch(path)
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) -> PathBuf {
+        let path = self.0.join(name);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(&path, content).unwrap();
+        path
+    }
+}
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        let _ = std::fs::remove_dir_all(&self.0);
+    }
+}
