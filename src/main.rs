@@ -6,7 +6,9 @@ mod message;
 
 mod arch;
 mod cmd;
+mod data;
 mod files;
+mod probe;
 mod symbols;
 #[allow(unsafe_code)]
 mod sys;

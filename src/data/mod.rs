@@ -1,0 +1,3 @@
+//! perf.data records and tracepoint formats: parse, encode, order.
+
+pub mod tracepoint;

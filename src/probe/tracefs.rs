@@ -1,0 +1,178 @@
+//! Finds tracefs and reads its tracepoints.
+
+use super::glob_matches;
+use crate::data::tracepoint::{Format, Preamble, TracingData};
+use crate::message::{Cause, Error, Result};
+use crate::sys;
+use crate::text::{escape, Escaped};
+use nix::errno::Errno;
+use nix::mount::{mount, umount2, MntFlags, MsFlags};
+use std::fs::{self, File};
+use std::io::{self, ErrorKind};
+use std::os::fd::AsRawFd;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+const MOUNT_POINTS: [&str; 2] = ["/sys/kernel/tracing", "/sys/kernel/debug/tracing"];
+
+pub struct Tracefs {
+    root: String,
+    /// Keeps alive a mount of ours that is attached nowhere, and so ends with this process.
+    _detached: Option<File>,
+}
+
+impl Tracefs {
+    pub fn find() -> Result<Tracefs> {
+        for root in MOUNT_POINTS {
+            match fs::metadata(format!("{root}/events")) {
+                Ok(_) => return Ok(Tracefs::at(root)),
+                // debugfs is closed to users whether or not it holds tracefs.
+                Err(error) if error.kind() == ErrorKind::PermissionDenied && root == MOUNT_POINTS[0] => {
+                    return Err(Tracefs::at(root).cannot("read", "events", &error))
+                }
+                Err(_) => {}
+            }
+        }
+        let tracefs = Tracefs::mount_privately()?;
+        fs::metadata(tracefs.path("events")).map_err(|error| match error.kind() {
+            ErrorKind::NotFound if Path::new("/proc/self").exists() => no_tracing(),
+            _ => failure!("tracefs is not mounted: run `mount -t tracefs none {}`", MOUNT_POINTS[0]),
+        })?;
+        Ok(tracefs)
+    }
+
+    pub(super) fn at(root: &str) -> Tracefs {
+        Tracefs { root: root.into(), _detached: None }
+    }
+
+    fn mount_privately() -> Result<Tracefs> {
+        let root = MOUNT_POINTS[0];
+        let mounted = mount(Some("none"), root, Some("tracefs"), MsFlags::empty(), None::<&str>);
+        match mounted {
+            Ok(()) => {}
+            Err(Errno::ENODEV) => return Err(no_tracing()),
+            Err(Errno::ENOENT) if Path::new("/sys/kernel").exists() => return Err(no_tracing()),
+            Err(Errno::ENOENT) => return Err(failure!("sysfs is not mounted: run `mount -t sysfs none /sys`")),
+            Err(errno) => {
+                return Err(failure!(
+                    "tracefs is not mounted, and mounting it failed: {}; as root, run `mount -t tracefs none {root}`",
+                    Cause(&errno.into())
+                ))
+            }
+        }
+        let folder = File::open(root);
+        let _ = umount2(root, MntFlags::MNT_DETACH);
+        let folder = folder.map_err(|error| Tracefs::at(root).cannot("open", "", &error))?;
+        verbose!("tracefs is not mounted; using a private mount");
+        Ok(Tracefs { root: format!("/proc/self/fd/{}", folder.as_raw_fd()), _detached: Some(folder) })
+    }
+
+    pub fn path(&self, file: &str) -> String {
+        format!("{}/{file}", self.root)
+    }
+
+    pub(super) fn cannot(&self, verb: &str, file: &str, error: &io::Error) -> Error {
+        let remedy = if error.kind() == ErrorKind::PermissionDenied { "; tracing needs root" } else { "" };
+        failure!("cannot {verb} {}: {}{remedy}", Escaped(self.path(file).as_bytes()), Cause(error))
+    }
+
+    pub fn read(&self, file: &str) -> Result<Vec<u8>> {
+        fs::read(self.path(file)).map_err(|error| self.cannot("read", file, &error))
+    }
+
+    /// The folders in `folder` that match, sorted.
+    fn folders(&self, folder: &str, pattern: &[u8]) -> Result<Vec<String>> {
+        let mut names: Vec<String> = Vec::new();
+        for entry in fs::read_dir(self.path(folder)).map_err(|e| self.cannot("read", folder, &e))?.flatten() {
+            let name = escape(entry.file_name().as_bytes());
+            if glob_matches(pattern, name.as_bytes()) && entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+                names.insert(names.partition_point(|other| *other < name), name);
+            }
+        }
+        Ok(names)
+    }
+
+    /// The subsystem and name of each tracepoint that matches `SUBSYSTEM:NAME`, sorted; perhaps none.
+    pub fn names(&self, pattern: &str) -> Result<Vec<(String, String)>> {
+        let mut parts = pattern.as_bytes().splitn(2, |&byte| byte == b':');
+        let (systems, events) = (parts.next().unwrap_or(b"*"), parts.next().unwrap_or(b"*"));
+        let mut names = Vec::new();
+        // `ftrace` holds the tracers' own records, which are no tracepoints.
+        for system in
+            self.folders("events", systems)?.iter().filter(|s| *s != "ftrace" || systems == b"ftrace")
+        {
+            for name in self.folders(&format!("events/{system}"), events)? {
+                names.push((system.clone(), name));
+            }
+        }
+        Ok(names)
+    }
+
+    pub fn format(&self, system: &str, name: &str) -> Result<Format> {
+        let text = self.read(&format!("events/{system}/{name}/format"))?;
+        Format::parse(system.as_bytes(), &text)
+            .ok_or_else(|| failure!("the format file of {system}:{name} makes no sense"))
+    }
+
+    /// The formats of what matches `SUBSYSTEM:NAME`. It is an error if nothing does.
+    pub fn events(&self, pattern: &str) -> Result<Vec<Format>> {
+        let mut formats = Vec::new();
+        for (system, name) in self.names(pattern)? {
+            formats.push(self.format(&system, &name)?);
+        }
+        if formats.is_empty() {
+            let remedy = match pattern.as_bytes() {
+                [b'p', b'r', b'o', b'b', b'e', ..] => "add it with `eprof probe --add`",
+                _ if pattern.starts_with("syscalls:")
+                    && !Path::new(&self.path("events/syscalls")).exists() =>
+                {
+                    "the kernel needs CONFIG_FTRACE_SYSCALLS"
+                }
+                _ => "`eprof list` shows this kernel's",
+            };
+            return Err(failure!("there is no tracepoint {}: {remedy}", Escaped(pattern.as_bytes())));
+        }
+        Ok(formats)
+    }
+
+    /// The payload of a `TRACING_DATA` record, a multiple of eight bytes long.
+    pub fn tracing_data(&self, formats: &[Format]) -> Result<Vec<u8>> {
+        let page_size = nix::unistd::sysconf(nix::unistd::SysconfVar::PAGE_SIZE).ok().flatten();
+        let preamble = Preamble {
+            header_page: self.read("events/header_page")?,
+            header_event: self.read("events/header_event")?,
+            printk_formats: self.read("printk_formats").unwrap_or_default(),
+            page_size: page_size.unwrap_or(4096) as u32,
+        };
+        let long_size = Preamble::long_size(&preamble.header_page).unwrap_or(size_of::<usize>());
+        Ok(TracingData { endian: sys::ENDIAN, long_size, formats: formats.to_vec() }.encode(&preamble))
+    }
+}
+
+fn no_tracing() -> Error {
+    failure!("this kernel has no tracepoints: it needs CONFIG_FTRACE and CONFIG_ENABLE_DEFAULT_TRACERS")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::Scratch;
+
+    #[test]
+    fn finds_events_by_pattern() {
+        let scratch = Scratch::new();
+        for (id, name) in ["sched/wakeup", "sched/switch", "irq/entry", "ftrace/print"].iter().enumerate() {
+            let text = format!("name: {}\nID: {id}\n", name.split('/').nth(1).unwrap());
+            scratch.write(&format!("events/{name}/format"), text);
+        }
+        scratch.write("events/sched/enable", "0");
+        let tracefs = Tracefs::at(scratch.path().to_str().unwrap());
+        let names = |pattern| {
+            tracefs.events(pattern).map(|all| all.iter().map(Format::full_name).collect::<Vec<_>>())
+        };
+        assert_eq!(names("*:*").unwrap(), ["irq:entry", "sched:switch", "sched:wakeup"]);
+        assert_eq!(names("sched:w*").unwrap(), ["sched:wakeup"]);
+        assert!(names("sched:../irq/entry").is_err());
+        assert!(names("syscalls:x").unwrap_err().to_string().contains("CONFIG_FTRACE_SYSCALLS"));
+    }
+}
