@@ -75,3 +75,12 @@ board_facts() {
 }
 
 need_gcc() { need "$GNU-gcc" "gcc-$(echo "$GNU" | tr _ -)"; }
+
+# A TCP port that nothing on this machine uses now, from below the range that Linux hands out.
+free_port() {
+	while :; do
+		candidate=$((10000 + $(od -An -N2 -tu2 /dev/urandom) % 20000))
+		grep -qs ":$(printf %04X $candidate) " /proc/net/tcp /proc/net/tcp6 || break
+	done
+	echo $candidate
+}

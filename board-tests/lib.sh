@@ -1,0 +1,187 @@
+# shellcheck shell=sh
+# What a test can call. It runs on the PC, under `sh -eu`, in an empty folder of its own.
+# `board` and `board-ssh` are programs in bin/. docs/testing.md has the overview.
+. "$ROOT/scripts/lib.sh"
+
+PATH=$ROOT/dist/host:$PATH
+export LC_ALL=C
+
+# Verdicts go through files, so that they count inside a pipeline or $(...) too.
+fail() {
+	printf '%s\n' "$*" | tee -a "$TEST_STATE/failed" >>"$TEST_LOG"
+	exit 1
+}
+
+skip() {
+	printf '%s\n' "$*" >"$TEST_STATE/skipped"
+	exit 77
+}
+
+# For a test that needs $KERNEL_DIR or $MODULE, or would harm a device in use.
+emulated_only() { [ -z "${SSH-}" ] || skip "needs an emulated board"; }
+
+# The board
+
+# quote WORD: WORD as the board's shell must be given it.
+quote() { printf "'%s'" "$(printf %s "$1" | sed "s/'/'\\\\''/g")"; }
+
+# put FILE [NAME]: copies a file to the test's folder on the board, executable.
+put() {
+	set -- "$1" "$(quote "${2:-${1##*/}}")"
+	board "rm -f $2 && cat >$2 && chmod 755 $2" <"$1"
+}
+
+# get NAME [FILE]
+get() { board -n "cat $(quote "$1")" >"${2:-${1##*/}}"; }
+
+# board_scp ARG...: real `scp -O`. The board's side is "$BOARD_HOST:$BOARD_DIR/NAME".
+board_scp() { scp -O -S "$ROOT/board-tests/bin/board-ssh" "$@"; }
+
+# background COMMAND: starts it on the board and sets PID. It is ended with the test, and its
+# output goes to background.log there. A single program keeps that PID.
+background() {
+	# shellcheck disable=SC2034 # for the test
+	PID=$(board -n "sh -c $(quote "$1") </dev/null >>background.log 2>&1 & echo \$!")
+}
+
+# undo COMMAND: runs on the board after the test, however that ends, last one first.
+undo() { printf '%s\n' "$1" >>"$TEST_STATE/undo"; }
+
+# set_on_board FILE VALUE: changes a setting in /proc or /sys until the test ends.
+set_on_board() {
+	undo "echo $(quote "$(board -n "cat $1")") >$1"
+	board -n "echo $(quote "$2") >$1"
+}
+
+# as_user COMMAND: `board`, without privilege.
+as_user() { board "su -s /bin/sh nobody -c \"PATH=\$PATH; \"$(quote "$1")"; }
+
+# reach_pc PORT: makes 127.0.0.1:PORT on the board lead to the same on the PC. See free_port.
+reach_pc() { board-ssh -O forward -R "127.0.0.1:$1:127.0.0.1:$1" "$BOARD_HOST"; }
+
+# load_module: then `echo MS >$BURN` on the board spends MS milliseconds in eprof_test_burn.
+# shellcheck disable=SC2034 # for the test
+BURN=/sys/module/eprof_test/parameters/burn
+load_module() {
+	emulated_only
+	put "$MODULE"
+	board -n 'insmod eprof_test.ko'
+	undo '[ ! -d /sys/module/eprof_test ] || rmmod eprof_test'
+}
+
+# Programs
+
+# cc_clang OUTPUT ARG... and cc_gcc OUTPUT ARG...: build at -O2 unless told otherwise, keep
+# OUTPUT here and put it on the board. A source that is not here is taken from programs/.
+# Static, unless ARG has -pie, -dynamic or -shared, which want the header "# needs: loader".
+cc_clang() { compile clang "$@"; }
+cc_gcc() { compile gcc "$@"; }
+
+# cc_glibc OUTPUT ARG...: Debian's GCC with its own C library. Add -static, or install_debian.
+cc_glibc() {
+	[ -n "$DEBIAN_ARCH" ] || skip "Debian has no C library for a PowerPC without an FPU"
+	compile glibc "$@"
+}
+
+compile() (
+	compiler=$1 output=$2
+	shift 2
+	for argument; do
+		shift
+		case $argument in
+		*.c | *.cc | *.S) [ -e "$argument" ] || argument=$ROOT/board-tests/programs/$argument ;;
+		-pie | -dynamic)
+			if [ "$compiler" != glibc ] && [ ! -e libc.so ]; then
+				cp "$("$ROOT/scripts/userland" loader "$BOARD")/libc.so" .
+				put libc.so
+			fi
+			;;
+		esac
+		set -- "$@" "$argument"
+	done
+	if [ "$compiler" = glibc ]; then
+		"$GNU-gcc" -O2 -o "$output" "$@"
+	else
+		LOADER=$BOARD_DIR/libc.so "$ROOT/scripts/cc" "$BOARD" "$compiler" -O2 -o "$output" "$@"
+	fi
+	put "$output"
+)
+
+# debian_root: prints the folder on the PC that holds Debian's programs for this board, with
+# libc's debug files. This and install_debian want the header "# needs: debian".
+debian_root() {
+	[ -n "$DEBIAN_ARCH" ] || skip "Debian has no programs for a PowerPC without an FPU"
+	"$ROOT/scripts/debian" "$DEBIAN_ARCH" libc6 libc6-dbg sqlite3 strace xz-utils
+}
+
+# install_debian: puts xz, sqlite3, strace and their libraries where Debian has them, and
+# sets DEBIAN_ROOT. The debug files stay on the PC.
+install_debian() {
+	emulated_only
+	DEBIAN_ROOT=$(debian_root)
+	if board -n 'test -e /usr/bin/xz'; then return; fi
+	(cd "$DEBIAN_ROOT" && find . -name '*.so*' ! -path '*/gconv/*' ! -path './etc/*' &&
+		printf './usr/bin/%s\n' sqlite3 strace xz) | tar -c -C "$DEBIAN_ROOT" --no-recursion -T - |
+		board 'tar -x -C /'
+}
+
+# Assertions. PATTERN is an extended regular expression.
+
+show() { head -n 25 "$1" | sed "s|^|${1##*/}: |" >>"$TEST_LOG"; }
+
+# match FILE PATTERN
+match() {
+	grep -aqE -e "$2" "$1" && return
+	show "$1"
+	fail "no line of $1 matches: $2"
+}
+
+# no_match FILE PATTERN
+no_match() {
+	[ -r "$1" ] || fail "there is no file $1"
+	grep -aE -m 10 -e "$2" "$1" >>"$TEST_LOG" || return 0
+	fail "a line of $1 matches: $2"
+}
+
+# equal WHAT ACTUAL EXPECTED
+equal() { [ "$2" = "$3" ] || fail "$1 is '$2', not '$3'"; }
+
+# in_range WHAT NUMBER LOW HIGH
+in_range() {
+	awk 'BEGIN { n = ARGV[1]; exit !(n ~ /^-?[0-9]+(\.[0-9]+)?$/ && n + 0 >= ARGV[2] + 0 && n + 0 <= ARGV[3] + 0) }' \
+		"$2" "$3" "$4" || fail "$1 is '$2', not from $3 to $4"
+}
+
+# exits STATUS COMMAND...
+exits() (
+	expected=$1 actual=0
+	shift
+	"$@" || actual=$?
+	equal "the status of '$*'" "$actual" "$expected"
+)
+
+# eventually SECONDS COMMAND...: tries COMMAND until it succeeds.
+eventually() (
+	deadline=$(($(date +%s) + $1))
+	shift
+	until "$@"; do
+		[ "$(date +%s)" -le $deadline ] || fail "'$*' never succeeded"
+		sleep 0.2
+	done
+)
+
+# shares FILE PATTERN: the leading percentage of each matching row, as in "17.18%  dd  [k] vfs_read".
+shares() { grep -aE -e "$2" "$1" | awk '$1 ~ /^[0-9.]+%$/ { print $1 + 0 }'; }
+
+# share FILE PATTERN: that of the last matching row, so of top's last screen with such a row.
+share() { shares "$1" "$2" | tail -n 1; }
+
+# total_share FILE PATTERN: the sum over all matching rows; 0 if there is none.
+total_share() { shares "$1" "$2" | awk '{ sum += $1 } END { printf "%.2f\n", sum }'; }
+
+# share_in_range FILE PATTERN LOW HIGH
+share_in_range() {
+	(in_range "the share of '$2' in $1" "$(share "$1" "$2")" "$3" "$4") && return
+	show "$1"
+	exit 1
+}

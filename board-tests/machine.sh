@@ -1,0 +1,162 @@
+# shellcheck shell=sh
+# Starts and stops a board, emulated or real, and the one ssh connection that all commands share.
+
+RIG=$(mktemp -d)
+qemu_pid='' master_pid=''
+export PATH="$ROOT/board-tests/bin:$PATH" BOARD_SOCKET="$RIG/ssh" BOARD_HOST="${SSH:-root@127.0.0.1}"
+BOARD_TOP=/tmp/eprof-test.${RIG##*.}
+export BOARD_BIN="$BOARD_TOP/bin"
+
+# Sets QEMU, its Debian package, the virtio bus, the console and the number of CPUs.
+emulator_facts() {
+	case $MACHINE in
+	e300) QEMU='ppc -M g3beige,graphics=off -cpu 750' PACKAGE=ppc BUS=pci CONSOLE=ttyS0 CPUS=1 ;;
+	armv7) QEMU='arm -M virt,highmem=off -cpu cortex-a7' PACKAGE=arm BUS=device CONSOLE=ttyAMA0 CPUS=2 ;;
+	# With two CPUs, QEMU 7.2 now and then stalls an s390x that is being sampled.
+	s390x) QEMU='s390x -M s390-ccw-virtio' PACKAGE=misc BUS=ccw CONSOLE=ttysclp0 CPUS=1 ;;
+	x86_64) QEMU='x86_64 -M pc -cpu qemu64' PACKAGE=x86 BUS=pci CONSOLE=ttyS0 CPUS=2 ;;
+	esac
+}
+
+# prepare_board BOARD: builds what it boots, and exports what tests know of it.
+prepare_board() {
+	export BOARD="$1" KERNEL_DIR='' MODULE=''
+	board_facts "$BOARD"
+	export MACHINE GNU DEBIAN_ARCH
+	need ssh openssh-client
+	[ -z "${SSH-}" ] || return 0
+	emulator_facts
+	need "qemu-system-${QEMU%% *}" "qemu-system-$PACKAGE"
+	need cpio cpio
+	KERNEL_DIR=$("$ROOT/scripts/kernel" "$BOARD")
+	[ "$BOARD" = e300-min ] || MODULE=$("$ROOT/scripts/module" "$BOARD")
+	make_initramfs
+}
+
+make_initramfs() (
+	busybox=$("$ROOT/scripts/userland" busybox "$BOARD")
+	dropbear=$("$ROOT/scripts/userland" dropbear "$BOARD")
+	[ -e "$RIG/key" ] || ssh-keygen -q -t ed25519 -N '' -C board-tests -f "$RIG/key"
+	umask 022
+	rm -rf "$RIG/root"
+	mkdir "$RIG/root"
+	cd "$RIG/root" || exit
+	mkdir -p bin dev etc/dropbear proc root/.ssh sys tmp var/run
+	install -m 755 "$ROOT/board-tests/init" init
+	install -m 755 "$busybox" "$dropbear" bin/
+	ln -s dropbear bin/scp
+	install -m 600 "$RIG/key.pub" root/.ssh/authorized_keys
+	printf '%s\n' root:x:0:0::/root:/bin/sh nobody:x:65534:65534::/tmp:/bin/sh >etc/passwd
+	printf '%s\n' root:x:0: nobody:x:65534: >etc/group
+	find . | cpio --quiet -o -H newc -R 0:0 >"$RIG/initramfs"
+)
+
+alive() { [ -n "$1" ] && kill -0 "$1" 2>/dev/null; }
+
+# wait_while_alive PID COMMAND...: true once COMMAND is, false if PID ends or two minutes pass.
+wait_while_alive() {
+	watched=$1 tries=1200
+	shift
+	until "$@" 2>/dev/null; do
+		tries=$((tries - 1))
+		alive "$watched" && [ $tries -gt 0 ] || return 1
+		sleep 0.1
+	done
+}
+
+# start_qemu [slow] [memory=MIB]
+start_qemu() {
+	memory=256 cpus=$CPUS clock='' no_rom=''
+	for word; do
+		case $word:$MACHINE in
+		# Idle time passes at the PC's pace. With sleep=off it would race ahead, and every
+		# timeout of TCP and dropbear would expire while the board waits for a command.
+		slow:e300 | slow:armv7) cpus=1 clock='-icount shift=2,sleep=on' ;;
+		slow:*) die "only e300 and armv7 can count time in instructions" ;;
+		memory=*) memory=${word#*=} ;;
+		*) die "'$word' is no kind of boot: choose slow or memory=MIB" ;;
+		esac
+	done
+	[ "$BUS" != pci ] || no_rom=,romfile=
+	port=$(free_port)
+	: >"$RIG/console"
+	# restrict=on: the board reaches nothing, and only this one port reaches the board.
+	# shellcheck disable=SC2086 # lists of options
+	setpriv --pdeathsig KILL qemu-system-$QEMU $clock -m "$memory" -smp $cpus -no-reboot \
+		-display none -vga none -monitor none -serial stdio \
+		-kernel "$KERNEL_DIR/image" -initrd "$RIG/initramfs" -append "console=$CONSOLE quiet panic=-1" \
+		-netdev "user,id=net,restrict=on,hostfwd=tcp:127.0.0.1:$port-:22" \
+		-device "virtio-net-$BUS,netdev=net$no_rom" -device "virtio-rng-$BUS" \
+		</dev/null >>"$RIG/console" 2>&1 &
+	qemu_pid=$!
+	wait_while_alive $qemu_pid grep -q BOARD-READY "$RIG/console"
+}
+
+# connect SSH_OPTION...
+connect() {
+	rm -f "$BOARD_SOCKET"
+	setpriv --pdeathsig KILL ssh -MN -o ControlPath="$BOARD_SOCKET" -o ControlPersist=no -o LogLevel=ERROR \
+		"$@" "$BOARD_HOST" </dev/null >>"$RIG/console" 2>&1 &
+	master_pid=$!
+	wait_while_alive $master_pid test -S "$BOARD_SOCKET"
+}
+
+# rig_command COMMAND: the rig's own commands, which a stuck board must not hold up.
+rig_command() { timeout --foreground 60 board-ssh "$BOARD_HOST" "$1"; }
+
+# boot [slow] [memory=MIB]: leaves the board running, with eprof on it.
+boot() {
+	halt
+	if [ -n "${SSH-}" ]; then
+		connect -o ConnectTimeout=30
+	else
+		# Another program may take the port between our choice and QEMU's use of it.
+		{ start_qemu "$@" || { grep -q 'host forwarding' "$RIG/console" && start_qemu "$@"; }; } &&
+			connect -F none -p "$port" -i "$RIG/key" -o IdentitiesOnly=yes -o IdentityAgent=none \
+				-o BatchMode=yes -o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null
+	fi || {
+		tail -n 20 "$RIG/console" >&2
+		die "could not reach the $BOARD board"
+	}
+	rig_command "mkdir -p -m 755 $BOARD_TOP $BOARD_BIN && cat >$BOARD_BIN/eprof && chmod 755 $BOARD_BIN/eprof" \
+		<"$ROOT/dist/$MACHINE/eprof" || die "could not copy eprof to $BOARD_BIN on the board"
+}
+
+# open_folder NAME: a folder on the board, where `board` runs its commands from now on.
+open_folder() {
+	export BOARD_DIR="$BOARD_TOP/$1.d"
+	rig_command "mkdir -p -m 1777 $BOARD_DIR" </dev/null
+}
+
+# close_folder [COMMANDS]: ends the processes that `board` started, runs COMMANDS and removes
+# the folder. Fails if the board does not answer or stays unclean.
+close_folder() {
+	rig_command "
+		for round in 1 2 3 4 5 6 7 8 9 10; do
+			left=\$(grep -l EPROF_TEST=$BOARD_DIR /proc/[0-9]*/environ 2>/dev/null | cut -d/ -f3)
+			[ -n \"\$left\" ] || break
+			kill -KILL \$left 2>/dev/null
+			[ \$round -lt 3 ] || sleep 1
+		done
+		[ -z \"\$left\" ] && (set -e; cd $BOARD_DIR; PATH=$BOARD_BIN:\$PATH
+		${1-}
+		) && rm -rf $BOARD_DIR" </dev/null
+}
+
+halt() {
+	if [ -n "${SSH-}" ] && alive "$master_pid"; then
+		rig_command "rm -rf $BOARD_TOP" </dev/null || say "warning: $BOARD_TOP is left on the board"
+	fi
+	for pid in $master_pid $qemu_pid; do
+		kill -KILL "$pid" 2>/dev/null || :
+		wait "$pid" 2>/dev/null || :
+	done
+	qemu_pid='' master_pid=''
+}
+
+close_rig() {
+	halt
+	rm -rf "$RIG"
+}
+trap close_rig EXIT
+trap 'exit 130' INT TERM HUP

@@ -1,0 +1,41 @@
+// SPDX-License-Identifier: MIT OR Apache-2.0
+/* Writing N to /sys/module/eprof_test/parameters/burn spends N milliseconds in eprof_test_burn. */
+#include <linux/jiffies.h>
+#include <linux/module.h>
+#include <linux/sched/signal.h>
+
+struct eprof_test_job {
+	u16 magic;
+	s32 delta;
+	const char *label;
+};
+
+/* noipa keeps the name, and the arguments where the calling convention puts them. */
+static __attribute__((noipa)) u32 eprof_test_burn(const struct eprof_test_job *job, s8 step, s64 offset,
+						  unsigned int ms)
+{
+	unsigned long end = jiffies + msecs_to_jiffies(ms);
+	volatile u32 sum = job->magic + offset;
+
+	while (time_before(jiffies, end) && !fatal_signal_pending(current))
+		for (int i = 0; i < 10000; i++)
+			sum += step;
+	return ms + 1;
+}
+
+static int set_burn(const char *text, const struct kernel_param *param)
+{
+	static const struct eprof_test_job job = { .magic = 0xbeef, .delta = -7, .label = "burn" };
+	unsigned int ms;
+	int error = kstrtouint(text, 10, &ms);
+
+	if (!error)
+		eprof_test_burn(&job, -3, -5000000000LL, ms);
+	return error;
+}
+
+static const struct kernel_param_ops burn_ops = { .set = set_burn };
+module_param_cb(burn, &burn_ops, NULL, 0200);
+
+MODULE_DESCRIPTION("CPU load inside a module, for eprof's tests");
+MODULE_LICENSE("Dual MIT/GPL");
