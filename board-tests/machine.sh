@@ -128,7 +128,7 @@ open_folder() {
 	rig_command "mkdir -p -m 1777 $BOARD_DIR" </dev/null
 }
 
-# close_folder [COMMANDS]: ends the processes that `board` started, runs COMMANDS and removes
+# close_folder COMMANDS: ends the processes that `board` started, runs COMMANDS and removes
 # the folder. Fails if the board does not answer or stays unclean.
 close_folder() {
 	rig_command "
@@ -139,7 +139,7 @@ close_folder() {
 			[ \$round -lt 3 ] || sleep 1
 		done
 		[ -z \"\$left\" ] && (set -e; cd $BOARD_DIR; PATH=$BOARD_BIN:\$PATH
-		${1-}
+		$1
 		) && rm -rf $BOARD_DIR" </dev/null
 }
 

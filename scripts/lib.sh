@@ -82,5 +82,5 @@ free_port() {
 		candidate=$((10000 + $(od -An -N2 -tu2 /dev/urandom) % 20000))
 		grep -qs ":$(printf %04X $candidate) " /proc/net/tcp /proc/net/tcp6 || break
 	done
-	echo $candidate
+	echo "$candidate"
 }
