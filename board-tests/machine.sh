@@ -3,7 +3,9 @@
 
 RIG=$(mktemp -d)
 qemu_pid='' master_pid=''
-export PATH="$ROOT/board-tests/bin:$PATH" BOARD_SOCKET="$RIG/ssh" BOARD_HOST="${SSH:-root@127.0.0.1}"
+export PATH="$ROOT/board-tests/bin:$PATH" BOARD_SOCKET="$RIG/ssh"
+# Commands find the board by its socket, so this name is only a placeholder for ssh and scp.
+export BOARD_HOST=board.invalid
 BOARD_TOP=/tmp/eprof-test.${RIG##*.}
 export BOARD_BIN="$BOARD_TOP/bin"
 
@@ -92,11 +94,11 @@ start_qemu() {
 	wait_while_alive $qemu_pid grep -q BOARD-READY "$RIG/console"
 }
 
-# connect SSH_OPTION...
+# connect SSH_OPTION... HOST
 connect() {
 	rm -f "$BOARD_SOCKET"
 	setpriv --pdeathsig KILL ssh -MN -o ControlPath="$BOARD_SOCKET" -o ControlPersist=no -o LogLevel=ERROR \
-		"$@" "$BOARD_HOST" </dev/null >>"$RIG/console" 2>&1 &
+		"$@" </dev/null >>"$RIG/console" 2>&1 &
 	master_pid=$!
 	wait_while_alive $master_pid test -S "$BOARD_SOCKET"
 }
@@ -108,12 +110,12 @@ rig_command() { timeout --foreground 60 board-ssh "$BOARD_HOST" "$1"; }
 boot() {
 	halt
 	if [ -n "${SSH-}" ]; then
-		connect -o ConnectTimeout=30
+		connect -o ConnectTimeout=30 "$SSH"
 	else
 		# Another program may take the port between our choice and QEMU's use of it.
 		{ start_qemu "$@" || { grep -q 'host forwarding' "$RIG/console" && start_qemu "$@"; }; } &&
 			connect -F none -p "$port" -i "$RIG/key" -o IdentitiesOnly=yes -o IdentityAgent=none \
-				-o BatchMode=yes -o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null
+				-o BatchMode=yes -o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null root@127.0.0.1
 	fi || {
 		tail -n 20 "$RIG/console" >&2
 		die "could not reach the $BOARD board"

@@ -9,9 +9,9 @@ int main(void) { printf("%lld\n", divide(35000000000, 7)); }
 END
 
 for compiler in clang gcc; do
-	"cc_$compiler" libdivide.so -shared divide.c
+	"cc_$compiler" libdivide.so -shared -funwind-tables divide.c
 	for kind in -pie -dynamic; do
-		"cc_$compiler" main $kind main.c -ldivide
+		"cc_$compiler" main $kind -funwind-tables main.c -ldivide
 		equal "the answer by $compiler $kind" "$(board ./main)" 5000000000
 	done
 done
