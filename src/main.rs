@@ -15,6 +15,7 @@ mod sys;
 #[cfg(test)]
 mod testing;
 mod text;
+mod unwind;
 
 use std::process::ExitCode;
 

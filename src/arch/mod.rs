@@ -1,6 +1,7 @@
 //! Each architecture's facts, as data. Nothing here depends on the machine that eprof runs on.
 
 mod bytes;
+pub mod registers;
 
 pub use bytes::{Cursor, Endian, Writer};
 

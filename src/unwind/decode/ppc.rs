@@ -1,0 +1,153 @@
+//! 32-bit PowerPC instructions.
+
+use super::{signed, Opening};
+use crate::unwind::machine::{Flow, Machine};
+use crate::unwind::rule::{Rule, Step, Value, BACK_CHAIN, CALLER_SP};
+use crate::unwind::text::Text;
+
+const SP: u32 = 1;
+pub const LINK: u8 = 36;
+/// Where a function saves its return address, in its caller's frame.
+pub const LINK_SLOT: Value = Value::Load(CALLER_SP, 4);
+
+const MFLR_R0: u32 = 0x7c08_02a6;
+const MTCTR_R11: u32 = 0x7d69_03a6;
+const BLR: u32 = 0x4e80_0020;
+/// `bcl 20,31,.+4`, which reads the program counter.
+const READ_PC: u32 = 0x429f_0005;
+const OPEN_16_BYTES: u32 = 0x9421_fff0;
+const REGISTER_FIELD: u32 = 31 << 21;
+
+pub fn is_call(word: u32) -> bool {
+    word & 1 == 1
+        && word != READ_PC
+        && matches!((word >> 26, word >> 1 & 1023), (16 | 18, _) | (19, 16 | 528))
+}
+
+pub fn opening(word: u32) -> Opening {
+    match word {
+        MFLR_R0 => Opening::SavesLink,
+        _ if word >> 16 == 0x9421 || word & 0xffff_07ff == 0x7c21_016e => Opening::MovesStack,
+        _ => Opening::No,
+    }
+}
+
+pub fn execute(text: &mut Text, m: &mut Machine) -> Option<Flow> {
+    let (at, word) = (m.pc, text.word(m.pc)?);
+    m.pc = at.wrapping_add(4);
+    let (t, a, b, immediate) = (word >> 21 & 31, word >> 16 & 31, word >> 11 & 31, signed(word, 16));
+    let base = if a == 0 { Value::Const(0) } else { m.get(a) };
+    let (always, old_sp) = (t & 0x14 == 0x14, m.get(SP));
+    match (word >> 26, word >> 1 & 1023) {
+        _ if word == READ_PC => m.forget(LINK.into()),
+        _ if is_call(word) => return Some(Flow::Call),
+        (16 | 18, _) if word & 2 != 0 => return Some(Flow::Stop),
+        (16, _) if !always => return Some(Flow::Branch(Machine::target(at, immediate & !3))),
+        (16, _) => return Some(Flow::Jump(Machine::target(at, immediate & !3))),
+        (18, _) => return Some(Flow::Jump(Machine::target(at, signed(word, 26) & !3))),
+        (19, 16) => return Some(if always { Flow::Return(m.link()) } else { Flow::MayReturn }),
+        (19, 528) if always => {
+            let is_stub =
+                text.word_before(at, 4) == MTCTR_R11 && text.word_before(at, 8) >> 21 == 32 << 5 | 11;
+            return Some(if is_stub { Flow::Return(m.link()) } else { Flow::Indirect });
+        }
+        (0, _) => return Some(Flow::Stop),
+        (31, 4) if t == 31 => return Some(Flow::Stop),
+        (14, _) => m.set(t, base.plus(immediate)),
+        (15, _) => m.set(t, base.plus(immediate << 16)),
+        (24, _) => match m.get(t) {
+            Value::Const(value) => m.set(a, Value::Const(value | immediate & 0xffff)),
+            value => m.set(a, if immediate == 0 { value } else { Value::Unknown }),
+        },
+        (32, _) if a == SP && immediate == 0 => m.set(t, m.get(BACK_CHAIN)),
+        (32, _) => m.load(t, base.plus(immediate)),
+        (36, _) => m.store(t, base.plus(immediate)),
+        // stwu and stwux on the stack pointer keep the back chain whole.
+        (opcode @ 37, _) | (opcode @ 31, 183) => {
+            if a == SP && t == SP {
+                m.set(BACK_CHAIN, old_sp);
+            }
+            m.set(a, base.sum(if opcode == 37 { Value::Const(immediate) } else { m.get(b) }));
+            return Some(Flow::Next);
+        }
+        (31, 444) if t == b => m.add(a, t, 0),
+        (31, 266) => m.set(t, m.get(a).sum(m.get(b))),
+        (31, 339) if (a, b) == (8, 0) => m.set(t, m.link()),
+        (31, 467) if (a, b) == (8, 0) => m.set(LINK, m.get(t)),
+        (46, _) => (t..32).for_each(|register| m.forget(register)),
+        (33 | 35 | 41 | 43, _) | (31, 55 | 119 | 311 | 375) => [t, a].into_iter().for_each(|r| m.forget(r)),
+        (7 | 8 | 12 | 13 | 34 | 40 | 42, _) | (31, 19 | 20 | 23 | 87 | 279 | 339 | 343 | 371 | 534 | 790) => {
+            m.forget(t)
+        }
+        // The arithmetic instructions.
+        (31, extended) if matches!(extended & 31, 8 | 10 | 11) => m.forget(t),
+        // The logical ones, shifts, and stores with update.
+        (31, extended) if matches!(extended & 31, 24 | 26 | 28) => m.forget(a),
+        (20..=29 | 39 | 45 | 49 | 51 | 53 | 55, _) | (31, 247 | 439) => m.forget(a),
+        _ => {}
+    }
+    if m.get(SP) != old_sp {
+        m.forget(BACK_CHAIN.into());
+    }
+    Some(Flow::Next)
+}
+
+/// The vDSO's wrappers open two frames, and leave the outer one's slot for the link register stale.
+fn has_two_frames(text: &mut Text, pc: u64) -> bool {
+    let is_opening = |text: &mut Text, back| {
+        [OPEN_16_BYTES, MFLR_R0, OPEN_16_BYTES] == [0, 4, 8].map(|more| text.word_before(pc, back + more))
+    };
+    for back in (4..96).step_by(4) {
+        match text.word_before(pc, back) {
+            BLR => break,
+            OPEN_16_BYTES => return is_opening(text, back),
+            _ => {}
+        }
+    }
+    false
+}
+
+/// The rule of a function that is making a call, which the ABI fixes.
+pub fn calling(text: &mut Text, pc: u64) -> Rule {
+    let (sp, pc, links) = match has_two_frames(text, pc) {
+        true => (Value::Reg(1, 32), Value::Load(1, 20), 2),
+        false => (Value::Reg(BACK_CHAIN, 0), LINK_SLOT, 1),
+    };
+    Rule::Linked { sp, pc, spare: Value::Unknown, links }
+}
+
+pub fn interrupted(text: &mut Text, at: u64, step: Step) -> Rule {
+    let links = match step.sp {
+        Value::Reg(1, 0) => 0,
+        Value::Reg(1, 32) if has_two_frames(text, at) => 2,
+        _ => 1,
+    };
+    // Where did the register that carries the return address get it from?
+    let carrier = if let Value::Reg(register, _) = step.pc { u32::from(register) } else { 0 };
+    let (mut spare, mut is_link_intact) = (Value::Unknown, true);
+    for back in (4..128).step_by(4) {
+        let word = text.word_before(at, back);
+        let writes_carrier = word >> 21 & 31 == carrier;
+        match word >> 26 {
+            _ if word == READ_PC => is_link_intact = false,
+            32 if writes_carrier => spare = LINK_SLOT,
+            31 if writes_carrier && word & !REGISTER_FIELD == MFLR_R0 => {
+                spare = if is_link_intact { Value::Reg(LINK, 0) } else { Value::Unknown };
+                break;
+            }
+            0 | 18 => break,
+            19 if word == BLR || is_call(word) => break,
+            _ => {}
+        }
+        if spare != Value::Unknown {
+            break;
+        }
+    }
+    // The back chain needs no register, whichever the function itself would use.
+    let (sp, pc) = match (links, step.pc) {
+        (1, Value::Load(..)) => (Value::Reg(BACK_CHAIN, 0), LINK_SLOT),
+        (1, pc) => (Value::Reg(BACK_CHAIN, 0), pc),
+        _ => (step.sp, step.pc),
+    };
+    Rule::Linked { sp, pc, spare, links }
+}

@@ -1,0 +1,186 @@
+//! Thumb and Thumb-2 instructions.
+
+use super::arm::{self, ALWAYS, BEFORE, LOAD, LR, PC, SP, UP, WRITE_BACK};
+use super::{signed, Opening};
+use crate::unwind::machine::{Flow, Machine};
+use crate::unwind::rule::Value;
+use crate::unwind::text::Text;
+
+pub fn opening(first: u32, second: u32) -> Opening {
+    match first {
+        0xb500..=0xb5ff => Opening::SavesLink,
+        0xe92d if second & 0xe000 == 0x4000 => Opening::SavesLink,
+        0xf84d if second == 0xed04 => Opening::SavesLink,
+        0xb400..=0xb4ff | 0xb080..=0xb0ff | 0xe92d | 0xed2d | 0xe96d => Opening::MovesStack,
+        0xf84d if second & 0xf00 == 0xd00 => Opening::MovesStack,
+        0xf1ad | 0xf5ad | 0xf2ad | 0xf6ad if second & 0x8f00 == 0xd00 => Opening::MovesStack,
+        _ => Opening::No,
+    }
+}
+
+pub fn execute(text: &mut Text, m: &mut Machine) -> Option<Flow> {
+    let (at, first) = (m.pc, text.half(m.pc)?);
+    let instead = arm::unless_it_runs(m, if m.if_then == 0 { ALWAYS } else { m.if_then >> 4 });
+    if matches!(instead, Some(Flow::Fork(_))) {
+        return instead;
+    }
+    m.if_then = if m.if_then & 7 == 0 { 0 } else { m.if_then & 0xe0 | m.if_then << 1 & 0x1f };
+    let is_wide = first >= 0xe800;
+    m.pc = at.wrapping_add(if is_wide { 4 } else { 2 });
+    match instead {
+        Some(_) => instead,
+        None if is_wide => {
+            let second = text.half(at.wrapping_add(2))?;
+            wide(text, m, at, first, second)
+        }
+        None => Some(narrow(text, m, at, first)),
+    }
+}
+
+/// What the program counter reads as when it is a base for constants.
+fn literal_base(at: u64) -> u64 {
+    at.wrapping_add(4) & !3
+}
+
+fn narrow(text: &mut Text, m: &mut Machine, at: u64, half: u32) -> Flow {
+    let (low, middle, high, byte) = (half & 7, half >> 3 & 7, half >> 8 & 7, (half & 255) as i32);
+    let (any_to, any_from) = (half >> 4 & 8 | low, half >> 3 & 15);
+    let word_access = BEFORE | UP | if half & 0x800 != 0 { LOAD } else { 0 };
+    match half >> 8 {
+        0x1c | 0x1d => m.add(low, middle, (half >> 6 & 7) as i32),
+        0x1e | 0x1f => m.add(low, middle, -((half >> 6 & 7) as i32)),
+        0x20..=0x27 => m.set(high, Value::Const(byte)),
+        0x30..=0x37 => m.add(high, high, byte),
+        0x38..=0x3f => m.add(high, high, -byte),
+        // tst, cmp and cmn.
+        0x42 if half >> 6 & 3 != 1 => {}
+        0x00..=0x1b | 0x40..=0x43 | 0x56..=0x5f | 0x78..=0x7f | 0x88..=0x8f | 0xb2 | 0xba => m.forget(low),
+        0x44 if any_to == PC => return Flow::Indirect,
+        0x44 | 0x46 if any_from == PC => m.forget(any_to),
+        0x44 => m.set(any_to, m.get(any_to).sum(m.get(any_from))),
+        0x46 if any_to == PC && any_from == LR => return Flow::Return(m.link()),
+        0x46 if any_to == PC => return Flow::Indirect,
+        0x46 => m.add(any_to, any_from, 0),
+        0x47 if half & 0x80 != 0 => return Flow::Call,
+        0x47 if any_from == PC => return Flow::Jump(literal_base(at)),
+        0x47 => return arm::jump_by(m, any_from),
+        0x48..=0x4f => arm::load_literal(text, m, high, literal_base(at).wrapping_add(4 * byte as u64)),
+        0x60..=0x6f => {
+            return arm::transfer(m, word_access, &[low], middle, Value::Const((half >> 4 & 0x7c) as i32))
+        }
+        0x90..=0x9f => return arm::transfer(m, word_access, &[high], SP, Value::Const(4 * byte)),
+        0xa0..=0xa7 => m.forget(high),
+        0xa8..=0xaf => m.add(high, SP, 4 * byte),
+        0xb0 => m.add(SP, SP, if byte < 128 { 4 * byte } else { -4 * (byte - 128) }),
+        0xb1 | 0xb3 | 0xb9 | 0xbb => {
+            return Flow::Branch(Machine::target(at, 4 + (half >> 3 & 0x40 | half >> 2 & 0x3e) as i32))
+        }
+        0xb4 | 0xb5 => return arm::transfer_many(m, BEFORE | WRITE_BACK, SP, half & 255 | (high & 1) << LR),
+        0xbc | 0xbd => {
+            return arm::transfer_many(m, LOAD | UP | WRITE_BACK, SP, half & 255 | (high & 1) << PC)
+        }
+        0xbf if half & 15 != 0 => m.if_then = half as u8,
+        0xc0..=0xcf => return arm::transfer_many(m, word_access & !BEFORE | WRITE_BACK, high, half & 255),
+        0xbe | 0xde => return Flow::Stop,
+        0xd0..=0xdd => return Flow::Branch(Machine::target(at, 4 + 2 * signed(half, 8))),
+        0xe0..=0xe7 => return Flow::Jump(Machine::target(at, 4 + 2 * signed(half, 11))),
+        _ => {}
+    }
+    Flow::Next
+}
+
+fn expand_immediate(bits: u32) -> i32 {
+    let byte = bits & 255;
+    (match bits >> 8 {
+        0 => byte,
+        1 => byte * 0x0001_0001,
+        2 => byte * 0x0100_0100,
+        3 => byte * 0x0101_0101,
+        _ => (byte | 0x80).rotate_right(bits >> 7),
+    }) as i32
+}
+
+fn compute(m: &mut Machine, first: u32, to: u32, operand: Value) {
+    let from = first & 15;
+    match first >> 5 & 15 {
+        2 if from == PC => m.set(to, operand),
+        8 => m.set(to, m.get(from).sum(operand)),
+        13 => m.set(to, m.get(from).sum(operand.negated())),
+        _ => m.forget(to),
+    }
+}
+
+fn branch(at: u64, first: u32, second: u32) -> Flow {
+    let (sign, j1, j2, low) = (first >> 10 & 1, second >> 13 & 1, second >> 11 & 1, (second & 0x7ff) << 1);
+    match second >> 12 & 5 {
+        0 if first & 0xfff0 == 0xf7f0 => Flow::Stop,
+        0 if first >> 7 & 7 == 7 => Flow::Next,
+        0 => Flow::Branch(Machine::target(
+            at,
+            4 + signed(sign << 20 | j2 << 19 | j1 << 18 | (first & 63) << 12 | low, 21),
+        )),
+        1 => {
+            let top = sign << 24 | (j1 ^ sign ^ 1) << 23 | (j2 ^ sign ^ 1) << 22;
+            Flow::Jump(Machine::target(at, 4 + signed(top | (first & 0x3ff) << 12 | low, 25)))
+        }
+        _ => Flow::Call,
+    }
+}
+
+fn wide(text: &mut Text, m: &mut Machine, at: u64, first: u32, second: u32) -> Option<Flow> {
+    let (word, n, t, d) = (first << 16 | second, first & 15, second >> 12, second >> 8 & 15);
+    match first >> 8 {
+        0xe8 | 0xe9 if first & 0x40 == 0 => return Some(arm::transfer_many(m, word, n, second)),
+        // tbb and tbh.
+        0xe8 if first == 0xe8df && second & 0xffe0 == 0xf000 => {
+            let entry = text.half(m.pc)? & if second & 16 == 0 { 0xff } else { 0xffff };
+            return Some(Flow::Switch(Machine::target(m.pc, 2 * entry as i32)));
+        }
+        0xe8 if first & 0x20 == 0 => m.forget(if word & LOAD != 0 { t } else { d }),
+        0xe8 | 0xe9 => {
+            return Some(arm::transfer(m, word, &[t, d], n, Value::Const(4 * (second & 255) as i32)))
+        }
+        0xea | 0xeb => {
+            compute(m, first, d, if second & 0x70f0 == 0 { m.get(second & 15) } else { Value::Unknown })
+        }
+        0xec..=0xee => arm::coprocessor(m, word),
+        0xf0..=0xf7 if second & 0x8000 != 0 => return Some(branch(at, first, second)),
+        0xf0..=0xf7 => {
+            let bits = (first & 0x400) << 1 | (t & 7) << 8 | second & 255;
+            match first >> 4 & 0x3f {
+                0..=0x1f => compute(m, first, d, Value::Const(expand_immediate(bits))),
+                0x20 if n != PC => m.add(d, n, bits as i32),
+                0x2a if n != PC => m.add(d, n, -(bits as i32)),
+                0x24 => m.set(d, Value::Const((n << 12 | bits) as i32)),
+                0x2c => arm::move_top(m, d, n << 12 | bits),
+                _ => m.forget(d),
+            }
+        }
+        // Vector loads and stores may move their base.
+        0xf9 if word & LOAD == 0 && second & 15 != PC => m.forget(n),
+        0xf9 if word & LOAD == 0 => {}
+        0xf8 if first == 0xf8df && t != PC => {
+            arm::load_literal(text, m, t, literal_base(at).wrapping_add((second & 0xfff).into()))
+        }
+        0xf8 | 0xf9 => {
+            let (mode, offset) = match (first & 0x80 != 0 || n == PC, second & 0x800 != 0) {
+                (true, _) => (BEFORE | UP, Value::Const((second & 0xfff) as i32)),
+                (_, true) => {
+                    ((second & 0x600) << 14 | (second & 0x100) << 13, Value::Const((second & 255) as i32))
+                }
+                _ => (BEFORE | UP, Value::Unknown),
+            };
+            if first & 0x60 == 0x40 {
+                return Some(arm::transfer(m, mode | word & LOAD, &[t], n, offset));
+            }
+            arm::transfer(m, mode, &[], n, offset);
+            if word & LOAD != 0 {
+                m.forget(t);
+            }
+        }
+        0xfb if first & 0x80 != 0 => [t, d].into_iter().for_each(|register| m.forget(register)),
+        0xfa | 0xfb => m.forget(d),
+        _ => {}
+    }
+    Some(Flow::Next)
+}

@@ -1,0 +1,104 @@
+//! Chooses the rule for an address from the sources that are exact there.
+
+use super::decode::{self, ppc};
+use super::rule::{Arrival, Rule, Step};
+use super::search::{Search, Site};
+use super::text::Text;
+use super::{landmarks, AddressSpace, Cut, Unwinder};
+use crate::arch::{registers, Arch};
+
+impl Unwinder {
+    /// On ARM, bit 0 of a return address marks Thumb code.
+    #[inline]
+    pub(super) fn rule(
+        &mut self,
+        arch: Arch,
+        space: &mut dyn AddressSpace,
+        pc: u64,
+        arrival: Arrival,
+    ) -> Rule {
+        // A call may be the last instruction of its mapping.
+        let inside = pc.wrapping_sub((arrival == Arrival::Calling).into());
+        let key = space.key(inside).map(|(file, offset)| (file, offset << 1 | arrival as u64));
+        if let Some(rule) = key.and_then(|key| self.rules.get(key)) {
+            return rule;
+        }
+        // A trampoline may be the first.
+        if !space.is_code(inside) && !space.is_code(pc) {
+            return if arrival == Arrival::Calling { Rule::NoCall } else { Rule::Cut(Cut::NoCode) };
+        }
+        let rule = find(&mut Text::new(arch, space, &mut self.lines), &mut self.search, pc, arrival);
+        if let Some(key) = key {
+            self.rules.put(key, rule);
+        }
+        rule
+    }
+}
+
+#[inline(never)]
+fn find(text: &mut Text, search: &mut Search, mut pc: u64, arrival: Arrival) -> Rule {
+    let (arch, is_calling) = (text.arch, arrival == Arrival::Calling);
+    let Some(facts) = registers::of(arch) else { return Rule::Cut(Cut::NoTables) };
+    let address = if arch == Arch::Arm { pc & !1 } else { pc };
+    let inside = address.wrapping_sub(is_calling.into());
+    if let Some(rule) = landmarks::recognize(text, address, arrival) {
+        return rule;
+    }
+    let is_readable = text.byte(inside).is_some();
+    if is_readable && is_calling && !decode::follows_call(text, pc) {
+        return Rule::NoCall;
+    }
+    if arch == Arch::Arm && !is_calling {
+        pc |= u64::from(decode::is_thumb(text, address));
+    }
+    let mut site = Site { facts, pc, arrival, function: None };
+    let entry = text
+        .space
+        .code(inside)
+        .map(|code| code.tables.elf().entry.wrapping_add(inside.wrapping_sub(code.address)));
+    if entry.is_some_and(|entry| landmarks::is_in_entry(text, &site, entry)) {
+        return Rule::Outermost;
+    }
+    if arch == Arch::Ppc32 && is_calling {
+        return ppc::calling(text, pc);
+    }
+    if let Some(rule) = landmarks::stub(text, &site) {
+        return rule;
+    }
+    let decodes = is_readable && decode::knows(arch);
+    let finish = |text: &mut Text, step: Step| match arch {
+        Arch::Ppc32 => ppc::interrupted(text, pc, step),
+        _ => Rule::Step(step),
+    };
+    // Clang's tables leave out epilogues, so a return that is near at hand knows better.
+    if decodes && !is_calling && arch == Arch::S390x {
+        if let Some(step) = search.forward(text, &site, false) {
+            return Rule::Step(step);
+        }
+    }
+    let by_tables =
+        |text: &mut Text| text.space.code(inside).and_then(|code| code.tables.rule(code.address, arrival));
+    let tables_first = is_calling || !matches!(arch, Arch::Arm | Arch::Ppc32);
+    if let Some(rule) = tables_first.then(|| by_tables(text)).flatten() {
+        return rule;
+    }
+    if decodes {
+        site.function = text.space.function(inside).or_else(|| {
+            let code = text.space.code(inside)?;
+            let (bounds, bias) =
+                (code.tables.function_bounds(code.address)?, inside.wrapping_sub(code.address));
+            Some(bounds.start.wrapping_add(bias)..bounds.end.wrapping_add(bias))
+        });
+        if let Some(step) = search.forward(text, &site, true).or_else(|| search.backward(text, &site)) {
+            return finish(text, step);
+        }
+    }
+    match (!tables_first).then(|| by_tables(text)).flatten() {
+        Some(Rule::Step(step)) => finish(text, step),
+        Some(rule) => rule,
+        None if !is_readable => Rule::Cut(Cut::NoCode),
+        None if is_calling && landmarks::passes_result_on(text, pc) => Rule::Startup,
+        None if tables_first => Rule::Cut(Cut::NoTables),
+        None => Rule::Cut(Cut::Undecodable),
+    }
+}

@@ -1,0 +1,184 @@
+//! A processor that computes with symbols: each register in terms of those at a starting point.
+//!
+//! It follows only what moves the stack pointer, frame pointers and the return address. Whatever else
+//! a function does to those registers, it must undo by such instructions before it returns.
+
+use super::rule::{Step, Value, BACK_CHAIN, CALLER_SP};
+use crate::arch::registers::Registers;
+use crate::arch::Arch;
+
+const REGISTERS: usize = BACK_CHAIN as usize + 1;
+
+/// Where an instruction leads. The machine's `pc` is already past it.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Flow {
+    Next,
+    Call,
+    Jump(u64),
+    /// To there, or on.
+    Branch(u64),
+    /// It is conditional, and must be decoded again with each outcome assumed.
+    Fork(u8),
+    /// Also a jump that is known to be a tail call.
+    Return(Value),
+    /// Returns by the link register, or goes on.
+    MayReturn,
+    /// A `switch`, with one of its targets.
+    Switch(u64),
+    /// To a computed address: a `switch` or a tail call.
+    Indirect,
+    Stop,
+}
+
+#[derive(Clone)]
+pub struct Machine {
+    pub facts: &'static Registers,
+    /// On ARM, bit 0 marks Thumb code.
+    pub pc: u64,
+    /// Thumb's state of an `IT` block.
+    pub if_then: u8,
+    /// The ARM condition taken to hold, until an instruction without a condition.
+    pub assumed: Option<u8>,
+    /// It saved a stale link register, so it ran off the end of a call that never returns.
+    pub is_lost: bool,
+    registers: [Value; REGISTERS],
+    /// Addresses and values.
+    stores: heapless::Vec<(Value, Value), 10>,
+}
+
+impl Machine {
+    pub fn new(facts: &'static Registers, pc: u64) -> Machine {
+        let registers = std::array::from_fn(|number| Value::Reg(number as u8, 0));
+        Machine {
+            facts,
+            pc,
+            if_then: 0,
+            assumed: None,
+            is_lost: false,
+            registers,
+            stores: heapless::Vec::new(),
+        }
+    }
+
+    pub fn get(&self, register: impl Into<u32>) -> Value {
+        self.registers.get(register.into() as usize).copied().unwrap_or(Value::Unknown)
+    }
+
+    pub fn set(&mut self, register: impl Into<u32>, value: Value) {
+        if let Some(slot) = self.registers.get_mut(register.into() as usize) {
+            *slot = value;
+        }
+    }
+
+    pub fn forget(&mut self, register: u32) {
+        self.set(register, Value::Unknown);
+    }
+
+    /// `to = from + addend`.
+    #[inline(never)]
+    pub fn add(&mut self, to: u32, from: u32, addend: i32) {
+        self.set(to, self.get(from).plus(addend));
+    }
+
+    pub fn link(&self) -> Value {
+        self.get(self.facts.link)
+    }
+
+    /// The address `distance` bytes from `from`.
+    pub fn target(from: u64, distance: i32) -> u64 {
+        from.wrapping_add(i64::from(distance) as u64)
+    }
+
+    #[inline(never)]
+    pub fn load(&mut self, register: u32, address: Value) {
+        let value = match (self.stores.iter().find(|store| store.0 == address), address) {
+            (Some(store), _) => store.1,
+            (None, Value::Reg(base, offset)) => Value::Load(base, offset),
+            _ => Value::Unknown,
+        };
+        self.set(register, value);
+    }
+
+    /// Remembers a store only if it may save something that a caller's frame is found by.
+    #[inline(never)]
+    pub fn store(&mut self, register: u32, address: Value) {
+        let (value, facts) = (self.get(register), self.facts);
+        self.is_lost |= value == Value::Stale;
+        let matters = |number| [facts.sp, facts.link, facts.frame[0], facts.frame[1]].contains(&number);
+        // PowerPC's r0 and ARM's r12 carry the link register and the stack pointer to their slots.
+        let carries = register == if facts.link > 31 { 0 } else { 12 };
+        if let Some(store) = self.stores.iter_mut().find(|store| store.0 == address) {
+            store.1 = value;
+        } else if matches!(address, Value::Reg(..))
+            && (carries || matters(register as u8) || matches!(value, Value::Reg(from, 0) if matters(from)))
+        {
+            // Prologues come first, so what does not fit is a spill.
+            let _ = self.stores.push((address, value));
+        }
+    }
+
+    pub fn finish_call(&mut self) {
+        for register in (0..32).filter(|register| self.facts.volatile as u32 >> register & 1 == 1) {
+            self.forget(register);
+        }
+        self.set(self.facts.link, Value::Stale);
+        self.assumed = None;
+    }
+
+    /// The step from the starting point, if returning to `pc` now is a sound end of the function.
+    pub fn step_by_returning(&self, pc: Value) -> Option<Step> {
+        let (facts, sp) = (self.facts, self.get(self.facts.sp));
+        let base = match sp {
+            Value::Reg(base, offset) if base != facts.sp || offset >= 0 => base,
+            Value::Load(base, _) => base,
+            _ => return None,
+        };
+        let is_sound = match pc {
+            Value::Reg(_, offset) => offset == 0,
+            Value::Load(from, offset) if from == facts.sp => offset >= 0,
+            Value::Load(from, _) => from == base || facts.frame.contains(&from),
+            _ => false,
+        };
+        is_sound.then(|| Step { sp, pc, frame: facts.frame.map(|register| self.get(register)) })
+    }
+
+    /// Whether an epilogue has run, so that a computed jump is a tail call and no `switch`.
+    pub fn has_left_frame(&self, arch: Arch) -> bool {
+        match (self.get(self.facts.sp), self.link()) {
+            (Value::Reg(base, offset), _) if base == self.facts.sp => offset > 0,
+            (Value::Reg(base, top), Value::Load(from, slot)) => {
+                base == from && slot.wrapping_sub(top) == if arch == Arch::Arm { -4 } else { 4 }
+            }
+            (Value::Load(base, _), Value::Load(from, _)) => base == from,
+            _ => false,
+        }
+    }
+
+    /// The step from here, for a machine that started at the function's entry.
+    pub fn step_to_entry(&self) -> Option<Step> {
+        let facts = self.facts;
+        let depth = |register: u8| match self.get(register) {
+            Value::Reg(base, offset) if base == facts.sp => Some(offset),
+            _ => None,
+        };
+        let bases = [facts.sp, BACK_CHAIN, facts.frame[0], facts.frame[1]];
+        let sp = bases.iter().find_map(|&base| Some(Value::Reg(base, depth(base)?.wrapping_neg())))?;
+        let place = |register: u8| {
+            let original = Value::Reg(register, 0);
+            let slot = self.stores.iter().find_map(|&store| match store {
+                (Value::Reg(base, slot), value) if base == facts.sp && value == original => {
+                    (slot >= depth(base).unwrap_or(slot)).then_some(Value::Load(CALLER_SP, slot))
+                }
+                _ => None,
+            });
+            let holder = || (0..BACK_CHAIN).rev().find(|&holder| self.get(holder) == original);
+            match slot {
+                Some(slot) => slot,
+                None if self.get(register) == original => original,
+                None => holder().map_or(Value::Unknown, |holder| Value::Reg(holder, 0)),
+            }
+        };
+        let pc = place(facts.link);
+        (pc != Value::Unknown).then(|| Step { sp, pc, frame: facts.frame.map(place) })
+    }
+}

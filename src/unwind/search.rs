@@ -1,0 +1,240 @@
+//! Finds a frame's layout by following the instructions: on to a return, or from the prologue.
+//!
+//! A compiler keeps one layout at each instruction however it is reached, so any one path tells it.
+//! The only false paths go on past a call that never returns. So the path with the fewest calls is
+//! taken, and one that uses the link register after a call without restoring it is dropped.
+
+use super::decode::{self, Opening};
+use super::machine::{Flow, Machine};
+use super::rule::{Arrival, Step, Value};
+use super::text::Text;
+use crate::arch::registers::Registers;
+use crate::arch::Arch;
+use std::ops::Range;
+
+const MOST_INSTRUCTIONS: u32 = 12_000;
+const MOST_PATHS: usize = 96;
+/// How far back a prologue is looked for, where no symbol tells the function's start.
+const MOST_BYTES_BACK: u64 = 32 << 10;
+/// Stack adjustments for variable arguments come at most this far before the link register is saved.
+const LEAD_IN_BYTES: u64 = 16;
+const VISITED_WORDS: usize = 1024;
+
+pub struct Site {
+    pub facts: &'static Registers,
+    /// On ARM, bit 0 marks Thumb code.
+    pub pc: u64,
+    pub arrival: Arrival,
+    pub function: Option<Range<u64>>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Goal {
+    Return { past_calls: bool },
+    Site,
+}
+
+/// What a walk met, besides its goal.
+#[derive(Clone, Copy, Default)]
+struct Findings {
+    call: bool,
+    /// Some path could not be followed.
+    gap: bool,
+    /// The layout at a `switch`, which its cases share.
+    at_switch: Option<Step>,
+}
+
+#[derive(Default)]
+pub struct Search {
+    paths: Vec<Machine>,
+    after_calls: Vec<Machine>,
+    /// One bit for each two bytes of code. Addresses that share a bit only cost a path.
+    visited: Vec<u32>,
+    /// Instructions left for this site.
+    budget: u32,
+    findings: Findings,
+}
+
+impl Search {
+    /// Follows the code on to a return.
+    pub fn forward(&mut self, text: &mut Text, site: &Site, past_calls: bool) -> Option<Step> {
+        let mut machine = Machine::new(site.facts, site.pc);
+        self.budget = if past_calls { MOST_INSTRUCTIONS / 4 } else { 200 };
+        if site.arrival == Arrival::Calling {
+            machine.finish_call();
+            if !may_resume(text, site, site.pc) {
+                return None;
+            }
+        }
+        self.walk(text, site, machine, Goal::Return { past_calls })
+    }
+
+    /// Follows the code from the function's start. It serves where `forward` has just failed.
+    pub fn backward(&mut self, text: &mut Text, site: &Site) -> Option<Step> {
+        let is_calling = site.arrival == Arrival::Calling;
+        let may_be_frameless = !is_calling && !self.findings.call;
+        let thumb = if text.arch == Arch::Arm { site.pc & 1 } else { 0 };
+        self.budget = MOST_INSTRUCTIONS;
+        if let Some(function) = &site.function {
+            let step = self.walk(text, site, Machine::new(site.facts, function.start | thumb), Goal::Site);
+            return step.or(self.findings.at_switch.filter(|_| is_calling));
+        }
+        let stride = decode::alignment(text.arch, site.pc);
+        let lowest = site.pc.saturating_sub(MOST_BYTES_BACK);
+        let mut end = site.pc;
+        for _ in 0..4 {
+            // Back to where the link register is saved, then through each start from just before that.
+            let mut save = end;
+            let found = loop {
+                match save
+                    .checked_sub(stride)
+                    .filter(|&at| at >= lowest)
+                    .map(|at| (at, decode::opening(text, at)))
+                {
+                    Some((at, Some(Opening::SavesLink))) => break Some(at),
+                    Some((at, Some(_))) => save = at,
+                    _ => break None,
+                }
+            };
+            let first = found.map_or(save, |at| at.saturating_sub(LEAD_IN_BYTES));
+            let mut is_ruled_out = true;
+            for start in (first..end).step_by(stride as usize) {
+                if matches!(decode::opening(text, start), None | Some(Opening::No)) {
+                    continue;
+                }
+                if let Some(step) = self.walk(text, site, Machine::new(site.facts, start), Goal::Site) {
+                    return Some(step);
+                }
+                if found.is_some_and(|save| start <= save) && is_calling && self.findings.at_switch.is_some()
+                {
+                    return self.findings.at_switch;
+                }
+                is_ruled_out &= !self.findings.gap;
+                // Later adjustments are this prologue's if it has unexplored paths, or the site calls.
+                if found == Some(start) && (is_calling || !is_ruled_out) {
+                    break;
+                }
+            }
+            if !is_calling && !is_ruled_out {
+                return None;
+            }
+            if may_be_frameless {
+                return Machine::new(site.facts, site.pc).step_to_entry();
+            }
+            end = found?;
+        }
+        None
+    }
+
+    fn is_new(&mut self, pc: u64) -> bool {
+        let (word, bit) = (&mut self.visited[(pc as usize >> 6) % VISITED_WORDS], 1 << (pc >> 1 & 31));
+        let is_new = *word & bit == 0;
+        *word |= bit;
+        is_new
+    }
+
+    fn defer(&mut self, machine: &Machine, after_call: bool) -> Option<&mut Machine> {
+        let list = if after_call { &mut self.after_calls } else { &mut self.paths };
+        if list.len() == MOST_PATHS {
+            self.findings.gap = true;
+            return None;
+        }
+        list.push(machine.clone());
+        list.last_mut()
+    }
+
+    fn walk(&mut self, text: &mut Text, site: &Site, start: Machine, goal: Goal) -> Option<Step> {
+        self.visited.clear();
+        self.visited.resize(VISITED_WORDS, 0);
+        self.findings = Findings::default();
+        self.paths.clear();
+        self.after_calls.clear();
+        self.paths.push(start);
+        loop {
+            let Some(mut machine) = self.paths.pop() else {
+                if self.after_calls.is_empty() {
+                    return None;
+                }
+                std::mem::swap(&mut self.paths, &mut self.after_calls);
+                continue;
+            };
+            if let Some(step) = self.follow(text, site, &mut machine, goal) {
+                return Some(step);
+            }
+        }
+    }
+
+    /// Follows one path to its end, and leaves its side paths for later.
+    fn follow(&mut self, text: &mut Text, site: &Site, machine: &mut Machine, goal: Goal) -> Option<Step> {
+        let returning = |machine: &Machine, pc| machine.step_by_returning(pc).filter(|_| goal != Goal::Site);
+        loop {
+            if goal == Goal::Site && machine.pc == site.pc && site.arrival == Arrival::Interrupted {
+                let step = machine.step_to_entry();
+                self.findings.gap |= step.is_none();
+                return step;
+            }
+            // Both outcomes of a condition run through the same instructions.
+            if machine.assumed.is_none() && !self.is_new(machine.pc) {
+                return None;
+            }
+            let flow = self.budget.checked_sub(1).and_then(|left| {
+                self.budget = left;
+                decode::execute(text, machine)
+            });
+            self.findings.gap |= flow.is_none();
+            match flow.filter(|_| !machine.is_lost)? {
+                Flow::Next => {}
+                Flow::Call => {
+                    self.findings.call = true;
+                    machine.finish_call();
+                    if goal == Goal::Site && machine.pc == site.pc && site.arrival == Arrival::Calling {
+                        return machine.step_to_entry();
+                    }
+                    if goal != (Goal::Return { past_calls: false }) && may_resume(text, site, machine.pc) {
+                        self.defer(machine, true);
+                    }
+                    return None;
+                }
+                // A tail call leads away from the site.
+                Flow::Jump(target) if goal == Goal::Site && target.abs_diff(site.pc) > MOST_BYTES_BACK => {
+                    return None
+                }
+                Flow::Jump(target) => (machine.pc, machine.assumed) = (target, None),
+                Flow::Branch(target) => {
+                    if let Some(side) = self.defer(machine, false) {
+                        side.pc = target;
+                    }
+                }
+                Flow::Fork(condition) => {
+                    machine.assumed = Some(condition);
+                    self.defer(machine, false);
+                    machine.assumed = Some(condition ^ 1);
+                }
+                Flow::Return(pc) => return returning(machine, pc),
+                Flow::MayReturn => {
+                    if let Some(step) = returning(machine, machine.link()) {
+                        return Some(step);
+                    }
+                }
+                Flow::Indirect if goal != Goal::Site && machine.has_left_frame(text.arch) => {
+                    return returning(machine, machine.link());
+                }
+                flow @ (Flow::Switch(_) | Flow::Indirect) => {
+                    // Without a frame it is a tail call, or its cases need no frame either.
+                    if machine.get(site.facts.sp) != Value::Reg(site.facts.sp, 0) {
+                        self.findings.gap = true;
+                        self.findings.at_switch = self.findings.at_switch.or(machine.step_to_entry());
+                    }
+                    let Flow::Switch(target) = flow else { return None };
+                    (machine.pc, machine.assumed) = (target, None);
+                }
+                Flow::Stop => return None,
+            }
+        }
+    }
+}
+
+/// Whether code of the same function may follow the call that ends at `pc`.
+fn may_resume(text: &mut Text, site: &Site, pc: u64) -> bool {
+    site.function.as_ref().is_none_or(|function| pc & !1 != function.end) && !decode::is_data(text, pc)
+}

@@ -1,0 +1,145 @@
+//! Unwinds a copy of the stack.
+
+use super::rule::{Arrival, Rule, Step, Value, BACK_CHAIN, CALLER_SP};
+use super::{address_mask, landmarks, AddressSpace, Cut, Snapshot, Unwinder, MOST_FRAMES};
+use crate::arch::registers::{self, Registers};
+use crate::arch::Arch;
+
+/// Where a frame's registers are, other than its stack pointer.
+#[derive(Clone, Copy)]
+enum Source {
+    Sample,
+    /// Saved by the kernel at this address.
+    Signal(u64),
+    /// Only the frame registers are known, and those only where they could be recovered.
+    Unwound([Result<u64, Cut>; 2]),
+}
+
+pub struct Frame<'a> {
+    snapshot: &'a Snapshot<'a>,
+    facts: &'static Registers,
+    /// The address of the copy.
+    base: u64,
+    sp: u64,
+    source: Source,
+}
+
+impl<'a> Frame<'a> {
+    /// The frame that the sample interrupted.
+    pub fn sampled(snapshot: &'a Snapshot) -> Option<Frame<'a>> {
+        let facts = registers::of(snapshot.arch)?;
+        let sp = snapshot.register(facts.sp)?;
+        Some(Frame { snapshot, facts, base: sp, sp, source: Source::Sample })
+    }
+
+    fn read(&self, address: u64) -> Result<u64, Cut> {
+        let Snapshot { arch, endian, stack, .. } = *self.snapshot;
+        let word =
+            usize::try_from(address.wrapping_sub(self.base)).ok().and_then(|at| match arch.word_size() {
+                4 => endian.u32(stack, at).map(u64::from),
+                _ => endian.u64(stack, at),
+            });
+        word.ok_or(if address < self.base { Cut::BadReturnAddress } else { Cut::StackCopyTooSmall })
+    }
+
+    fn register(&self, number: u8) -> Result<u64, Cut> {
+        match self.source {
+            _ if number == self.facts.sp => Ok(self.sp),
+            _ if number == BACK_CHAIN => self.read(self.sp),
+            Source::Unwound([first, _]) if number == self.facts.frame[0] => first,
+            Source::Unwound([_, second]) if number == self.facts.frame[1] => second,
+            Source::Unwound(_) => Err(Cut::Undecodable),
+            Source::Sample => self.snapshot.register(number).ok_or(Cut::NoRegisters),
+            Source::Signal(saved) => {
+                let offset =
+                    landmarks::saved_register_offset(self.snapshot.arch, number).ok_or(Cut::Undecodable)?;
+                self.read(saved.wrapping_add(offset))
+            }
+        }
+    }
+
+    #[inline(never)]
+    pub fn evaluate(&self, value: Value, caller_sp: u64) -> Result<u64, Cut> {
+        let (Value::Reg(base, offset) | Value::Load(base, offset)) = value else {
+            return Err(Cut::Undecodable);
+        };
+        let base = if base == CALLER_SP { caller_sp } else { self.register(base)? };
+        let sum = base.wrapping_add(i64::from(offset) as u64) & address_mask(self.snapshot.arch);
+        match value {
+            Value::Load(..) => self.read(sum),
+            _ => Ok(sum),
+        }
+    }
+
+    /// Becomes the caller's frame, and gives its address.
+    fn step(&mut self, step: &Step) -> Result<u64, Cut> {
+        let sp = self.evaluate(step.sp, 0)?;
+        // Stacks grow down, and a function that calls has a frame.
+        if sp < self.sp || sp == self.sp && matches!(self.source, Source::Unwound(_)) {
+            return Err(Cut::BadReturnAddress);
+        }
+        let pc = self.evaluate(step.pc, sp)?;
+        let recover = |index: usize| match (self.evaluate(step.frame[index], sp), step.frame[index]) {
+            // x86-64's tables still name the slot of a register that an epilogue has popped.
+            (Err(Cut::BadReturnAddress), Value::Load(CALLER_SP, _)) if self.snapshot.arch == Arch::X86_64 => {
+                self.register(self.facts.frame[index])
+            }
+            (value, _) => value,
+        };
+        (self.source, self.sp) = (Source::Unwound([recover(0), recover(1)]), sp);
+        // The top bits may hold a pointer authentication code.
+        Ok(if self.snapshot.arch == Arch::Aarch64 { pc & ((1 << 48) - 1) } else { pc })
+    }
+
+    /// Becomes the frame that a signal interrupted, and gives its address.
+    fn leave_handler(&mut self, offset: u16, indirect: bool) -> Result<u64, Cut> {
+        let at = self.sp.wrapping_add(offset.into());
+        let saved = if indirect { self.read(at)? } else { at };
+        let offset =
+            landmarks::saved_register_offset(self.snapshot.arch, self.facts.sp).ok_or(Cut::Undecodable)?;
+        (self.source, self.sp) = (Source::Signal(saved), self.read(saved.wrapping_add(offset))?);
+        self.register(self.facts.pc)
+    }
+}
+
+impl Unwinder {
+    pub(super) fn follow_stack(
+        &mut self,
+        snapshot: &Snapshot,
+        space: &mut dyn AddressSpace,
+        frames: &mut Vec<u64>,
+    ) -> Result<(), Cut> {
+        let arch = snapshot.arch;
+        let mut frame = Frame::sampled(snapshot).ok_or(Cut::NoRegisters)?;
+        let (mut pc, mut arrival) = (frame.register(frame.facts.pc)?, Arrival::Interrupted);
+        for depth in 0..MOST_FRAMES {
+            let rule = self.rule(arch, space, pc, arrival);
+            let is_exact = arrival == Arrival::Interrupted || matches!(rule, Rule::Signal { .. });
+            if rule == Rule::NoCall || depth > 0 && matches!(rule, Rule::Cut(_)) && !space.is_code(pc) {
+                // glibc's entry point jumps to its first function with a null link register.
+                return if arch == Arch::Ppc32 && pc == 0 { Ok(()) } else { Err(Cut::BadReturnAddress) };
+            }
+            let address = if arch == Arch::Arm { pc & !1 } else { pc };
+            frames.push(address.wrapping_add((depth > 0 && is_exact).into()));
+            arrival = Arrival::Calling;
+            pc = match rule {
+                Rule::Step(step) => frame.step(&step)?,
+                Rule::Linked { sp, pc, .. } => frame.step(&Step { sp, pc, frame: [Value::Unknown; 2] })?,
+                Rule::Signal { offset, indirect } => {
+                    arrival = Arrival::Interrupted;
+                    frame.leave_handler(offset, indirect)?
+                }
+                Rule::Startup => {
+                    let mut words =
+                        (0..8).map_while(|index| frame.read(frame.sp.wrapping_add(8 * index)).ok());
+                    words
+                        .find(|&word| self.rule(arch, space, word, arrival) == Rule::Outermost)
+                        .ok_or(Cut::NoTables)?
+                }
+                Rule::Cut(cut) => return Err(cut),
+                Rule::Outermost | Rule::NoCall => return Ok(()),
+            };
+        }
+        Err(Cut::TooDeep)
+    }
+}

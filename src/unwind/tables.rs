@@ -1,0 +1,65 @@
+//! The unwind tables of one ELF file.
+
+#[cfg(feature = "dwarf")]
+use super::cfi::Cfi;
+use super::exidx::Exidx;
+use super::rule::{Arrival, Rule};
+use crate::symbols::elf::Elf;
+use std::cell::OnceCell;
+use std::ops::Range;
+
+/// The file's own tables are read on first use: PowerPC seldom needs them.
+pub struct Tables {
+    file: Elf,
+    exidx: OnceCell<Option<Exidx>>,
+    #[cfg(feature = "dwarf")]
+    eh_frame: OnceCell<Option<Cfi>>,
+    #[cfg(feature = "dwarf")]
+    debug_frame: Option<Cfi>,
+}
+
+impl Tables {
+    pub fn load(file: Elf, debug: Option<&Elf>) -> Tables {
+        #[cfg(not(feature = "dwarf"))]
+        let _ = debug;
+        Tables {
+            #[cfg(feature = "dwarf")]
+            debug_frame: Cfi::debug_frame(debug.unwrap_or(&file)),
+            #[cfg(feature = "dwarf")]
+            eh_frame: OnceCell::new(),
+            exidx: OnceCell::new(),
+            file,
+        }
+    }
+
+    pub fn elf(&self) -> &Elf {
+        &self.file
+    }
+
+    fn exidx(&self) -> Option<&Exidx> {
+        self.exidx.get_or_init(|| Exidx::load(&self.file)).as_ref()
+    }
+
+    #[cfg(feature = "dwarf")]
+    fn cfi(&self) -> impl Iterator<Item = &Cfi> {
+        self.eh_frame.get_or_init(|| Cfi::eh_frame(&self.file)).iter().chain(&self.debug_frame)
+    }
+
+    /// The function around a link-time address, where the tables bound exactly one.
+    pub fn function_bounds(&self, address: u64) -> Option<Range<u64>> {
+        #[cfg(feature = "dwarf")]
+        if let Some(bounds) = self.cfi().find_map(|cfi| cfi.function_bounds(address)) {
+            return Some(bounds);
+        }
+        self.exidx()?.function_bounds(address)
+    }
+
+    pub(super) fn rule(&self, address: u64, arrival: Arrival) -> Option<Rule> {
+        #[cfg(feature = "dwarf")]
+        if let Some(rule) = self.cfi().find_map(|cfi| cfi.rule(address)) {
+            return Some(rule);
+        }
+        // EXIDX holds only between prologue and epilogue, where calls are.
+        self.exidx().filter(|_| arrival == Arrival::Calling)?.step(&self.file, address).map(Rule::Step)
+    }
+}
