@@ -15,7 +15,8 @@ emulator_facts() {
 	e300) QEMU='ppc -M g3beige,graphics=off -cpu 750' PACKAGE=ppc BUS=pci CONSOLE=ttyS0 CPUS=1 ;;
 	armv7) QEMU='arm -M virt,highmem=off -cpu cortex-a7' PACKAGE=arm BUS=device CONSOLE=ttyAMA0 CPUS=2 ;;
 	# With two CPUs, QEMU 7.2 now and then stalls an s390x that is being sampled.
-	s390x) QEMU='s390x -M s390-ccw-virtio' PACKAGE=misc BUS=ccw CONSOLE=ttysclp0 CPUS=1 ;;
+	# With its vector unit, the kernel gets TCP checksums wrong and drops what arrives.
+	s390x) QEMU='s390x -M s390-ccw-virtio -cpu qemu,vx=off,vxeh=off' PACKAGE=misc BUS=ccw CONSOLE=ttysclp0 CPUS=1 ;;
 	x86_64) QEMU='x86_64 -M pc -cpu qemu64' PACKAGE=x86 BUS=pci CONSOLE=ttyS0 CPUS=2 ;;
 	esac
 }
