@@ -5,7 +5,7 @@
 //! marker follows and that pattern starts again.
 
 use super::decode::ppc::{LINK, LINK_SLOT};
-use super::rule::{Arrival, Rule, Step, Value};
+use super::rule::{Arrival, Rule, Step, Value, CALLER_SP};
 use super::stack::Frame;
 use super::{AddressSpace, Cut, Snapshot, Unwinder};
 use crate::arch::Arch;
@@ -109,6 +109,7 @@ impl Unwinder {
                             frames.push(pc);
                             match rule {
                                 Rule::Outermost => return Ok(()),
+                                Rule::Step(_) => return Err(Cut::BrokenChain),
                                 Rule::Linked { links: 2, .. } => {
                                     next = rest.next();
                                     rest.next();
@@ -148,6 +149,11 @@ impl Unwinder {
                 // The kernel follows APCS frames, which alone save the stack pointer. After any other
                 // function, what it finds belongs to some outer frame or is no address at all.
                 Rule::Step(Step { sp: Value::Load(..), .. }) => {}
+                Rule::Step(Step {
+                    pc: Value::Load(CALLER_SP, -8),
+                    frame: [_, Value::Load(CALLER_SP, -16)],
+                    ..
+                }) => {}
                 _ if arch == Arch::Arm => return Err(Cut::BrokenChain),
                 _ => {}
             }

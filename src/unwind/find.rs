@@ -1,7 +1,7 @@
 //! Chooses the rule for an address from the sources that are exact there.
 
 use super::decode::{self, ppc};
-use super::rule::{Arrival, Rule, Step};
+use super::rule::{Arrival, Rule, Step, Value};
 use super::search::{Search, Site};
 use super::text::Text;
 use super::{landmarks, AddressSpace, Cut, Unwinder};
@@ -60,7 +60,8 @@ fn find(text: &mut Text, search: &mut Search, mut pc: u64, arrival: Arrival) -> 
         return Rule::Outermost;
     }
     if arch == Arch::Ppc32 && is_calling {
-        return ppc::calling(text, pc);
+        let nearby = search.forward(text, &site, false);
+        return ppc::calling(text, pc, nearby);
     }
     if let Some(rule) = landmarks::stub(text, &site) {
         return rule;
@@ -78,8 +79,10 @@ fn find(text: &mut Text, search: &mut Search, mut pc: u64, arrival: Arrival) -> 
     }
     let by_tables =
         |text: &mut Text| text.space.code(inside).and_then(|code| code.tables.rule(code.address, arrival));
+    // Clang does not save the link register in an ARM function that never returns, yet says it is intact.
+    let is_sound = |rule: &Rule| !matches!(rule, Rule::Step(step) if step.pc == Value::Reg(facts.link, 0) && (is_calling || arch == Arch::Arm));
     let tables_first = is_calling || !matches!(arch, Arch::Arm | Arch::Ppc32);
-    if let Some(rule) = tables_first.then(|| by_tables(text)).flatten() {
+    if let Some(rule) = tables_first.then(|| by_tables(text)).flatten().filter(is_sound) {
         return rule;
     }
     if decodes {
@@ -93,7 +96,7 @@ fn find(text: &mut Text, search: &mut Search, mut pc: u64, arrival: Arrival) -> 
             return finish(text, step);
         }
     }
-    match (!tables_first).then(|| by_tables(text)).flatten() {
+    match (!tables_first).then(|| by_tables(text)).flatten().filter(is_sound) {
         Some(Rule::Step(step)) => finish(text, step),
         Some(rule) => rule,
         None if !is_readable => Rule::Cut(Cut::NoCode),

@@ -79,8 +79,8 @@ pub fn is_in_entry(text: &mut Text, site: &Site, entry: u64) -> bool {
     }
     if !decode::knows(text.arch) {
         // musl's entry clears the frame pointer, and its sixth instruction is the call.
-        let is_musl =
-            text.matches(entry, b"\x48\x31\xed\x48\x89\xe7") || text.matches(entry, b"\x1d\x00\x80\xd2");
+        let is_musl = text.matches(entry, b"\x48\x31\xed\x48\x89\xe7")
+            || text.matches(entry, b"\x1d\x00\x80\xd2\x1e\x00\x80\xd2");
         return is_musl && (distance < 22 || distance == 22 && site.arrival == Arrival::Calling);
     }
     let (mut machine, mut is_reached, mut has_called) = (Machine::new(site.facts, entry), false, false);
@@ -97,6 +97,7 @@ pub fn is_in_entry(text: &mut Text, site: &Site, entry: u64) -> bool {
                 machine.finish_call();
                 has_called = true;
             }
+            Some(Flow::Jump(target)) if target.wrapping_sub(machine.pc) <= 8 => machine.pc = target,
             Some(Flow::Jump(_)) => return is_reached && machine.link() != Value::Stale,
             _ => break,
         }
@@ -104,12 +105,18 @@ pub fn is_in_entry(text: &mut Text, site: &Site, entry: u64) -> bool {
     false
 }
 
-/// Rules for code that has no tables, or wrong ones, where instructions are not decoded.
+/// Rules for code that has no tables, or wrong ones.
 pub fn stub(text: &mut Text, site: &Site) -> Option<Rule> {
     let (facts, pc) = (site.facts, site.pc);
     let frameless =
         |sp, pc| Rule::Step(Step { sp, pc, frame: facts.frame.map(|register| Value::Reg(register, 0)) });
     match (text.arch, site.arrival) {
+        // Clang's tables miss that `lmg` has restored the stack pointer.
+        (Arch::S390x, Arrival::Interrupted) => {
+            let is_restored = matches!(text.word_before(pc, 6) & 0xff0f_f000, 0xeb0f_f000 | 0xeb0f_b000)
+                && text.word_before(pc, 4) & 255 == 4;
+            is_restored.then(|| frameless(Value::Reg(facts.sp, 0), Value::Reg(facts.link, 0)))
+        }
         // `ret`, or a PLT entry's jump.
         (Arch::X86_64, Arrival::Interrupted)
             if text.matches(pc, b"\xc3") || text.matches(pc, b"\xff\x25") =>
@@ -128,7 +135,16 @@ pub fn stub(text: &mut Text, site: &Site) -> Option<Rule> {
     }
 }
 
-/// Whether an x86-64 call's result goes straight to another call, as in musl's `exit(main())`.
+/// Whether a call's result goes straight to another call, as in musl's `exit(main())`.
 pub fn passes_result_on(text: &mut Text, pc: u64) -> bool {
-    text.arch == Arch::X86_64 && (text.matches(pc, b"\x89\xc7\xe8") || text.matches(pc, b"\x48\x89\xc7\xe8"))
+    match text.arch {
+        Arch::X86_64 => text.matches(pc, b"\x89\xc7\xe8") || text.matches(pc, b"\x48\x89\xc7\xe8"),
+        Arch::Arm if pc & 1 == 1 => {
+            text.word_before(pc, 2) & 0xff87 == 0x4780 && decode::follows_call(text, pc.wrapping_add(4))
+        }
+        Arch::Arm => {
+            text.word_before(pc, 4) >> 4 == 0x0e12_fff3 && decode::follows_call(text, pc.wrapping_add(4))
+        }
+        _ => false,
+    }
 }

@@ -154,6 +154,19 @@ impl Machine {
         }
     }
 
+    /// Whether the link register's first value has gone where a prologue puts it. In a function's body
+    /// it is a scratch register, which may be spilled.
+    pub fn has_saved_link(&self, arch: Arch) -> bool {
+        self.stores.iter().any(|&store| match store {
+            (Value::Reg(_, slot), Value::Reg(register, 0)) if register == self.facts.link => match arch {
+                Arch::Arm => slot < 0,
+                Arch::S390x => slot == 112,
+                _ => true,
+            },
+            _ => false,
+        })
+    }
+
     /// The step from here, for a machine that started at the function's entry.
     pub fn step_to_entry(&self) -> Option<Step> {
         let facts = self.facts;

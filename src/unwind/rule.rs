@@ -71,7 +71,7 @@ pub enum Rule {
         offset: u16,
         indirect: bool,
     },
-    /// Start-up code without tables, whose caller is the outermost frame.
+    /// Start-up code that cannot be unwound. The entry point's return address lies just above it.
     Startup,
     Outermost,
     /// No call returns to this address, so it is no frame.

@@ -30,7 +30,7 @@ pub struct Site {
 
 #[derive(Clone, Copy, PartialEq)]
 enum Goal {
-    Return { past_calls: bool },
+    Return,
     Site,
 }
 
@@ -38,6 +38,8 @@ enum Goal {
 #[derive(Clone, Copy, Default)]
 struct Findings {
     call: bool,
+    /// The first call came after the link register was saved, so the walk began before that.
+    saved_link: bool,
     /// Some path could not be followed.
     gap: bool,
     /// The layout at a `switch`, which its cases share.
@@ -52,6 +54,7 @@ pub struct Search {
     visited: Vec<u32>,
     /// Instructions left for this site.
     budget: u32,
+    past_calls: bool,
     findings: Findings,
 }
 
@@ -66,21 +69,28 @@ impl Search {
                 return None;
             }
         }
-        self.walk(text, site, machine, Goal::Return { past_calls })
+        self.findings = Findings::default();
+        if site.arrival == Arrival::Interrupted && decode::has_second_stack_pointer(text, site.pc) {
+            return None;
+        }
+        self.past_calls = past_calls;
+        self.walk(text, site, machine, Goal::Return)
     }
 
     /// Follows the code from the function's start. It serves where `forward` has just failed.
     pub fn backward(&mut self, text: &mut Text, site: &Site) -> Option<Step> {
         let is_calling = site.arrival == Arrival::Calling;
-        let may_be_frameless = !is_calling && !self.findings.call;
+        let is_before_prologue = !is_calling && self.findings.saved_link;
+        let may_be_frameless = is_before_prologue || !is_calling && !self.findings.call;
         let thumb = if text.arch == Arch::Arm { site.pc & 1 } else { 0 };
-        self.budget = MOST_INSTRUCTIONS;
+        (self.budget, self.past_calls) = (MOST_INSTRUCTIONS, !is_before_prologue || site.function.is_some());
         if let Some(function) = &site.function {
             let step = self.walk(text, site, Machine::new(site.facts, function.start | thumb), Goal::Site);
             return step.or(self.findings.at_switch.filter(|_| is_calling));
         }
         let stride = decode::alignment(text.arch, site.pc);
-        let lowest = site.pc.saturating_sub(MOST_BYTES_BACK);
+        let lowest =
+            site.pc.saturating_sub(if is_before_prologue { 2 * LEAD_IN_BYTES } else { MOST_BYTES_BACK });
         let mut end = site.pc;
         for _ in 0..4 {
             // Back to where the link register is saved, then through each start from just before that.
@@ -115,7 +125,7 @@ impl Search {
                     break;
                 }
             }
-            if !is_calling && !is_ruled_out {
+            if !is_calling && !is_ruled_out && !is_before_prologue {
                 return None;
             }
             if may_be_frameless {
@@ -185,12 +195,14 @@ impl Search {
             match flow.filter(|_| !machine.is_lost)? {
                 Flow::Next => {}
                 Flow::Call => {
-                    self.findings.call = true;
+                    if !std::mem::replace(&mut self.findings.call, true) {
+                        self.findings.saved_link = machine.has_saved_link(text.arch);
+                    }
                     machine.finish_call();
                     if goal == Goal::Site && machine.pc == site.pc && site.arrival == Arrival::Calling {
                         return machine.step_to_entry();
                     }
-                    if goal != (Goal::Return { past_calls: false }) && may_resume(text, site, machine.pc) {
+                    if self.past_calls && may_resume(text, site, machine.pc) {
                         self.defer(machine, true);
                     }
                     return None;
@@ -198,6 +210,14 @@ impl Search {
                 // A tail call leads away from the site.
                 Flow::Jump(target) if goal == Goal::Site && target.abs_diff(site.pc) > MOST_BYTES_BACK => {
                     return None
+                }
+                // An epilogue that loads the stack pointer is complete.
+                Flow::Jump(_)
+                    if goal == Goal::Return
+                        && matches!(machine.get(site.facts.sp), Value::Load(..))
+                        && machine.has_left_frame(text.arch) =>
+                {
+                    return returning(machine, machine.link());
                 }
                 Flow::Jump(target) => (machine.pc, machine.assumed) = (target, None),
                 Flow::Branch(target) => {

@@ -116,8 +116,12 @@ impl Unwinder {
             let rule = self.rule(arch, space, pc, arrival);
             let is_exact = arrival == Arrival::Interrupted || matches!(rule, Rule::Signal { .. });
             if rule == Rule::NoCall || depth > 0 && matches!(rule, Rule::Cut(_)) && !space.is_code(pc) {
-                // glibc's entry point jumps to its first function with a null link register.
-                return if arch == Arch::Ppc32 && pc == 0 { Ok(()) } else { Err(Cut::BadReturnAddress) };
+                // An entry point may jump to its first function with a null link register.
+                return if matches!(arch, Arch::Ppc32 | Arch::S390x) && pc == 0 {
+                    Ok(())
+                } else {
+                    Err(Cut::BadReturnAddress)
+                };
             }
             let address = if arch == Arch::Arm { pc & !1 } else { pc };
             frames.push(address.wrapping_add((depth > 0 && is_exact).into()));
@@ -130,8 +134,9 @@ impl Unwinder {
                     frame.leave_handler(offset, indirect)?
                 }
                 Rule::Startup => {
-                    let mut words =
-                        (0..8).map_while(|index| frame.read(frame.sp.wrapping_add(8 * index)).ok());
+                    let mut words = (0..64)
+                        .step_by(arch.word_size())
+                        .map_while(|at| frame.read(frame.sp.wrapping_add(at)).ok());
                     words
                         .find(|&word| self.rule(arch, space, word, arrival) == Rule::Outermost)
                         .ok_or(Cut::NoTables)?

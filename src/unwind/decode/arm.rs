@@ -118,6 +118,10 @@ pub fn load_literal(text: &mut Text, m: &mut Machine, register: u32, address: u6
 
 pub fn execute(text: &mut Text, m: &mut Machine) -> Option<Flow> {
     let (at, word) = (m.pc, text.word(m.pc)?);
+    // As an instruction, a small constant would be a rare `andeq`.
+    if word >> 16 == 0 {
+        return Some(Flow::Stop);
+    }
     let condition = (word >> 28) as u8;
     let target = Machine::target(at, 8 + (signed(word, 24) << 2));
     let is_branch = word >> 24 & 15 == 10 && condition < ALWAYS;
@@ -170,10 +174,8 @@ pub fn execute(text: &mut Text, m: &mut Machine) -> Option<Flow> {
                 (8..=11, true) => {}
                 (8..=11, false) => m.forget(d),
                 (13, _) if d == PC && word & 0x0200_0ff0 == 0 => return Some(jump_by(m, low)),
-                // A table of branches follows the one for the default case.
-                (4, _) if d == PC && n == PC && word & 0xff0 == 0x100 => {
-                    return Some(Flow::Switch(at.wrapping_add(8)))
-                }
+                // A table of branches, or unrolled code, follows the instruction for the default case.
+                (4, _) if d == PC && n == PC && class == 0 => return Some(Flow::Switch(at.wrapping_add(8))),
                 _ if d == PC => return Some(Flow::Indirect),
                 (2, _) => m.set(d, first.sum(operand.negated())),
                 (4, _) => m.set(d, first.sum(operand)),

@@ -3,6 +3,16 @@
 
 use crate::unwind::text::Text;
 
+/// Nearer words count for more.
+const WEIGHTS: [i32; 10] = [4, 3, 3, 2, 2, 1, 1, 1, 1, 1];
+
+/// Thumb's wide `push` and `pop` start as A32's end. Compilers never list the stack pointer, and take
+/// preserved registers from r4 up.
+fn is_misread_push_or_pop(word: u32) -> bool {
+    matches!(word >> 16, 0xe8bd | 0xe92d)
+        && (word & 0x2000 != 0 || word & 0x10 == 0 && word & 0xc000 != 0 && word & 0x760 != 0)
+}
+
 /// How much more a word looks like an A32 instruction than like Thumb code.
 fn a32_score(word: u32) -> i32 {
     let is_common =
@@ -11,9 +21,29 @@ fn a32_score(word: u32) -> i32 {
             || matches!(word & 0x0df0_f000, 0x0150_0000 | 0x0110_0000);
     match (word >> 28, is_common) {
         _ if word & 0x0fff_fff0 == 0x012f_ff10 => 9,
+        _ if is_misread_push_or_pop(word) => -9,
+        // Thumb's commonest wide instructions, and its padding.
+        _ if matches!(word & 0xffff, 0xe8bd | 0xe92d | 0xf7f0..=0xf7ff | 0xf8df | 0xf04f)
+            && word >> 25 != 0x75 =>
+        {
+            -6
+        }
+        _ if word >> 16 == 0xbf00 => -6,
+        // Vector loads and stores.
+        _ if word & 0xff90_0000 == 0xf400_0000 && word & 15 >= 13 => 2,
         (14, true) => 5,
+        // Thumb's wide instructions: as A32 they would be far branches, or privileged.
+        (14, false) if word >> 24 == 0xea || word & 0x0e40_0000 == 0x0840_0000 => -3,
+        (14, false) if word >> 24 == 0xeb => 0,
+        // pld.
+        _ if word & 0xff70_f000 == 0xf550_f000 => 5,
         (14, false) => 2,
-        (15, _) if matches!(word >> 24, 0xf2..=0xf5 | 0xfa | 0xfb) => -1,
+        (15, _) if matches!(word >> 24, 0xf2..=0xf4) => 0,
+        (15, _) if word >> 25 == 0x7d && matches!(word >> 16 & 255, 0 | 255) => 1,
+        // Conditional block transfers, as in `memset`.
+        (0..=13, false) if word >> 20 & 0xfe == 0x8a => 1,
+        (0..=3, false) if word >> 24 & 15 == 4 => -1,
+        (0..=13, false) if word >> 24 & 15 == 5 => -1,
         (15, _) | (_, false) => -3,
         _ if matches!(word >> 16 & 0xfff, 0xa00 | 0xaff | 0x8bd | 0x1a0 | 0x3a0) => 2,
         _ => 0,
@@ -23,11 +53,13 @@ fn a32_score(word: u32) -> i32 {
 fn ends_a32(word: u32) -> bool {
     matches!(word >> 16, 0xe12f | 0xea00 | 0xeaff) && word >> 4 != 0x0e12_fff3
         || matches!(word >> 12, 0xe49df | 0xe5bcf | 0xe5bef | 0xe51ff)
-        || word >> 15 == 0xe8bd << 1 | 1
+        || word >> 13 == 0xe8bd << 3 | 4
 }
 
 fn ends_thumb(word: u32) -> bool {
-    word >> 28 != 14 && [word & 0xffff, word >> 16].iter().any(|&half| half == 0x4770 || half >> 8 == 0xbd)
+    word >> 16 == 0xbf00
+        || word >> 28 != 14
+            && [word & 0xffff, word >> 16].iter().any(|&half| half == 0x4770 || half >> 8 == 0xbd)
 }
 
 /// Weighs the words around `pc`, as far as they must be of the same function.
@@ -37,22 +69,23 @@ pub fn is_thumb(text: &mut Text, pc: u64) -> bool {
         return true;
     }
     let (mut ahead, mut behind) = (0, 0);
-    for index in 0..8 {
+    for (index, weight) in (0..).zip(WEIGHTS) {
         let Some(word) = text.word(pc.wrapping_add(4 * index)) else { break };
-        ahead += a32_score(word);
-        if ends_a32(word) || ends_thumb(word) {
+        ahead += weight * a32_score(word);
+        // Constants may follow a call.
+        if ends_a32(word) || ends_thumb(word) || word >> 16 == 0xebff {
             break;
         }
     }
-    for index in 1..7 {
+    for (index, weight) in (1..).zip(WEIGHTS) {
         let word = text.word_before(pc, 4 * index);
         if word == 0 || ends_a32(word) || ends_thumb(word) {
             break;
         }
-        behind += a32_score(word);
+        behind += weight * a32_score(word);
     }
     // What lies behind may be another function's constants, or its last call.
-    ahead + behind.clamp(-6, 9) <= 0
+    ahead + behind.clamp(-14, 30) <= 0
 }
 
 /// Whether an earlier instruction loads a constant from `pc`, or from just after padding there.

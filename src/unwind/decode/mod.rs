@@ -65,6 +65,14 @@ pub fn follows_call(text: &mut Text, pc: u64) -> bool {
     }
 }
 
+/// Whether `pc` is in an APCS prologue, where `ip` stands for the stack pointer.
+pub fn has_second_stack_pointer(text: &mut Text, pc: u64) -> bool {
+    const MOV_IP_SP: u32 = 0xe1a0_c00d;
+    text.arch == Arch::Arm
+        && pc & 1 == 0
+        && (4..=16).step_by(4).any(|back| text.word_before(pc, back) == MOV_IP_SP)
+}
+
 /// Whether constants, not instructions, lie at `pc`, just after a call.
 pub fn is_data(text: &mut Text, pc: u64) -> bool {
     text.arch == Arch::Arm && arm_mode::is_literal_pool(text, pc)

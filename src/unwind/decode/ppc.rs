@@ -13,10 +13,16 @@ pub const LINK_SLOT: Value = Value::Load(CALLER_SP, 4);
 const MFLR_R0: u32 = 0x7c08_02a6;
 const MTCTR_R11: u32 = 0x7d69_03a6;
 const BLR: u32 = 0x4e80_0020;
-/// `bcl 20,31,.+4`, which reads the program counter.
 const READ_PC: u32 = 0x429f_0005;
+const BLRL: u32 = 0x4e80_0021;
 const OPEN_16_BYTES: u32 = 0x9421_fff0;
 const REGISTER_FIELD: u32 = 31 << 21;
+
+/// `bcl 20,31,.+4`, or Clang's `bl .+4`. The latter is also how musl's entry calls the function after
+/// it, which starts with no `mflr` but one to r0.
+fn reads_pc(word: u32, next: u32) -> bool {
+    word == READ_PC || word == 0x4800_0005 && next != MFLR_R0 && next & !REGISTER_FIELD == MFLR_R0
+}
 
 pub fn is_call(word: u32) -> bool {
     word & 1 == 1
@@ -39,7 +45,16 @@ pub fn execute(text: &mut Text, m: &mut Machine) -> Option<Flow> {
     let base = if a == 0 { Value::Const(0) } else { m.get(a) };
     let (always, old_sp) = (t & 0x14 == 0x14, m.get(SP));
     match (word >> 26, word >> 1 & 1023) {
-        _ if word == READ_PC => m.forget(LINK.into()),
+        (16 | 18, _) if reads_pc(word, text.word_before(m.pc, 0)) => m.forget(LINK.into()),
+        // musl's entry steps over a word, whose address it wants.
+        _ if word == 0x4800_0009 => {
+            m.forget(LINK.into());
+            return Some(Flow::Jump(at.wrapping_add(8)));
+        }
+        // Older code finds its GOT by calling a `blrl` there.
+        (18, _) if is_call(word) && text.word(Machine::target(at, signed(word, 26) & !3)) == Some(BLRL) => {
+            m.forget(LINK.into())
+        }
         _ if is_call(word) => return Some(Flow::Call),
         (16 | 18, _) if word & 2 != 0 => return Some(Flow::Stop),
         (16, _) if !always => return Some(Flow::Branch(Machine::target(at, immediate & !3))),
@@ -61,7 +76,13 @@ pub fn execute(text: &mut Text, m: &mut Machine) -> Option<Flow> {
         },
         (32, _) if a == SP && immediate == 0 => m.set(t, m.get(BACK_CHAIN)),
         (32, _) => m.load(t, base.plus(immediate)),
-        (36, _) => m.store(t, base.plus(immediate)),
+        (36, _) => {
+            m.store(t, base.plus(immediate));
+            // The epilogue may reach the same slot by the back chain.
+            if m.get(t) == Value::Reg(LINK, 0) && immediate & 15 == 4 {
+                m.store(t, m.get(BACK_CHAIN).plus(4));
+            }
+        }
         // stwu and stwux on the stack pointer keep the back chain whole.
         (opcode @ 37, _) | (opcode @ 31, 183) => {
             if a == SP && t == SP {
@@ -107,11 +128,17 @@ fn has_two_frames(text: &mut Text, pc: u64) -> bool {
     false
 }
 
-/// The rule of a function that is making a call, which the ABI fixes.
-pub fn calling(text: &mut Text, pc: u64) -> Rule {
-    let (sp, pc, links) = match has_two_frames(text, pc) {
-        true => (Value::Reg(1, 32), Value::Load(1, 20), 2),
-        false => (Value::Reg(BACK_CHAIN, 0), LINK_SLOT, 1),
+/// Whether the return address is not in the ABI's slot, as in glibc's lazy binding.
+fn is_irregular(step: &Step) -> bool {
+    matches!((step.sp, step.pc), (Value::Reg(1, size @ 1..), Value::Load(1, slot)) if slot < size)
+}
+
+/// The rule of a function that is making a call. The ABI fixes it, unless an epilogue `nearby` differs.
+pub fn calling(text: &mut Text, pc: u64, nearby: Option<Step>) -> Rule {
+    let (sp, pc, links) = match nearby {
+        _ if has_two_frames(text, pc) => (Value::Reg(1, 32), Value::Load(1, 20), 2),
+        Some(step) if is_irregular(&step) => return Rule::Step(step),
+        _ => (Value::Reg(BACK_CHAIN, 0), LINK_SLOT, 1),
     };
     Rule::Linked { sp, pc, spare: Value::Unknown, links }
 }
@@ -120,19 +147,22 @@ pub fn interrupted(text: &mut Text, at: u64, step: Step) -> Rule {
     let links = match step.sp {
         Value::Reg(1, 0) => 0,
         Value::Reg(1, 32) if has_two_frames(text, at) => 2,
+        _ if is_irregular(&step) => return Rule::Step(step),
         _ => 1,
     };
     // Where did the register that carries the return address get it from?
     let carrier = if let Value::Reg(register, _) = step.pc { u32::from(register) } else { 0 };
-    let (mut spare, mut is_link_intact) = (Value::Unknown, true);
+    let (mut spare, mut is_link_intact, mut is_stored, mut is_unsaved) = (Value::Unknown, true, false, false);
     for back in (4..128).step_by(4) {
         let word = text.word_before(at, back);
-        let writes_carrier = word >> 21 & 31 == carrier;
+        let names_carrier = word >> 21 & 31 == carrier;
         match word >> 26 {
-            _ if word == READ_PC => is_link_intact = false,
-            32 if writes_carrier => spare = LINK_SLOT,
-            31 if writes_carrier && word & !REGISTER_FIELD == MFLR_R0 => {
+            16 | 18 if reads_pc(word, text.word_before(at, back - 4)) => is_link_intact = false,
+            32 if names_carrier => spare = LINK_SLOT,
+            36 if names_carrier => is_stored = true,
+            31 if names_carrier && word & !REGISTER_FIELD == MFLR_R0 => {
                 spare = if is_link_intact { Value::Reg(LINK, 0) } else { Value::Unknown };
+                is_unsaved = !is_stored;
                 break;
             }
             0 | 18 => break,
@@ -145,6 +175,7 @@ pub fn interrupted(text: &mut Text, at: u64, step: Step) -> Rule {
     }
     // The back chain needs no register, whichever the function itself would use.
     let (sp, pc) = match (links, step.pc) {
+        (1, Value::Load(..)) if is_unsaved => (Value::Reg(BACK_CHAIN, 0), Value::Reg(0, 0)),
         (1, Value::Load(..)) => (Value::Reg(BACK_CHAIN, 0), LINK_SLOT),
         (1, pc) => (Value::Reg(BACK_CHAIN, 0), pc),
         _ => (step.sp, step.pc),

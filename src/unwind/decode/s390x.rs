@@ -54,7 +54,9 @@ pub fn execute(text: &mut Text, m: &mut Machine) -> Option<Flow> {
         }
         (0x07, 1.., _) if r1 == 15 => {
             // A PLT entry is `larl %r1; lg %r1,0(%r1); br %r1`.
-            let is_stub = text.word_before(at, 6) == 0xe310_1000 && text.word_before(at, 12) >> 16 == 0xc010;
+            let is_stub = text.word_before(at, 6) == 0xe310_1000 && text.word_before(at, 12) >> 16 == 0xc010
+// The first entry loads the lazy binder's address, after an `mvc`.
+|| text.word_before(at, 6) == 0xe310_1010 && text.word_before(at, 12) == 0xd207_f030;
             return Some(if is_stub { Flow::Return(m.link()) } else { Flow::Indirect });
         }
         (0x47, ..) if r1 == 15 => return Some(Flow::Indirect),

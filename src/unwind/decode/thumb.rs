@@ -47,6 +47,8 @@ fn narrow(text: &mut Text, m: &mut Machine, at: u64, half: u32) -> Flow {
     let (any_to, any_from) = (half >> 4 & 8 | low, half >> 3 & 15);
     let word_access = BEFORE | UP | if half & 0x800 != 0 { LOAD } else { 0 };
     match half >> 8 {
+        // No compiler writes `movs r0, r0`, but constants are full of it.
+        0x00 if half == 0 => return Flow::Stop,
         0x1c | 0x1d => m.add(low, middle, (half >> 6 & 7) as i32),
         0x1e | 0x1f => m.add(low, middle, -((half >> 6 & 7) as i32)),
         0x20..=0x27 => m.set(high, Value::Const(byte)),

@@ -1,0 +1,192 @@
+//! Cut stacks, the kernel's chains, caching, and damaged input.
+
+use super::trace::{File, USER_MARKER};
+use super::*;
+use crate::testing::Random;
+
+const KERNEL_MARKER: u64 = -128i64 as u64;
+
+/// A sample at the first instruction of a function, at least four frames deep and in no handler.
+fn at_entry(trace: &Trace) -> Sample {
+    let is_at_entry = |sample: &&Sample| {
+        sample.truth.len() > 4
+            && trace.process.name(sample.truth[0].0).starts_with("fill@")
+            && !sample.truth.iter().any(|frame| frame.1)
+    };
+    trace.samples.iter().find(is_at_entry).unwrap().clone()
+}
+
+fn addresses(sample: &Sample) -> Vec<u64> {
+    sample.truth.iter().map(|frame| frame.0).collect()
+}
+
+fn kernel_frames(chain: &[u64]) -> Vec<u64> {
+    let mut frames = Vec::new();
+    clean_powerpc_kernel_chain(
+        chain,
+        &mut |address| Some(address & !0xff..(address | 0xff) + 1),
+        &mut frames,
+    );
+    frames
+}
+
+#[test]
+fn kernel_link_register_counts_only_as_a_caller() {
+    assert_eq!(kernel_frames(&[0x110, 0x220, 0x330]), [0x110, 0x220, 0x330], "in a leaf");
+    assert_eq!(kernel_frames(&[0x110, 0x220, 0, 0x330]), [0x110, 0x220, 0x330], "before a call");
+    assert_eq!(kernel_frames(&[0x110, 0x108, 0x220, 0x330]), [0x110, 0x220, 0x330], "after a call");
+    assert_eq!(kernel_frames(&[0x110, 0x220, 0x220, 0x330]), [0x110, 0x220, 0x330], "repeated");
+}
+
+#[test]
+fn kernel_chain_goes_on_past_zeros_and_markers() {
+    let chain = [KERNEL_MARKER, 0x110, 0, 0x220, KERNEL_MARKER, 0x300, 0x308, 0x440, 0];
+    assert_eq!(kernel_frames(&chain), [0x110, 0x220, 0x301, 0x440]);
+}
+
+#[test]
+fn back_chain_that_ends_early_is_cut() {
+    let mut trace = fixture("ppc-clang");
+    let sample = at_entry(&trace);
+    let (chain, mut frames) = (sample.back_chain(), Vec::new());
+    let mut clean = |chain: &[u64], frames: &mut Vec<u64>| {
+        Unwinder::new().clean_kernel_supplied_user_chain(Arch::Ppc32, chain, &mut trace.process, frames)
+    };
+    assert_eq!(clean(&chain[..4], &mut frames), Err(Cut::BrokenChain));
+    assert_eq!(frames, addresses(&sample)[..3]);
+    let deep = [&chain[..3], &[chain[2]; 125]].concat();
+    assert_eq!(clean(&deep, &mut frames), Err(Cut::TooDeep));
+}
+
+#[test]
+fn stack_beyond_the_copy_is_cut() {
+    for name in ["ppc-gcc", "thumb-gcc", "thumb-bare", "s390x-gcc"] {
+        let mut trace = fixture(name);
+        let mut sample = trace.samples.iter().rfind(|sample| sample.stack.len() > 64 << 10).unwrap().clone();
+        sample.registers =
+            trace.samples.iter().filter(|s| s.stack.len() == sample.stack.len()).nth(2).unwrap().registers;
+        sample.stack.truncate(16 << 10);
+        let (frames, result) =
+            unwind(&mut Unwinder::new(), trace.arch, &mut trace.process, &sample, Method::Copy);
+        assert_eq!(result, Err(Cut::StackCopyTooSmall), "{name}");
+        assert!(trace.process.name(frames[0]).starts_with("huge_frame@"), "{name}");
+    }
+}
+
+#[test]
+fn return_address_that_follows_no_call_is_no_frame() {
+    let mut trace = fixture("thumb-gcc");
+    let mut sample = at_entry(&trace);
+    sample.registers[14] = sample.registers[15] + 3;
+    let (frames, result) = unwind(&mut Unwinder::new(), Arch::Arm, &mut trace.process, &sample, Method::Copy);
+    assert_eq!((frames, result), (vec![sample.registers[15]], Err(Cut::BadReturnAddress)));
+}
+
+#[test]
+fn arm_chain_is_trusted_only_through_apcs_frames() {
+    for (name, trusted) in [("arm-apcs", usize::MAX), ("thumb-gcc", 1), ("arm-gcc", 1)] {
+        let mut trace = fixture(name);
+        let is_in_body = |sample: &&Sample| trace.process.name(sample.truth[0].0).starts_with("recursive@");
+        let truth = addresses(trace.samples.iter().filter(is_in_body).nth(5).unwrap());
+        let thumb = u64::from(name.starts_with("thumb"));
+        let chain: Vec<u64> =
+            [USER_MARKER, truth[0]].into_iter().chain(truth[1..].iter().map(|at| at | thumb)).collect();
+        let mut frames = Vec::new();
+        let result = Unwinder::new().clean_kernel_supplied_user_chain(
+            Arch::Arm,
+            &chain,
+            &mut trace.process,
+            &mut frames,
+        );
+        assert_eq!(frames, truth[..trusted.min(truth.len())], "{name}");
+        assert_eq!(result, if trusted == 1 { Err(Cut::BrokenChain) } else { Ok(()) }, "{name}");
+    }
+}
+
+#[test]
+fn s390x_chain_without_back_chain_is_cut() {
+    let mut trace = fixture("s390x-gcc");
+    let truth = addresses(&at_entry(&trace));
+    for (chain, expected) in [(&truth[..], Ok(())), (&truth[..1], Err(Cut::BrokenChain))] {
+        let mut frames = Vec::new();
+        let result = Unwinder::new().clean_kernel_supplied_user_chain(
+            Arch::S390x,
+            chain,
+            &mut trace.process,
+            &mut frames,
+        );
+        assert_eq!((&frames[..], result), (chain, expected));
+    }
+}
+
+/// Unreadable tables would go unnoticed, since the instructions are decoded in their place.
+#[test]
+fn exidx_serves_most_callers() {
+    for name in ["thumb-gcc", "thumb-clang", "arm-gcc", "arm-clang"] {
+        let mut trace = fixture(name);
+        let mut callers: Vec<u64> =
+            trace.samples.iter().filter_map(|sample| Some(sample.truth.get(1)?.0)).collect();
+        callers.dedup();
+        let has_rule = |&&at: &&u64| {
+            trace
+                .process
+                .code(at - 1)
+                .is_some_and(|code| code.tables.rule(code.address, rule::Arrival::Calling).is_some())
+        };
+        assert!(callers.iter().filter(has_rule).count() * 4 > callers.len() * 3, "{name}");
+    }
+}
+
+#[test]
+fn warm_samples_read_no_code() {
+    for name in ["ppc-gcc", "thumb-bare"] {
+        let (mut trace, mut unwinder) = (fixture(name), Unwinder::new());
+        let sample = at_entry(&trace);
+        unwind(&mut unwinder, trace.arch, &mut trace.process, &sample, Method::Copy).1.unwrap();
+        assert!(trace.process.reads > 0);
+        (trace.process.reads, unwinder.lines) = (0, Default::default());
+        unwind(&mut unwinder, trace.arch, &mut trace.process, &sample, Method::Copy).1.unwrap();
+        assert_eq!(trace.process.reads, 0);
+    }
+}
+
+#[test]
+fn cut_codes_round_trip() {
+    assert!(Cut::ALL.iter().all(|&cut| Cut::from_code(cut.code()) == Some(cut)));
+    assert_eq!([0, 9].map(Cut::from_code), [None, None]);
+}
+
+#[test]
+fn damaged_tables_code_and_stacks_end_in_bounds() {
+    let mut random = Random(4);
+    for name in ["ppc-clang", "thumb-bare", "arm-gcc", "s390x-clang", "x86-clang", "aarch64-clang"] {
+        let (mut trace, original) = (fixture(name), std::fs::read(fixtures().join(name)).unwrap());
+        let elf = trace.process.files[0].tables.elf();
+        let targets = [".text", ".eh_frame", ".eh_frame_hdr", ".debug_frame", ".ARM.exidx", ".ARM.extab"];
+        let targets: Vec<_> =
+            targets.iter().filter_map(|name| elf.section(name).copied()).filter(|s| s.size > 0).collect();
+        for _ in 0..150 {
+            let mut bytes = original.clone();
+            for section in &targets {
+                let piece = &mut bytes[section.offset as usize..][..section.size as usize];
+                let damaged = random.mutate(piece);
+                piece[..damaged.len()].copy_from_slice(&damaged);
+            }
+            let bytes = if random.below(4) == 0 { random.mutate(&bytes) } else { bytes };
+            let Some(file) = File::new(0, bytes) else { continue };
+            (trace.process.files[0], trace.process.has_symbols) = (file, random.below(2) == 0);
+            let mut unwinder = Unwinder::new();
+            for _ in 0..12 {
+                let mut sample = trace.samples[random.below(trace.samples.len() as u64) as usize].clone();
+                if random.below(2) == 0 {
+                    sample.stack = random.mutate(&sample.stack);
+                    sample.registers[random.below(37) as usize] =
+                        [0, u64::MAX, random.next()][random.below(3) as usize];
+                }
+                let (frames, _) =
+                    unwind(&mut unwinder, trace.arch, &mut trace.process, &sample, Method::Copy);
+                assert!((1..=MOST_FRAMES).contains(&frames.len()));
+            }
+        }
+    }
+}
