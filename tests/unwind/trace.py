@@ -55,8 +55,10 @@ class Target:
         self.base = 1 << 32 if self.arch.word == 4 else 0
         path = f"{folder}/gdb"
         flags = ["-B", hex(self.base)] if self.base else []
-        self.process = subprocess.Popen([f"qemu-{name}-static", *flags, "-L", root, "-g", path, *command], env={
-            "PATH": os.environ["PATH"]})
+        self.process = subprocess.Popen(
+            [f"qemu-{name}-static", *flags, "-L", root, "-g", path, *command],
+            env={"PATH": os.environ["PATH"]},
+        )
         self.socket = socket.socket(socket.AF_UNIX)
         while self.socket.connect_ex(path) != 0:
             if self.process.poll() is not None:
@@ -124,8 +126,11 @@ class Target:
             return None
         code = self.read(at, 4)
         word = int.from_bytes(code, "big" if arch.order == ">" else "little")
+        following = int.from_bytes(self.read(at + 4, 4), "big")
+        moves_link = following & 0xFC1FFFFF == 0x7C0802A6 and following != 0x7C0802A6
+        reads_pc = word in (0x429F0005, 0x48000009) or word == 0x48000005 and moves_link
         is_call = {
-            "ppc": word & 1 == 1 and word >> 26 in (16, 18, 19) and word not in (0x429F0005, 0x48000009) and (word != 0x48000005 or self.read(at + 4, 4) == bytes.fromhex('7c0802a6') or self.read(at + 6, 2) != b'\x02\xa6'),
+            "ppc": word & 1 == 1 and word >> 26 in (16, 18, 19) and not reads_pc,
             "arm": (word & 0xC000F800 == 0xC000F000 or word & 0xFF87 == 0x4780)
             if after.get(14, 0) & 1
             else (word >> 24 & 15 == 11 or word >> 25 == 0x7D or word & 0x0FFFFFF0 == 0x012FFF30),
@@ -154,7 +159,9 @@ def changes(old: dict[int, int], new: dict[int, int]) -> bytes:
 
 def symbol(program: str, name: str) -> int:
     table = subprocess.run(["readelf", "-sW", program], capture_output=True, text=True, check=True).stdout
-    return next((int(line.split()[1], 16) & ~1 for line in table.splitlines() if line.endswith(f" {name}")), -1)
+    return next(
+        (int(line.split()[1], 16) & ~1 for line in table.splitlines() if line.endswith(f" {name}")), -1
+    )
 
 
 def trace(target: Target, program: str, most_steps: int, from_entry: bool) -> bytes:
@@ -204,7 +211,9 @@ def trace(target: Target, program: str, most_steps: int, from_entry: bool) -> by
             # The step has run the handler's first instruction, which may have been a push.
             link = registers.get(arch.link, 0) & ~1
             if target.name == "x86_64":
-                link = next(w for w in target.words(target.read(registers[arch.sp], 64)) if target.is_trampoline(w))
+                link = next(
+                    w for w in target.words(target.read(registers[arch.sp], 64)) if target.is_trampoline(w)
+                )
             stack += [Frame(pc, sp, "interrupted"), Frame(link, 0, "trampoline")]
             if target.name == "ppc" or target.name == "s390x":
                 loose = numbers(link & ~0xFFF, 64) + target.read(link & ~0xFFF, 64)
@@ -212,7 +221,11 @@ def trace(target: Target, program: str, most_steps: int, from_entry: bool) -> by
             # QEMU may run one more instruction with the step that returns from a handler.
             resumed = stack.pop()
             before = {**registers, arch.pc: resumed.address, arch.sp: resumed.sp}
-        link_now = None if must_sample or before[arch.pc] == registers[arch.pc] else target.return_address(before, registers)
+        link_now = (
+            None
+            if must_sample or before[arch.pc] == registers[arch.pc]
+            else target.return_address(before, registers)
+        )
         if link_now is not None:
             stack.append(Frame(link_now, before[arch.sp]))
         elif stack and stack[-1].address == registers[arch.pc] and registers[arch.sp] >= stack[-1].sp:

@@ -10,6 +10,7 @@ pub const SP: u32 = 13;
 pub const LR: u32 = 14;
 pub const PC: u32 = 15;
 pub const MOV_LR_PC: u32 = 0xe1a0_e00f;
+pub const MOV_IP_SP: u32 = 0xe1a0_c00d;
 pub const ALWAYS: u8 = 14;
 
 // The bits that say how a load or store finds its address.

@@ -44,10 +44,14 @@ pub fn alignment(arch: Arch, pc: u64) -> u64 {
 }
 
 pub fn opening(text: &mut Text, pc: u64) -> Option<Opening> {
-    let word = text.word(pc)?;
-    Some(match text.arch {
+    let (arch, word) = (text.arch, text.word(pc)?);
+    Some(match arch {
         Arch::Ppc32 => ppc::opening(word),
         Arch::Arm if pc & 1 == 1 => thumb::opening(word & 0xffff, word >> 16),
+        // An APCS prologue.
+        Arch::Arm if word == arm::MOV_IP_SP && text.word(pc.wrapping_add(4))? >> 16 == 0xe92d => {
+            Opening::SavesLink
+        }
         Arch::Arm => arm::opening(word),
         _ => s390x::opening(word, text.half(pc.wrapping_add(4))?),
     })
@@ -67,10 +71,9 @@ pub fn follows_call(text: &mut Text, pc: u64) -> bool {
 
 /// Whether `pc` is in an APCS prologue, where `ip` stands for the stack pointer.
 pub fn has_second_stack_pointer(text: &mut Text, pc: u64) -> bool {
-    const MOV_IP_SP: u32 = 0xe1a0_c00d;
     text.arch == Arch::Arm
         && pc & 1 == 0
-        && (4..=16).step_by(4).any(|back| text.word_before(pc, back) == MOV_IP_SP)
+        && (4..=16).step_by(4).any(|back| text.word_before(pc, back) == arm::MOV_IP_SP)
 }
 
 /// Whether constants, not instructions, lie at `pc`, just after a call.

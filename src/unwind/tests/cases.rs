@@ -190,3 +190,41 @@ fn damaged_tables_code_and_stacks_end_in_bounds() {
         }
     }
 }
+
+/// Code outside any file, at 0x1000.
+fn loose_powerpc_code(words: &[u32]) -> trace::Process {
+    let bytes = words.iter().flat_map(|word| word.to_be_bytes()).collect();
+    trace::Process { files: Vec::new(), loose: (0x1000, bytes), has_symbols: false, reads: 0 }
+}
+
+#[test]
+fn powerpc_vdso_wrapper_hides_its_stale_slot() {
+    let mut process = loose_powerpc_code(&[
+        0x4e80_0020, // 1000: blr
+        0x9421_fff0, // 1004: stwu r1,-16(r1)
+        0x7c08_02a6, // 1008: mflr r0
+        0x9421_fff0, // 100c: stwu r1,-16(r1)
+        0x9001_0014, // 1010: stw r0,20(r1)
+        0x4bff_ffed, // 1014: bl 1000
+        0x8001_0014, // 1018: lwz r0,20(r1)
+        0x7c08_03a6, // 101c: mtlr r0
+        0x3821_0020, // 1020: addi r1,r1,32
+        0x4e80_0020, // 1024: blr
+        0x4bff_ffdd, // 1028: bl 1004
+        0x4bff_ffd5, // 102c: bl 1000
+        0x4e80_0421, // 1030: bctrl, as in clone
+        0x3800_0001, // 1034: li r0,1
+        0x4400_0002, // 1038: sc
+    ]);
+    let cases: [(&[u64], &[u64]); 3] = [
+        (&[0x1000, 0x1018, 0x102c, 0x1030, 0x1034], &[0x1000, 0x1018, 0x102c, 0x1034]),
+        (&[0x1018, 0x1018, 0x102c, 0x1030, 0x1034], &[0x1018, 0x102c, 0x1034]),
+        (&[0x1024, 0x102c, 0, 0x1034], &[0x1024, 0x102c, 0x1034]),
+    ];
+    for (chain, expected) in cases {
+        let mut frames = Vec::new();
+        let result =
+            Unwinder::new().clean_kernel_supplied_user_chain(Arch::Ppc32, chain, &mut process, &mut frames);
+        assert_eq!((&frames[..], result), (expected, Ok(())));
+    }
+}
