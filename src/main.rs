@@ -1,14 +1,18 @@
 //! eprof: a profiler and tracer for small Linux boards. `docs/architecture.md` is the map.
-#![allow(dead_code, unused_imports, unused_macros)]
+#![allow(dead_code)]
 
 #[macro_use]
 mod message;
 
 mod arch;
+mod capture;
 mod cmd;
 mod data;
 mod files;
+mod hash;
+mod model;
 mod probe;
+mod record;
 mod symbols;
 #[allow(unsafe_code)]
 mod sys;
@@ -16,6 +20,7 @@ mod sys;
 mod testing;
 mod text;
 mod unwind;
+mod view;
 
 use std::process::ExitCode;
 

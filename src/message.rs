@@ -114,6 +114,15 @@ pub fn hold() {
     *HELD.lock().unwrap_or_else(PoisonError::into_inner) = Some(String::new());
 }
 
+/// The last line that is being held back.
+pub fn last_held() -> Option<String> {
+    let held = HELD.lock().unwrap_or_else(PoisonError::into_inner);
+    crate::text::lines(held.as_ref()?.as_bytes().trim_ascii())
+        .last()
+        .filter(|line| !line.is_empty())
+        .map(crate::text::escape)
+}
+
 pub fn release() {
     if let Some(held) = HELD.lock().unwrap_or_else(PoisonError::into_inner).take() {
         write_stderr(&held);

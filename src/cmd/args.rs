@@ -121,12 +121,13 @@ impl Args {
             .map_err(|exit| self.wrong(&exit.output))
     }
 
-    /// The long name of the first flag of `group` that was given.
-    pub fn first_of(&self, group: Flags) -> Option<&str> {
-        self.words_for(group).first().copied()
+    /// Each flag that has a value, by its long name, in the order given.
+    pub fn values(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.given.iter().filter_map(|(long, value)| Some((*long, value.as_deref()?)))
     }
 
-    fn words_for(&self, group: Flags) -> Vec<&str> {
+    /// The flags of `group` that were given, by their long names, each followed by its value.
+    pub fn words_for(&self, group: Flags) -> Vec<&str> {
         let mut words = Vec::new();
         for (long, value) in self.given.iter().filter(|(long, _)| group.iter().any(|flag| flag.long == *long))
         {

@@ -1,7 +1,13 @@
 //! The command line: one file per command, with its flags and its wiring.
 
 mod args;
+mod capture_flags;
 mod help;
+mod record;
+mod report;
+mod script;
+mod top;
+mod view_flags;
 
 use crate::message::{Error, Result};
 use crate::text::Escaped;
@@ -32,7 +38,7 @@ pub enum Operands {
     Words(&'static str),
 }
 
-const COMMANDS: &[&Command] = &[];
+const COMMANDS: &[&Command] = &[&top::COMMAND, &record::COMMAND, &report::COMMAND, &script::COMMAND];
 
 /// Commands that this build was made without.
 const ABSENT: &[&str] = if cfg!(feature = "tracing") { &[] } else { &["probe", "trace"] };

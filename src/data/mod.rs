@@ -1,3 +1,40 @@
-//! perf.data records and tracepoint formats: parse, encode, order.
+//! perf.data records and tracepoint formats: parsing, encoding and time order.
 
+pub mod attr;
+mod decoder;
+pub mod event_names;
+pub mod features;
+mod note;
+mod order;
+pub mod reader;
+pub mod record;
+mod sample;
 pub mod tracepoint;
+
+pub use attr::Attr;
+pub use decoder::Decoder;
+use note::ends_with_end_note;
+pub use note::{fact, Facts, Note, Status};
+pub use order::Sorter;
+pub use record::{Inode, Item, Mmap, Mode, Task};
+pub use sample::{Sample, CONTEXT_KERNEL, CONTEXT_USER, LOWEST_CONTEXT};
+
+use crate::message::Result;
+
+/// The far end of the pipeline. It gets each record, and what the record says, in time order.
+pub trait Sink {
+    fn sample(&mut self, record: &[u8], sample: &Sample) -> Result<()>;
+
+    /// Never called with a sample. `record` is empty for what the file form keeps outside records.
+    fn other(&mut self, record: &[u8], item: &Item) -> Result<()>;
+
+    /// On the running machine, called before each batch of records.
+    fn begin_batch(&mut self) {}
+
+    fn item(&mut self, record: &[u8], item: &Item) -> Result<()> {
+        match item {
+            Item::Sample(sample) => self.sample(record, sample),
+            _ => self.other(record, item),
+        }
+    }
+}

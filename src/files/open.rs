@@ -22,26 +22,22 @@ pub fn open_regular(path: &Path) -> io::Result<File> {
     Ok(file)
 }
 
-/// Part of a file. It is read, never mapped, since a mapped file that shrinks raises SIGBUS.
-pub(super) struct Window {
-    pub file: File,
-    pub start: u64,
-    pub size: u64,
-}
+/// A file and its size. It is read, never mapped, since a mapped file that shrinks raises SIGBUS.
+struct Opened(File, u64);
 
-impl Source for Window {
+impl Source for Opened {
     fn size(&self) -> u64 {
-        self.size
+        self.1
     }
 
     fn read_at(&self, offset: u64, buffer: &mut [u8]) -> bool {
-        self.start.checked_add(offset).is_some_and(|offset| self.file.read_exact_at(buffer, offset).is_ok())
+        self.0.read_exact_at(buffer, offset).is_ok()
     }
 }
 
 pub(super) fn parse_elf(file: File) -> Option<Elf> {
     let size = file.metadata().ok()?.len();
-    Elf::parse(Box::new(Window { file, start: 0, size }))
+    Elf::parse(Box::new(Opened(file, size)))
 }
 
 /// Opens an ELF file that the user named.

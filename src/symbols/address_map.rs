@@ -49,6 +49,12 @@ impl<T: Copy> AddressMap<T> {
         self.spans.get(candidate).filter(|span| span.start <= address)
     }
 
+    /// The free addresses around one that no span holds.
+    pub fn gap_around(&self, address: u64) -> std::ops::Range<u64> {
+        let (below, above) = self.spans.split_at(self.spans.partition_point(|span| span.end <= address));
+        below.last().map_or(0, |span| span.end)..above.first().map_or(u64::MAX, |span| span.start)
+    }
+
     pub fn spans(&self) -> &[Span<T>] {
         &self.spans
     }

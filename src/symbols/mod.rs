@@ -8,4 +8,4 @@ mod table;
 
 pub use address_map::{AddressMap, Span};
 pub use demangle::demangle;
-pub use table::{Symbol, SymbolTable, MOST_NAME_BYTES, MOST_SYMBOLS};
+pub use table::{SymbolTable, MOST_NAME_BYTES, MOST_SYMBOLS};

@@ -1,5 +1,20 @@
 //! Every raw system call and every `unsafe`. Only this folder knows what eprof runs on.
 
+#[cfg(target_arch = "x86_64")]
+mod abi_check;
+#[cfg(test)]
+pub mod fake;
+pub mod machine;
+pub mod perf;
+pub mod process;
+mod ring;
+pub mod signals;
+pub mod terminal;
+mod wait;
+
+pub use ring::Ring;
+pub use wait::{now, poll, Watch, MILLISECOND, SECOND};
+
 use crate::arch::{Arch, Endian};
 
 pub const ENDIAN: Endian = if cfg!(target_endian = "big") { Endian::Big } else { Endian::Little };
@@ -20,3 +35,11 @@ pub const ARCH: Arch = if cfg!(target_arch = "powerpc") {
 } else {
     Arch::Other
 };
+
+/// The result of a call that returns a negative number and sets `errno`.
+fn checked(result: libc::c_long) -> std::io::Result<libc::c_long> {
+    match result {
+        0.. => Ok(result),
+        _ => Err(std::io::Error::last_os_error()),
+    }
+}

@@ -174,6 +174,10 @@ impl Elf {
         }
     }
 
+    pub fn size(&self) -> u64 {
+        self.source.size()
+    }
+
     pub fn read_into(&self, offset: u64, buffer: &mut [u8]) -> bool {
         self.source.read_at(offset, buffer)
     }

@@ -1,0 +1,124 @@
+//! From what follows `-e` to events.
+
+use crate::data::attr::{flag, kind};
+use crate::data::tracepoint::Format;
+use crate::data::{event_names, Attr};
+use crate::message::Result;
+use crate::probe::tracefs::Tracefs;
+use crate::text::Escaped;
+use std::ffi::CString;
+
+#[derive(Clone)]
+pub struct Event {
+    /// Only the kind, the number, the excluded modes and the precision are set.
+    pub attr: Attr,
+    /// Whether a lower precision will do.
+    pub precision_may_drop: bool,
+    pub format: Option<Format>,
+    /// The kernel's filter, for a tracepoint.
+    pub filter: Option<CString>,
+}
+
+impl Event {
+    pub fn generic(kind: u32, config: u64) -> Event {
+        Event {
+            attr: Attr { kind, config, ..Attr::default() },
+            precision_may_drop: false,
+            format: None,
+            filter: None,
+        }
+    }
+
+    pub fn tracepoint(format: Format) -> Event {
+        let config = format.id;
+        Event { format: Some(format), ..Event::generic(kind::TRACEPOINT, config) }
+    }
+
+    pub fn name(&self) -> String {
+        self.format.as_ref().map_or_else(|| self.attr.name(), Format::full_name)
+    }
+}
+
+/// The events of a command line, and what a recording needs to print their tracepoints.
+#[derive(Default)]
+pub struct Events {
+    pub list: Vec<Event>,
+    tracefs: Option<Tracefs>,
+}
+
+impl Events {
+    /// Adds a list such as `cycles:u,sched:*`.
+    pub fn add(&mut self, names: &str) -> Result<()> {
+        for name in names.split(',') {
+            let mut parts = name.splitn(2, ':');
+            let (base, modifiers) = (parts.next().unwrap_or(name), parts.next());
+            match (event_names::lookup(base), modifiers) {
+                (Some((kind, config)), _) => {
+                    self.list.push(modified(Event::generic(kind, config), modifiers.unwrap_or(""))?)
+                }
+                (None, Some(tracepoint))
+                    if !matches!(tracepoint, "u" | "k" | "uk" | "p" | "pp" | "ppp" | "P") =>
+                {
+                    let formats = self.tracefs()?.events(name)?;
+                    self.list.extend(formats.into_iter().map(Event::tracepoint));
+                }
+                _ => {
+                    return Err(usage!(
+                        "`{}` is not an event; `eprof list` shows those of this machine",
+                        Escaped(name.as_bytes())
+                    ))
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Sets the filter of the tracepoints from index `first` on, which are those of the last `-e`.
+    pub fn set_filter(&mut self, first: usize, filter: &[u8]) -> Result<()> {
+        let events = &mut self.list[first..];
+        if events.is_empty() || events.iter().any(|event| event.format.is_none()) {
+            return Err(usage!("--filter must follow the -e that names its tracepoint"));
+        }
+        for event in events {
+            let both = event
+                .filter
+                .take()
+                .map(|earlier| [b"(", earlier.as_bytes(), b") && (", filter, b")"].concat());
+            event.filter = CString::new(both.unwrap_or_else(|| filter.to_vec())).ok();
+        }
+        Ok(())
+    }
+
+    pub fn tracefs(&mut self) -> Result<&Tracefs> {
+        let tracefs = self.tracefs.take().map_or_else(Tracefs::find, Ok)?;
+        Ok(self.tracefs.insert(tracefs))
+    }
+
+    /// Empty without tracepoints.
+    pub fn tracing_data(&mut self) -> Result<Vec<u8>> {
+        let formats: Vec<Format> = self.list.iter().filter_map(|event| event.format.clone()).collect();
+        if formats.is_empty() {
+            return Ok(Vec::new());
+        }
+        self.tracefs()?.tracing_data(&formats)
+    }
+}
+
+fn modified(mut event: Event, modifiers: &str) -> Result<Event> {
+    let letters = modifiers.as_bytes();
+    if !letters.iter().all(|letter| b"ukpP".contains(letter)) {
+        return Err(usage!(
+            "`:{}` is not a modifier; use u (user), k (kernel), p or P (precise)",
+            Escaped(letters)
+        ));
+    }
+    event.attr.flags = match (letters.contains(&b'u'), letters.contains(&b'k')) {
+        (true, false) => flag::EXCLUDE_KERNEL | flag::EXCLUDE_HV,
+        (false, true) => flag::EXCLUDE_USER | flag::EXCLUDE_HV,
+        _ => 0,
+    };
+    event.precision_may_drop = letters.contains(&b'P');
+    let precision = letters.iter().filter(|&&letter| letter == b'p').count();
+    event.attr.precise = if event.precision_may_drop { 3 } else { precision.min(3) as u8 };
+    Ok(event)
+}

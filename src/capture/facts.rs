@@ -1,0 +1,82 @@
+//! What a recording and `top`'s header say about this machine.
+
+use super::procfs::number_after;
+use super::target::online_cpus;
+use crate::data::{fact, Facts, Status};
+use crate::files::{for_each_line, read_small};
+use crate::sys::{machine, process};
+use crate::text::{find, lines, parse_number, words};
+use std::os::unix::ffi::OsStrExt;
+
+pub fn machine() -> Facts {
+    let mut facts = Facts::default();
+    let names = machine::names();
+    facts.set(fact::TOOL, concat!("eprof ", env!("CARGO_PKG_VERSION")).as_bytes());
+    facts.set(fact::HOSTNAME, &names.host);
+    facts.set(fact::RELEASE, &names.release);
+    facts.set(fact::ARCH, &names.arch);
+    facts.set(
+        fact::CPU_MODEL,
+        &cpu_model(&read_small("/proc/cpuinfo")).unwrap_or_else(|| b"unknown CPU".to_vec()),
+    );
+    facts.set(fact::CPUS, online_cpus().len().to_string().as_bytes());
+    facts.set(
+        fact::MEMORY,
+        number_after(&read_small("/proc/meminfo"), b"MemTotal:").unwrap_or(0).to_string().as_bytes(),
+    );
+    facts.set(fact::STARTED, machine::wall_clock().to_string().as_bytes());
+    let mut command = Vec::new();
+    for word in std::env::args_os() {
+        command.extend_from_slice(word.as_bytes());
+        command.push(b' ');
+    }
+    facts.set(fact::COMMAND, command.trim_ascii());
+    facts
+}
+
+/// Each architecture has its own key in `/proc/cpuinfo`.
+pub(super) fn cpu_model(info: &[u8]) -> Option<Vec<u8>> {
+    let value = |key: &[u8]| {
+        lines(info).find_map(|line| {
+            let (name, value) = line.split_at(memchr::memchr(b':', line)?);
+            (name.trim_ascii() == key).then(|| value[1..].trim_ascii())
+        })
+    };
+    let arm_part = value(b"CPU part").map(|part| match (value(b"CPU implementer"), part) {
+        (Some(b"0x41"), [b'0', b'x', b'c', b'0', digit @ b'5'..=b'9']) => {
+            [b"Cortex-A", &[*digit][..]].concat()
+        }
+        (Some(b"0x41"), b"0xc0f") => b"Cortex-A15".to_vec(),
+        (maker, _) => [b"ARM ", maker.unwrap_or(b""), b" part ", part].concat(),
+    });
+    let s390 = || {
+        value(b"processor 0")
+            .and_then(|line| Some([b"IBM ", &line[find(line, b"machine = ")? + 10..]].concat()))
+    };
+    arm_part.or_else(|| value(b"model name").or_else(|| value(b"cpu")).map(<[u8]>::to_vec)).or_else(s390)
+}
+
+/// The counters since boot; `elapsed` is left to the caller.
+pub fn status(page_size: usize) -> Status {
+    let resident_pages =
+        words(&read_small("/proc/self/statm")).nth(1).and_then(|pages| parse_number(pages, 10));
+    let own_kib = ((resident_pages.unwrap_or(0) * page_size as u64) >> 10) as u32;
+    let mut status =
+        Status { clock: crate::sys::now(), own_cpu: process::own_cpu_time(), own_kib, ..Status::default() };
+    if let Ok(mut stat) = std::fs::File::open("/proc/stat") {
+        let _ = for_each_line(&mut stat, &mut |line| {
+            if let Some(times) = line.strip_prefix(b"cpu ") {
+                // user, nice, system, idle, iowait, irq and softirq
+                for (time, share) in words(times).zip([0, 0, 1, 3, 3, 2, 2]) {
+                    status.ticks[share] =
+                        status.ticks[share].wrapping_add(parse_number(time, 10).unwrap_or(0) as u32);
+                }
+            } else if let Some(forks) = line.strip_prefix(b"processes ") {
+                status.forks = parse_number(forks, 10).unwrap_or(0) as u32;
+                return false;
+            }
+            true
+        });
+    }
+    status
+}

@@ -1,0 +1,17 @@
+//! Opens events on the running kernel, with every fallback, and yields their records.
+
+pub mod event;
+mod facts;
+pub mod negotiate;
+pub mod procfs;
+mod queue;
+mod sampler;
+mod session;
+mod snapshot;
+pub mod target;
+#[cfg(test)]
+mod tests;
+pub mod workload;
+
+pub use sampler::{Rate, Sampling, Stacks};
+pub use session::{Options, Session, Stop};

@@ -1,0 +1,143 @@
+//! Reading `/proc`. Any process may vanish at any moment, so nothing here fails: it finds nothing.
+
+use crate::data::{Inode, Mmap, Mode};
+use crate::files::read_small;
+use crate::text::{lines, parse_number, words};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+
+/// The numbered entries of a folder.
+fn numbers_in(folder: &str) -> Vec<i32> {
+    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
+    entries.filter_map(|entry| parse_number(entry.file_name().as_bytes(), 10)?.try_into().ok()).collect()
+}
+
+pub fn is_mounted() -> bool {
+    std::fs::metadata("/proc/self").is_ok()
+}
+
+pub fn processes() -> Vec<i32> {
+    numbers_in("/proc")
+}
+
+pub fn threads(pid: i32) -> Vec<i32> {
+    numbers_in(&format!("/proc/{pid}/task"))
+}
+
+pub fn owner(pid: i32) -> Option<u32> {
+    std::fs::metadata(format!("/proc/{pid}")).ok().map(|folder| folder.uid())
+}
+
+/// The process that a thread belongs to.
+pub fn process_of(tid: i32) -> Option<i32> {
+    number_after(&read_small(&format!("/proc/{tid}/status")), b"Tgid:").map(|pid| pid as i32)
+}
+
+/// The number on the line that begins with the word `key`.
+pub fn number_after(text: &[u8], key: &[u8]) -> Option<u64> {
+    lines(text).find_map(|line| {
+        let mut words = words(line);
+        (words.next()? == key).then(|| parse_number(words.next()?, 10))?
+    })
+}
+
+/// Bytes of memory that can be had without swapping. Kernels before 3.14 tell only what is unused.
+pub fn available_memory() -> Option<u64> {
+    let info = read_small("/proc/meminfo");
+    number_after(&info, b"MemAvailable:").or_else(|| number_after(&info, b"MemFree:")).map(|kib| kib << 10)
+}
+
+#[derive(Debug, PartialEq)]
+pub struct Stat {
+    pub comm: Vec<u8>,
+    pub state: u8,
+    pub parent: i32,
+    pub is_kernel_thread: bool,
+    pub threads: u64,
+    /// With the ID, it tells a process from a later one.
+    pub start_time: u64,
+    /// Zero unless it runs under a real-time policy.
+    pub realtime_priority: u64,
+}
+
+impl Stat {
+    pub fn read(pid: i32, tid: i32) -> Option<Stat> {
+        Stat::parse(&read_small(&format!("/proc/{pid}/task/{tid}/stat")))
+    }
+
+    /// The name may hold anything, so it ends at the last parenthesis.
+    pub fn parse(text: &[u8]) -> Option<Stat> {
+        const KERNEL_THREAD: u64 = 0x0020_0000;
+        let (open, close) = (memchr::memchr(b'(', text)?, memchr::memrchr(b')', text)?);
+        let fields: Vec<&[u8]> = words(&text[close + 1..]).collect();
+        // By its number in proc(5).
+        let field =
+            |number: usize| fields.get(number - 3).and_then(|field| parse_number(field, 10)).unwrap_or(0);
+        Some(Stat {
+            comm: text.get(open + 1..close)?.to_vec(),
+            state: fields.first()?[0],
+            parent: field(4) as i32,
+            is_kernel_thread: field(9) & KERNEL_THREAD != 0,
+            threads: field(20),
+            start_time: field(22),
+            realtime_priority: field(40),
+        })
+    }
+
+    pub fn has_exited(&self) -> bool {
+        matches!(self.state, b'Z' | b'X')
+    }
+}
+
+/// These processes and all below them, each with its start time.
+pub fn with_descendants(mut wanted: Vec<i32>) -> Vec<(i32, u64)> {
+    let mut rest: Vec<(i32, Stat)> =
+        processes().into_iter().filter_map(|pid| Some((pid, Stat::read(pid, pid)?))).collect();
+    let mut found = Vec::new();
+    while let Some(ancestor) = wanted.pop() {
+        rest.retain(|(pid, stat)| {
+            let belongs = *pid == ancestor || stat.parent == ancestor;
+            if belongs {
+                found.push((*pid, stat.start_time));
+                wanted.push(*pid);
+            }
+            !belongs
+        });
+    }
+    found
+}
+
+/// A line of `/proc/PID/maps`, if it maps code.
+pub fn parse_code_mapping(line: &[u8]) -> Option<Mmap<'_>> {
+    let mut fields = line.splitn(6, |&byte| byte == b' ');
+    let (range, [_, _, b'x', _]) = (fields.next()?, fields.next()?) else { return None };
+    let pair = |text: &[u8], separator: u8| {
+        let (first, second) = text.split_at(memchr::memchr(separator, text)?);
+        parse_number(first, 16).zip(parse_number(&second[1..], 16))
+    };
+    let (start, end) = pair(range, b'-')?;
+    let (offset, (major, minor)) = (parse_number(fields.next()?, 16)?, pair(fields.next()?, b':')?);
+    let inode = Inode { major: major as u32, minor: minor as u32, number: parse_number(fields.next()?, 10)? };
+    let path = Some(fields.next().unwrap_or(b"").trim_ascii_start())
+        .filter(|path| !path.is_empty())
+        .unwrap_or(b"//anon");
+    Some(Mmap {
+        mode: Mode::User,
+        start,
+        length: end.checked_sub(start)?,
+        offset,
+        inode,
+        path,
+        ..Mmap::default()
+    })
+}
+
+/// A thread that is running under a real-time policy, and so keeps others off its CPU.
+pub fn realtime_hog() -> Option<(i32, Stat)> {
+    let others = processes().into_iter().filter(|&pid| pid != std::process::id() as i32);
+    let threads = others
+        .flat_map(|pid| threads(pid).into_iter().filter_map(move |tid| Some((tid, Stat::read(pid, tid)?))));
+    threads
+        .filter(|(_, stat)| stat.state == b'R' && stat.realtime_priority > 0)
+        .max_by_key(|(_, stat)| stat.realtime_priority)
+}

@@ -1,0 +1,173 @@
+//! Keeps the rings empty while the main thread is busy with symbols or a slow link.
+//!
+//! A small thread moves records into a bounded queue whenever a ring is half full. When the queue
+//! is full, samples are dropped and counted, and process records are kept: the kernel would lose
+//! both alike, and the names with them.
+
+use crate::data::record::{kind, take_record};
+use crate::sys::perf::{Control, EventFd, Slot};
+use crate::sys::{self, signals, Ring, Watch, ENDIAN};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+const SMALLEST_BOUND: usize = 512 << 10;
+
+/// What the rings held since the last batch.
+#[derive(Default)]
+pub struct Batch {
+    pub records: Vec<u8>,
+    pub dropped_samples: u64,
+    /// Even process records had to go, so `/proc` must be read again.
+    pub dropped_others: bool,
+}
+
+impl Batch {
+    /// Thins out the records from `start` on.
+    fn shed(&mut self, start: usize, bound: usize) {
+        let fresh = self.records.split_off(start);
+        let mut rest = &fresh[..];
+        while let Some((header, record)) = take_record(&mut rest, ENDIAN) {
+            match header.kind {
+                kind::SAMPLE if self.records.len() >= bound => self.dropped_samples += 1,
+                _ if self.records.len() < 2 * bound => self.records.extend_from_slice(record),
+                kind::LOST => {
+                    self.dropped_samples += ENDIAN.u64(record, 16).unwrap_or(0);
+                    self.dropped_others = true;
+                }
+                _ => self.dropped_others = true,
+            }
+        }
+    }
+}
+
+struct State {
+    rings: Vec<(i32, Ring)>,
+    fds: Vec<(Slot, EventFd)>,
+    batch: Batch,
+    bound: usize,
+    have_targets_exited: bool,
+}
+
+impl State {
+    fn drain(&mut self) {
+        for (_, ring) in &mut self.rings {
+            let start = self.batch.records.len();
+            ring.drain(&mut self.batch.records);
+            if self.batch.records.len() > self.bound {
+                self.batch.shed(start, self.bound);
+            }
+        }
+    }
+}
+
+#[derive(Clone)]
+pub struct Queue(Arc<Mutex<State>>);
+
+impl Queue {
+    pub fn new(rings: Vec<(i32, Ring)>, fds: Vec<(Slot, EventFd)>, ring_bytes: usize) -> Queue {
+        let bound = (2 * ring_bytes * rings.len()).max(SMALLEST_BOUND);
+        Queue(Arc::new(Mutex::new(State {
+            rings,
+            fds,
+            batch: Batch::default(),
+            bound,
+            have_targets_exited: false,
+        })))
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn control(&self, control: &Control) {
+        for (_, event) in &self.state().fds {
+            // It fails only for a thread that has exited.
+            let _ = event.control(control);
+        }
+    }
+
+    /// Drains the rings, and trades everything that waits for the spent `batch`.
+    pub fn take(&self, batch: &mut Batch) {
+        batch.records.clear();
+        (batch.dropped_samples, batch.dropped_others) = (0, false);
+        let mut state = self.state();
+        state.drain();
+        std::mem::swap(&mut state.batch, batch);
+    }
+
+    pub fn have_targets_exited(&self) -> bool {
+        self.state().have_targets_exited
+    }
+
+    /// Closes the events, which the thread would otherwise hold until eprof exits.
+    pub fn close(&self) {
+        let mut state = self.state();
+        state.rings.clear();
+        state.fds.clear();
+    }
+
+    /// The thread also stops the events at `deadline`, when the main one may be blocked in a write.
+    pub fn start_draining(&self, deadline: u64) -> std::io::Result<()> {
+        let queue = self.clone();
+        signals::spawn_thread(Box::new(move || queue.keep_draining(deadline)))
+    }
+
+    fn keep_draining(&self, deadline: u64) {
+        // Any event of a ring reports it ready, but one whose thread has exited is ready forever.
+        let mut live: Vec<Vec<i32>> = Vec::new();
+        let state = self.state();
+        for (cpu, _) in &state.rings {
+            live.push(
+                state
+                    .fds
+                    .iter()
+                    .rev()
+                    .filter(|(slot, _)| slot.cpu == *cpu)
+                    .map(|(_, event)| event.fd)
+                    .collect(),
+            );
+        }
+        drop(state);
+        let mut watches = Vec::new();
+        while sys::now() < deadline && signals::stop_requests() == 0 {
+            live.retain(|fds| !fds.is_empty());
+            if live.is_empty() {
+                self.state().have_targets_exited = true;
+                return signals::wake();
+            }
+            watches.clear();
+            watches.extend(live.iter().filter_map(|fds| fds.last()).map(|&fd| Watch::readable(fd)));
+            sys::poll(&mut watches, deadline);
+            for (_, fds) in watches.iter().zip(&mut live).filter(|(watch, _)| watch.is_closed()) {
+                fds.pop();
+            }
+            self.state().drain();
+            signals::wake();
+        }
+        self.control(&Control::Disable);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::arch::Writer;
+
+    #[test]
+    fn a_full_queue_drops_samples_first_and_counts_them() {
+        let mut batch = Batch::default();
+        let mut out = Writer::new(&mut batch.records, ENDIAN);
+        for _ in 0..10 {
+            let start = out.begin_record(kind::SAMPLE, 0);
+            out.bytes(&[0; 24]).end_record(start, &[]);
+        }
+        out.comm(1, 1, b"kept", true, &[]);
+        batch.shed(0, 128);
+        assert_eq!((batch.records.len(), batch.dropped_samples, batch.dropped_others), (128 + 24, 6, false));
+
+        for _ in 0..10 {
+            Writer::new(&mut batch.records, ENDIAN).comm(1, 1, b"more", true, &[]);
+        }
+        batch.shed(128 + 24, 128);
+        assert!(batch.dropped_others && batch.records.len() < 256 + 24);
+    }
+}

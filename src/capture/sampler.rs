@@ -1,0 +1,351 @@
+//! Chooses the attributes for sampling, falls back from `cycles`, and gives each CPU its ring.
+
+use super::event::Event;
+use super::negotiate::{self, Opened, Refusal};
+use super::procfs;
+use super::target::Scope;
+use crate::data::attr::{field, flag, kind, read_format};
+use crate::data::{event_names, Attr};
+use crate::message::{Cause, Result};
+use crate::sys::perf::{Control, EventFd, Kernel, Slot};
+use crate::sys::{process, Ring, MILLISECOND, SECOND};
+
+/// Prime, so that it does not beat with periodic work.
+const DEFAULT_FREQUENCY: u64 = 997;
+/// The kernel's timer fires no faster.
+const SHORTEST_CLOCK_PERIOD: u64 = 10_000;
+const SMALLEST_RING: u64 = 32 << 10;
+/// What a plain user may lock for each CPU, unless told otherwise.
+const LARGEST_RING: u64 = 512 << 10;
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Rate {
+    #[default]
+    Default,
+    Frequency(u64),
+    Period(u64),
+}
+
+/// What each sample must hold for its stack.
+#[derive(Clone, Copy)]
+pub struct Stacks {
+    pub register_mask: u64,
+    pub stack_bytes: u32,
+    /// Whether the kernel should follow the user's frames too.
+    pub user_chain: bool,
+    pub default_frequency: u64,
+}
+
+#[derive(Clone, Default)]
+pub struct Sampling {
+    pub rate: Rate,
+    pub pages: Option<usize>,
+    pub stacks: Option<Stacks>,
+}
+
+pub struct Sampled {
+    pub name: String,
+    pub attr: Attr,
+    /// Empty for a lone event, whose samples need no ID.
+    pub ids: Vec<u64>,
+}
+
+pub struct Sampler {
+    pub scope: Scope,
+    pub events: Vec<Sampled>,
+    /// Why the event is not `cycles`; empty if it is, or if the user chose.
+    pub fallback: &'static str,
+    pub fds: Vec<(Slot, EventFd)>,
+    /// One for each CPU of the scope.
+    pub rings: Vec<(i32, Ring)>,
+    pub ring_bytes: usize,
+}
+
+struct Plan<'a> {
+    kernel: &'static dyn Kernel,
+    sampling: &'a Sampling,
+    scope: Scope,
+    frequency: u64,
+}
+
+impl Sampler {
+    /// Opens `named`, or the default event if there is none. Everything starts disabled.
+    pub fn open(
+        kernel: &'static dyn Kernel,
+        named: &[Event],
+        sampling: &Sampling,
+        scope: Scope,
+    ) -> Result<Sampler> {
+        let is_paced = named.is_empty()
+            || named.iter().any(|event| event.format.is_none())
+            || sampling.rate != Rate::Default;
+        let frequency = if is_paced { sampling.frequency(kernel) } else { 0 };
+        let mut plan = Plan { kernel, sampling, scope, frequency };
+        let mut chosen = plan.choose(named);
+        if plan.scope.is_whole_cpus() && chosen.as_ref().is_err_and(|(_, refusal)| refusal.is_denied()) {
+            plan.scope = plan.scope.own_processes();
+            // The first refusal names the setting that gives what was asked.
+            chosen = plan.choose(named).inspect(|_| negotiate::note_own_processes(kernel)).or(chosen);
+        }
+        let (fallback, chosen) = chosen.map_err(|(event, refusal)| refusal.explain(kernel, &event))?;
+        if !fallback.is_empty() {
+            note!("sampling with cpu-clock, not cycles: {fallback}");
+        }
+        if chosen.iter().any(|(event, opened)| {
+            opened.attr.has(flag::EXCLUDE_KERNEL) && !event.attr.has(flag::EXCLUDE_KERNEL)
+        }) {
+            negotiate::note_user_only(kernel);
+        }
+        if sampling.stacks.is_some_and(|stacks| stacks.register_mask != 0)
+            && !chosen[0].1.attr.samples(field::REGS_USER)
+        {
+            note!("taking the kernel's own call chains, which need frame pointers: this kernel cannot sample user registers");
+        }
+
+        let bytes_per_second =
+            chosen.iter().map(|(_, opened)| bytes_per_second(&opened.attr)).fold(0, u64::saturating_add);
+        let needs_ids = chosen.len() > 1;
+        let mut sampler = Sampler {
+            scope: plan.scope,
+            events: Vec::new(),
+            fallback,
+            fds: Vec::new(),
+            rings: Vec::new(),
+            ring_bytes: 0,
+        };
+        for (event, mut opened) in chosen {
+            let id = |(_, fd): &(Slot, EventFd)| {
+                let mut count_and_id = [0; 2];
+                fd.read(&mut count_and_id).ok().map(|()| count_and_id[1])
+            };
+            let ids = if needs_ids { opened.fds.iter().filter_map(id).collect() } else { Vec::new() };
+            sampler.events.push(Sampled {
+                name: Event { attr: opened.attr, ..event }.name(),
+                attr: opened.attr,
+                ids,
+            });
+            sampler.fds.append(&mut opened.fds);
+        }
+        sampler.watch_siblings(kernel);
+        // A ring holds about half a second, and is drained when it is half full.
+        let suitable = (bytes_per_second / 2).clamp(SMALLEST_RING, LARGEST_RING).next_power_of_two() as usize;
+        sampler.map_rings(kernel, sampling.pages.unwrap_or((suitable / kernel.page_size()).max(2)))?;
+        Ok(sampler)
+    }
+
+    /// With `-t`, a library that another thread loads must still be seen. Linux 3.11 cannot do that.
+    fn watch_siblings(&mut self, kernel: &'static dyn Kernel) {
+        let attr = self.events[0].attr;
+        let attr = Attr {
+            kind: kind::SOFTWARE,
+            config: event_names::DUMMY,
+            precise: 0,
+            flags: attr.flags | flag::INHERIT,
+            ..attr
+        };
+        let mut covered: Vec<i32> = self.scope.threads.iter().map(|thread| thread.tid).collect();
+        for thread in self.scope.threads.iter().filter(|thread| !thread.inherits) {
+            for tid in procfs::threads(thread.pid) {
+                if !covered.contains(&tid) {
+                    covered.push(tid);
+                    let slots = self.scope.cpus.iter().map(|&cpu| Slot { tid, cpu });
+                    self.fds.extend(
+                        slots.filter_map(|slot| {
+                            Some((slot, negotiate::attempt(kernel, &attr, slot, 0).ok()?))
+                        }),
+                    );
+                }
+            }
+        }
+    }
+
+    fn map_rings(&mut self, kernel: &dyn Kernel, wanted_pages: usize) -> Result<()> {
+        let owner = |cpu: i32| self.fds.iter().find(|(slot, _)| slot.cpu == cpu).map(|(_, event)| event.fd);
+        let owners: Vec<_> = self.scope.cpus.iter().filter_map(|&cpu| Some((cpu, owner(cpu)?))).collect();
+        let mut pages = wanted_pages;
+        self.rings =
+            loop {
+                match owners
+                    .iter()
+                    .map(|&(cpu, fd)| Ok((cpu, kernel.map(fd, pages)?)))
+                    .collect::<std::io::Result<_>>()
+                {
+                    Ok(rings) => break rings,
+                    Err(error)
+                        if pages > 1 && matches!(error.raw_os_error(), Some(libc::EPERM | libc::ENOMEM)) =>
+                    {
+                        pages /= 2
+                    }
+                    Err(error) => return Err(failure!(
+                        "cannot map a sample buffer: {}\nRaise `ulimit -l` or kernel.perf_event_mlock_kb.",
+                        Cause(&error)
+                    )),
+                }
+            };
+        self.ring_bytes = pages * kernel.page_size();
+        if pages < wanted_pages {
+            note!(
+                "using buffers of {} KiB, not {}: no more can be locked; see `ulimit -l` and kernel.perf_event_mlock_kb",
+                self.ring_bytes >> 10,
+                (wanted_pages as u64 * kernel.page_size() as u64) >> 10
+            );
+        }
+        for (slot, event) in &self.fds {
+            if let Some(&(_, owner)) =
+                owners.iter().find(|&&(cpu, owner)| cpu == slot.cpu && owner != event.fd)
+            {
+                let shared = event.control(&Control::Redirect(owner));
+                shared.map_err(|error| {
+                    failure!("cannot share the buffer of CPU {}: {}", slot.cpu, Cause(&error))
+                })?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Sampling {
+    /// Samples a second, within the kernel's cap.
+    fn frequency(&self, kernel: &dyn Kernel) -> u64 {
+        let wanted = match self.rate {
+            Rate::Frequency(frequency) => frequency,
+            Rate::Period(_) => return 0,
+            Rate::Default => self.stacks.map_or(DEFAULT_FREQUENCY, |stacks| stacks.default_frequency),
+        };
+        let most = kernel
+            .setting("perf_event_max_sample_rate")
+            .map_or(SECOND / SHORTEST_CLOCK_PERIOD, |most| most.max(1) as u64);
+        if wanted > most {
+            note!("sampling at {most} Hz, not {wanted}: that is kernel.perf_event_max_sample_rate");
+        }
+        wanted.min(most)
+    }
+}
+
+/// A guess at one CPU's output.
+fn bytes_per_second(attr: &Attr) -> u64 {
+    let samples = match attr.has(flag::FREQ) {
+        true => attr.period,
+        false if attr.is_clock() => SECOND / attr.period,
+        false => return u64::MAX,
+    };
+    let stack = u64::from(attr.user_stack_bytes + 8 * attr.user_registers.count_ones());
+    samples
+        * (8 + 8 * u64::from(attr.sample_type.count_ones())
+            + stack
+            + if attr.samples(field::CALLCHAIN) { 128 } else { 0 })
+}
+
+/// Why `cycles` was passed over, and each event with its descriptors; or the one that was refused.
+type Choice = std::result::Result<(&'static str, Vec<(Event, Opened)>), (Box<Event>, Refusal)>;
+
+impl Plan<'_> {
+    fn choose(&self, named: &[Event]) -> Choice {
+        if !named.is_empty() {
+            let opened = self.open_all(named)?;
+            if opened.iter().any(|(event, opened)| is_cycles(&event.attr) && !self.fires(&opened.attr)) {
+                note!("cycles opens, but the PMU never fires on a busy CPU; expect no samples, or use -e cpu-clock");
+            }
+            return Ok(("", opened));
+        }
+        let mut cycles =
+            Event { precision_may_drop: true, ..Event::generic(kind::HARDWARE, event_names::CYCLES) };
+        cycles.attr.precise = 3;
+        let fallback = match self.open_all(&[cycles]) {
+            Ok(opened) if self.fires(&opened[0].1.attr) => return Ok(("", opened)),
+            Ok(_) => "the PMU never fires; check its interrupt",
+            Err((_, refusal)) => match refusal.errno() {
+                libc::EOPNOTSUPP => "the PMU can count but not sample this way",
+                libc::EBUSY => "another program holds the PMU",
+                libc::EACCES | libc::EPERM => "the PMU cannot leave out the kernel",
+                libc::EINVAL => "the PMU refuses it",
+                _ => "no PMU, or no driver for it",
+            },
+        };
+        Ok((fallback, self.open_all(&[Event::generic(kind::SOFTWARE, event_names::CPU_CLOCK)])?))
+    }
+
+    fn open_all(&self, events: &[Event]) -> std::result::Result<Vec<(Event, Opened)>, (Box<Event>, Refusal)> {
+        let slots = self.scope.slots();
+        process::allow_open_files(slots.len() * events.len());
+        let mut opened = Vec::new();
+        for (index, event) in events.iter().enumerate() {
+            let attr = self.attr(event, index == 0, events.len() > 1);
+            let fds = negotiate::open(self.kernel, event, attr, &self.scope, &slots);
+            opened.push((event.clone(), fds.map_err(|refusal| (Box::new(event.clone()), refusal))?));
+        }
+        Ok(opened)
+    }
+
+    fn attr(&self, event: &Event, is_first: bool, has_company: bool) -> Attr {
+        let mut attr = event.attr;
+        attr.sample_type = field::IP | field::TID | field::TIME;
+        attr.flags |= flag::DISABLED | flag::SAMPLE_ID_ALL;
+        if is_first {
+            attr.flags |= flag::MMAP | flag::MMAP2 | flag::COMM | flag::COMM_EXEC | flag::TASK;
+        }
+        if self.scope.starts_at_exec {
+            attr.flags |= flag::ENABLE_ON_EXEC;
+        }
+        if self.scope.cpus != [0] {
+            attr.sample_type |= field::CPU;
+        }
+        if has_company {
+            attr.sample_type |= field::ID;
+            attr.read_format = read_format::ID;
+        }
+        if event.format.is_some() {
+            attr.sample_type |= field::RAW;
+        }
+        attr.period = match self.sampling.rate {
+            Rate::Period(period) if attr.is_clock() && period < SHORTEST_CLOCK_PERIOD => {
+                note!("sampling every {SHORTEST_CLOCK_PERIOD} ns, not {period}: the kernel's timer is no faster");
+                SHORTEST_CLOCK_PERIOD
+            }
+            Rate::Period(period) => period,
+            Rate::Default if event.format.is_some() => 1,
+            _ if attr.is_clock() => (SECOND / self.frequency).max(SHORTEST_CLOCK_PERIOD),
+            _ => {
+                attr.flags |= flag::FREQ;
+                attr.sample_type |= field::PERIOD;
+                self.frequency
+            }
+        };
+        if let Some(stacks) = self.sampling.stacks {
+            (attr.user_registers, attr.user_stack_bytes) = (stacks.register_mask, stacks.stack_bytes);
+            attr.sample_type |= field::CALLCHAIN;
+            attr.sample_type |= if stacks.register_mask != 0 { field::REGS_USER } else { 0 };
+            attr.sample_type |= if stacks.stack_bytes != 0 { field::STACK_USER } else { 0 };
+            attr.flags |= if stacks.user_chain { 0 } else { flag::EXCLUDE_CALLCHAIN_USER };
+        }
+        attr
+    }
+
+    /// Keeps this thread busy under the event until a sample comes. A PMU whose interrupt is wired
+    /// wrongly opens and counts, but never gives one.
+    fn fires(&self, like: &Attr) -> bool {
+        const PATIENCE: u64 = 30 * MILLISECOND;
+        let flags = like.flags & (flag::EXCLUDE_KERNEL | flag::EXCLUDE_HV) | flag::FREQ;
+        let attr = Attr {
+            period: self.frequency.clamp(100, 1000),
+            sample_type: field::IP,
+            flags,
+            precise: like.precise,
+            ..Attr::default()
+        };
+        let Ok(event) = negotiate::attempt(self.kernel, &attr, Slot { tid: 0, cpu: -1 }, 0) else {
+            return true;
+        };
+        let Ok(mut ring) = self.kernel.map(event.fd, 1) else { return true };
+        let (mut records, give_up) = (Vec::new(), process::own_cpu_time() + PATIENCE);
+        while records.is_empty() && process::own_cpu_time() < give_up {
+            (0..20_000u32).for_each(|turn| _ = std::hint::black_box(turn));
+            ring.drain(&mut records);
+        }
+        !records.is_empty()
+    }
+}
+
+fn is_cycles(attr: &Attr) -> bool {
+    (attr.kind, attr.config) == (kind::HARDWARE, event_names::CYCLES)
+}

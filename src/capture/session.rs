@@ -1,0 +1,321 @@
+//! One run of sampling, from opening the events to the last record.
+
+use super::event::Events;
+use super::queue::{Batch, Queue};
+use super::sampler::{Sampled, Sampler, Sampling};
+use super::target::{Scope, Targets, Thread};
+use super::workload::Workload;
+use super::{facts, procfs, snapshot};
+use crate::arch::Writer;
+use crate::data::attr::{flag, ATTR_SIZE};
+use crate::data::features::feature;
+use crate::data::record::{kind, take_record, Header, HEADER_SIZE, LARGEST_RECORD};
+use crate::data::{fact, Decoder, Facts, Item, Note, Sample, Sink, Sorter};
+use crate::message::{Cause, Result};
+use crate::sys::perf::{Control, Kernel, Linux};
+use crate::sys::process::{self, Streams};
+use crate::sys::{self, signals, Watch, ENDIAN, SECOND};
+use crate::text::Escaped;
+use std::ffi::OsString;
+
+#[derive(Default)]
+pub struct Options {
+    pub targets: Targets,
+    /// None means the default event.
+    pub events: Events,
+    pub sampling: Sampling,
+    pub workload: Vec<OsString>,
+    pub streams: Streams,
+    pub realtime_priority: Option<i32>,
+    /// In nanoseconds.
+    pub duration: Option<u64>,
+}
+
+/// Why a session is over.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Stop {
+    Signal,
+    Duration,
+    Workload(u8),
+    TargetsExited,
+}
+
+impl Stop {
+    pub fn exit_status(self) -> u8 {
+        match self {
+            Stop::Workload(status) => status,
+            _ => 0,
+        }
+    }
+}
+
+pub struct Session {
+    /// Written first by [`Session::start`]; the caller may add to them until then.
+    pub facts: Facts,
+    pub events: Vec<Sampled>,
+    pub scope: Scope,
+    tracing_data: Vec<u8>,
+    queue: Queue,
+    workload: Option<Workload>,
+    batch: Batch,
+    /// Only for several rings.
+    sorter: Option<Sorter>,
+    delivery: Delivery,
+    duration: Option<u64>,
+    started: u64,
+    deadline: u64,
+    /// All samples up to this time have been delivered.
+    drained: u64,
+    next_snapshot: u64,
+    has_named_hog: bool,
+}
+
+/// Decodes records for the sink.
+struct Delivery {
+    decoder: Decoder,
+    /// Process records may have been lost.
+    is_stale: bool,
+}
+
+impl Delivery {
+    #[inline(always)]
+    fn one(&mut self, header: Header, record: &[u8], sink: &mut dyn Sink) -> Result<()> {
+        if header.kind == kind::SAMPLE {
+            let mut sample = Sample::default();
+            return match self.decoder.decode_sample(header.misc, record, ENDIAN, &mut sample) {
+                Ok(()) => sink.sample(record, &sample),
+                Err(_) => sink.other(&[], &Item::LostSamples(1)),
+            };
+        }
+        self.decoder.decode(header, record).map_or(Ok(()), |item| sink.other(record, &item))
+    }
+
+    #[inline(never)]
+    fn all(&mut self, mut records: &[u8], sink: &mut dyn Sink) -> Result<()> {
+        while let Some((header, record)) = take_record(&mut records, ENDIAN) {
+            self.is_stale |= header.kind == kind::LOST;
+            self.one(header, record, sink)?;
+        }
+        Ok(())
+    }
+
+    /// Delivers records of our own making.
+    fn made(&mut self, sink: &mut dyn Sink, make: &dyn Fn(&mut Writer)) -> Result<()> {
+        let (mut records, was_stale) = (Vec::new(), self.is_stale);
+        make(&mut Writer::new(&mut records, ENDIAN));
+        self.all(&records, sink)?;
+        self.is_stale = was_stale;
+        Ok(())
+    }
+}
+
+impl Session {
+    /// Does all that can fail for want of a kernel feature or a privilege. Nothing runs yet.
+    pub fn open(mut options: Options) -> Result<Session> {
+        // First, so that it inherits neither our handlers nor our priority and limits.
+        let workload = (!options.workload.is_empty())
+            .then(|| Workload::prepare(&options.workload, options.streams))
+            .transpose()?;
+        signals::catch().map_err(|error| failure!("cannot make a pipe: {}", Cause(&error)))?;
+        if let Some(priority) = options.realtime_priority {
+            process::set_realtime(priority).map_err(|error| {
+                failure!("cannot run at real-time priority {priority}: {}\nThat takes root or `ulimit -r`; or leave out -r.", Cause(&error))
+            })?;
+        }
+        let scope = options.targets.resolve(workload.as_ref().map(Workload::pid))?;
+        if !procfs::is_mounted() {
+            note!("/proc is not mounted, so the kernel and running processes have no names; run `mount -t proc proc /proc`");
+        }
+        let sampler = Sampler::open(&Linux, &options.events.list, &options.sampling, scope)?;
+        let Sampler { scope, events, fallback, fds, rings, ring_bytes } = sampler;
+        const MOST_IDS: usize = (LARGEST_RECORD - HEADER_SIZE - ATTR_SIZE) / 8;
+        if events.iter().any(|event| event.ids.len() > MOST_IDS) {
+            return Err(failure!(
+                "several events fit at most {MOST_IDS} pairs of thread and CPU\nUse one event, -C or -a."
+            ));
+        }
+        for Sampled { name, attr, .. } in &events {
+            let unit = if attr.has(flag::FREQ) {
+                "samples a second"
+            } else if attr.is_clock() {
+                "ns a sample"
+            } else {
+                "events a sample"
+            };
+            verbose!("event {name}: {} {unit}", attr.period);
+        }
+        verbose!("target: {}; {} buffers of {} KiB", scope.description, rings.len(), ring_bytes >> 10);
+
+        let mut facts = facts::machine();
+        facts.set(fact::TARGET, scope.description.as_bytes());
+        if scope.is_whole_cpus() {
+            facts.set(fact::WHOLE_CPUS, scope.cpus.len().to_string().as_bytes());
+        }
+        if !fallback.is_empty() {
+            facts.set(fact::FALLBACK, fallback.as_bytes());
+        }
+        Ok(Session {
+            facts,
+            events,
+            scope,
+            tracing_data: options.events.tracing_data()?,
+            sorter: (rings.len() > 1).then(Sorter::default),
+            queue: Queue::new(rings, fds, ring_bytes),
+            workload,
+            batch: Batch::default(),
+            delivery: Delivery { decoder: Decoder::new(ENDIAN), is_stale: false },
+            duration: options.duration,
+            started: 0,
+            deadline: u64::MAX,
+            drained: 0,
+            next_snapshot: 0,
+            has_named_hog: false,
+        })
+    }
+
+    /// Delivers the description of the machine, starts the events, and lets the workload go.
+    pub fn start(&mut self, sink: &mut dyn Sink) -> Result<()> {
+        let trailer = self.trailer();
+        self.delivery.made(sink, &|out| {
+            out.note(&Note::Facts(&self.facts.encode()));
+            self.events.iter().for_each(|event| out.event(&event.attr, &event.ids));
+            out.features(&self.facts);
+        })?;
+        if !self.tracing_data.is_empty() {
+            sink.other(&[], &Item::Feature(feature::TRACING_DATA, &std::mem::take(&mut self.tracing_data)))?;
+        }
+        self.delivery.made(sink, &|out| snapshot::kernel(out, &trailer))?;
+
+        self.started = sys::now();
+        self.deadline = self.duration.map_or(u64::MAX, |duration| self.started.saturating_add(duration));
+        // Before `/proc` is read, so that no change falls between the two.
+        if !self.scope.starts_at_exec {
+            self.queue.control(&Control::Enable);
+        }
+        self.queue
+            .start_draining(self.deadline)
+            .map_err(|error| failure!("cannot start a thread: {}", Cause(&error)))?;
+        self.snapshot(&self.scope.processes(), false, sink)?;
+        self.report_status(sink)?;
+        self.workload.as_mut().map_or(Ok(()), Workload::start)
+    }
+
+    fn trailer(&self) -> Vec<u8> {
+        self.events[0].attr.trailer(0, ENDIAN)
+    }
+
+    fn snapshot(&mut self, pids: &[i32], replaces: bool, sink: &mut dyn Sink) -> Result<()> {
+        let trailer = self.trailer();
+        pids.iter().try_for_each(|&pid| {
+            self.delivery.made(sink, &|out| snapshot::process(pid, replaces, out, &trailer))
+        })
+    }
+
+    /// Sleeps until there is much to deliver, something happens, `other` is ready, or `until`.
+    pub fn wait(&mut self, until: u64, other: &mut Watch) {
+        let until = until.min(self.deadline).max(sys::now());
+        let mut watches = [Watch::readable(signals::wake_fd()), *other];
+        sys::poll(&mut watches, until);
+        *other = watches[1];
+        if watches[0].is_ready() {
+            signals::clear_wakes();
+        }
+        if sys::now().saturating_sub(until) > SECOND / 4 {
+            self.look_for_hog();
+        }
+    }
+
+    /// Ask before [`Session::deliver`], so that the last records are not left behind.
+    pub fn stopped(&mut self) -> Option<Stop> {
+        if signals::stop_requests() > 0 {
+            return Some(Stop::Signal);
+        }
+        if sys::now() >= self.deadline {
+            return Some(Stop::Duration);
+        }
+        if let Some(workload) = &mut self.workload {
+            return workload.status().map(Stop::Workload);
+        }
+        // Kernels before 3.18 do not report an event's end.
+        let is_gone =
+            |thread: &Thread| procfs::owner(if thread.inherits { thread.pid } else { thread.tid }).is_none();
+        let are_all_gone = !self.scope.is_whole_cpus() && self.scope.threads.iter().all(is_gone);
+        (are_all_gone || self.queue.have_targets_exited()).then_some(Stop::TargetsExited)
+    }
+
+    /// Delivers all that has been sampled, in time order.
+    pub fn deliver(&mut self, sink: &mut dyn Sink) -> Result<()> {
+        self.drained = sys::now().min(self.deadline);
+        sink.begin_batch();
+        // The sorter lets a round go only after the next, so that one follows at once.
+        for _ in 0..if self.sorter.is_some() { 2 } else { 1 } {
+            self.deliver_round(sink)?;
+        }
+        if self.delivery.is_stale && sys::now() >= self.next_snapshot {
+            (self.delivery.is_stale, self.next_snapshot) = (false, sys::now() + SECOND);
+            self.look_for_hog();
+            let mut pids = self.scope.processes();
+            if !self.scope.is_whole_cpus() {
+                pids = procfs::with_descendants(pids).into_iter().map(|(pid, _)| pid).collect();
+            }
+            self.snapshot(&pids, true, sink)?;
+        }
+        Ok(())
+    }
+
+    fn deliver_round(&mut self, sink: &mut dyn Sink) -> Result<()> {
+        self.queue.take(&mut self.batch);
+        let delivery = &mut self.delivery;
+        if let Some(sorter) = &mut self.sorter {
+            let mut rest = &self.batch.records[..];
+            while let Some((header, record)) = take_record(&mut rest, ENDIAN) {
+                sorter.push(delivery.decoder.time_of(header, record), record);
+            }
+            sorter.end_round(ENDIAN, &mut |_, record| delivery.all(record, sink))?;
+        } else {
+            delivery.all(&self.batch.records, sink)?;
+        }
+        delivery.is_stale |= self.batch.dropped_others;
+        if self.batch.dropped_samples != 0 {
+            let trailer = self.trailer();
+            self.delivery.made(sink, &|out| out.lost(self.batch.dropped_samples, &trailer))?;
+        }
+        Ok(())
+    }
+
+    /// Delivers the board's counters. They belong right after [`Session::deliver`].
+    pub fn report_status(&mut self, sink: &mut dyn Sink) -> Result<()> {
+        let mut status = facts::status(Linux.page_size());
+        status.elapsed = self.drained.saturating_sub(self.started);
+        self.delivery.made(sink, &|out| out.note(&Note::Status(status)))
+    }
+
+    /// Stops the events and the workload, and delivers what is left.
+    pub fn finish(&mut self, sink: &mut dyn Sink) -> Result<()> {
+        self.queue.control(&Control::Disable);
+        self.deadline = self.deadline.min(sys::now());
+        self.next_snapshot = u64::MAX;
+        // While the workload lives, its files can still be reached through `/proc`.
+        let delivered = self.deliver(sink).and_then(|()| self.report_status(sink));
+        self.workload = None;
+        delivered
+    }
+
+    fn look_for_hog(&mut self) {
+        if let Some((tid, stat)) = (!self.has_named_hog).then(procfs::realtime_hog).flatten() {
+            self.has_named_hog = true;
+            let (name, priority) = (Escaped(&stat.comm), stat.realtime_priority);
+            note!(
+                "{name} (thread {tid}) runs at real-time priority {priority} and starves eprof; use -r {}",
+                (priority + 1).min(99)
+            );
+        }
+    }
+}
+
+impl Drop for Session {
+    /// The kernel does not let a probe be removed while an event holds it.
+    fn drop(&mut self) {
+        self.queue.close();
+    }
+}

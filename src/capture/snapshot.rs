@@ -1,0 +1,47 @@
+//! Records for what was there before sampling began: the kernel, its modules and the processes.
+
+use super::procfs::{self, Stat};
+use crate::arch::Writer;
+use crate::data::{Mmap, Mode};
+use crate::files::{self, for_each_line};
+use crate::sys::ARCH;
+
+/// The kernel's record is perf's: its name says which symbol lies at its offset.
+pub fn kernel(out: &mut Writer, trailer: &[u8]) {
+    let (landmark, start) = files::first_landmark().unwrap_or(("_text", 0));
+    let name = format!("[kernel.kallsyms]{landmark}");
+    let top = if ARCH.word_size() == 4 && start < 1 << 32 { u32::MAX.into() } else { u64::MAX };
+    let kernel = Mmap { mode: Mode::Kernel, pid: u32::MAX, ..Mmap::default() };
+    out.mmap(&Mmap { start, length: top - start, offset: start, path: name.as_bytes(), ..kernel }, trailer);
+    for module in files::loaded_modules().iter().filter(|module| module.base != 0) {
+        let name = [b"[", &module.name[..], b"]"].concat();
+        out.mmap(&Mmap { start: module.base, length: module.size, path: &name, ..kernel }, trailer);
+    }
+}
+
+/// With `replaces`, a reader forgets the mappings that it knew for the process.
+pub fn process(pid: i32, replaces: bool, out: &mut Writer, trailer: &[u8]) {
+    let Some(leader) = Stat::read(pid, pid) else { return };
+    out.comm(pid as u32, pid as u32, &leader.comm, replaces, trailer);
+    let mut mapped_by = pid;
+    let others = if leader.threads > 1 { procfs::threads(pid) } else { Vec::new() };
+    for tid in others.into_iter().filter(|&tid| tid != pid) {
+        let name = files::read_small(&format!("/proc/{pid}/task/{tid}/comm"));
+        if let Some(name) = name.strip_suffix(b"\n") {
+            out.comm(pid as u32, tid as u32, name, false, trailer);
+            // A leader that has exited shows no mappings.
+            mapped_by = if leader.has_exited() { tid } else { pid };
+        }
+    }
+    if leader.is_kernel_thread {
+        return;
+    }
+    if let Ok(mut maps) = std::fs::File::open(format!("/proc/{mapped_by}/maps")) {
+        let _ = for_each_line(&mut maps, &mut |line| {
+            if let Some(map) = procfs::parse_code_mapping(line) {
+                out.mmap(&Mmap { pid: pid as u32, tid: pid as u32, ..map }, trailer);
+            }
+            true
+        });
+    }
+}

@@ -1,0 +1,243 @@
+//! The flags that say what to sample, for every command that does.
+
+use super::args::{Args, Seconds};
+use crate::arch::Arch;
+use crate::capture::event::Events;
+use crate::capture::target::{parse_list, Targets};
+use crate::capture::{Options, Rate, Sampling, Session, Stacks};
+use crate::data::attr::field;
+use crate::data::fact;
+use crate::message::Result;
+use crate::sys::perf::{Kernel, Linux};
+use crate::sys::process::Streams;
+use crate::text::{parse_decimal, Escaped};
+use crate::{sys, unwind};
+use argh::{ArgsInfo, FromArgs};
+use std::str::FromStr;
+
+/// What to watch.
+#[derive(FromArgs, ArgsInfo)]
+pub struct TargetFlags {
+    /// every process on every CPU; the default without a command
+    #[argh(switch, short = 'a')]
+    all_cpus: bool,
+    /// these processes, with their running and future threads
+    #[argh(option, short = 'p', arg_name = "PIDS")]
+    pid: Vec<Numbers>,
+    /// only these threads
+    #[argh(option, short = 't', arg_name = "TIDS")]
+    tid: Vec<Numbers>,
+    /// only these CPUs, such as 0,2-3
+    #[argh(option, short = 'C', arg_name = "CPUS")]
+    cpu: Vec<Numbers>,
+    /// stop after this long
+    #[argh(option, arg_name = "SECONDS")]
+    pub duration: Option<Seconds>,
+}
+
+impl TargetFlags {
+    pub fn targets(&self) -> Targets {
+        let all = |lists: &[Numbers]| {
+            let mut all = Vec::new();
+            for &number in lists.iter().flat_map(|list| &list.0) {
+                all.extend(Some(number).filter(|number| !all.contains(number)));
+            }
+            all
+        };
+        Targets { all: self.all_cpus, pids: all(&self.pid), tids: all(&self.tid), cpus: all(&self.cpu) }
+    }
+}
+
+/// Which events.
+#[derive(FromArgs, ArgsInfo)]
+#[allow(dead_code, reason = "`events` reads both in the order given, which argh does not keep")]
+pub struct EventFlags {
+    /// events by perf's names, rNNN or SUBSYSTEM:NAME, with :u for user space or :k for the kernel
+    #[argh(option, short = 'e', arg_name = "EVENTS")]
+    event: Vec<String>,
+    /// a condition on the fields of the tracepoint before it
+    #[argh(option, arg_name = "FILTER")]
+    filter: Vec<String>,
+}
+
+pub fn events(args: &Args) -> Result<Events> {
+    let (mut events, mut last_added) = (Events::default(), 0);
+    for (flag, value) in args.values() {
+        match flag {
+            "--event" => {
+                last_added = events.list.len();
+                events.add(value)?;
+            }
+            "--filter" => events.set_filter(last_added, value.as_bytes())?,
+            _ => {}
+        }
+    }
+    Ok(events)
+}
+
+/// How to sample.
+#[derive(FromArgs, ArgsInfo)]
+pub struct SamplingFlags {
+    /// samples a second, or max; 997 by default, fewer with -g
+    #[argh(option, short = 'F', arg_name = "HZ", from_str_fn(frequency))]
+    freq: Option<u64>,
+    /// one sample for this many events; nanoseconds for cpu-clock
+    #[argh(option, short = 'c', arg_name = "N", from_str_fn(positive))]
+    count: Option<u64>,
+    /// each CPU's buffer, in pages or as a size such as 256K
+    #[argh(option, short = 'm', arg_name = "PAGES", from_str_fn(pages))]
+    mmap_pages: Option<usize>,
+    /// run eprof, not the command, at this real-time priority
+    #[argh(option, short = 'r', arg_name = "PRIO", from_str_fn(priority))]
+    realtime: Option<i32>,
+    /// take call stacks, in the way that works on this machine
+    #[argh(switch, short = 'g')]
+    stacks: bool,
+    /// take them in another way: fp is the kernel's chain, and dwarf[,SIZE] keeps SIZE bytes of raw stack
+    #[argh(option, arg_name = "MODE")]
+    call_graph: Option<CallGraph>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum CallGraph {
+    FramePointers,
+    RawStack(u32),
+}
+
+/// An open session, and whether its samples keep their raw stacks.
+pub fn open_session(args: &Args, streams: Streams) -> Result<(Session, bool)> {
+    let (target, flags) = (args.group::<TargetFlags>()?, args.group::<SamplingFlags>()?);
+    let rate = match (flags.freq, flags.count) {
+        (Some(_), Some(_)) => return Err(usage!("-F and -c both set the rate; give one")),
+        (Some(frequency), _) => Rate::Frequency(frequency),
+        (_, Some(period)) => Rate::Period(period),
+        _ => Rate::Default,
+    };
+    let stacks = flags.stacks(Arch::from_name(&sys::machine::names().arch))?;
+    let mut session = Session::open(Options {
+        targets: target.targets(),
+        events: events(args)?,
+        sampling: Sampling { rate, pages: flags.mmap_pages, stacks: stacks.map(|(stacks, _)| stacks) },
+        workload: args.operands.clone(),
+        streams,
+        realtime_priority: flags.realtime,
+        duration: target.duration.map(|duration| duration.0),
+    })?;
+    let attr = session.events[0].attr;
+    if let Some((_, method)) = stacks {
+        let method = if attr.samples(field::REGS_USER) { method } else { KERNELS_CHAIN };
+        verbose!("stacks: {method} ({} bytes of stack a sample)", attr.user_stack_bytes);
+        session.facts.set(fact::STACKS, method.as_bytes());
+    }
+    Ok((session, matches!(flags.call_graph, Some(CallGraph::RawStack(_))) && attr.samples(field::STACK_USER)))
+}
+
+const KERNELS_CHAIN: &str = "the kernel's chain of frame pointers";
+
+impl SamplingFlags {
+    /// What to ask of the kernel, and the method's name.
+    fn stacks(&self, arch: Arch) -> Result<Option<(Stacks, &'static str)>> {
+        let chain = Stacks { register_mask: 0, stack_bytes: 0, user_chain: true, default_frequency: 997 };
+        Ok(Some(match (self.call_graph, unwind::on_board(arch)) {
+            (None, _) if !self.stacks => return Ok(None),
+            (None, Some(unwind::Request { register_mask, stack_bytes, user_chain, frequency, name })) => {
+                (Stacks { register_mask, stack_bytes, user_chain, default_frequency: frequency }, name)
+            }
+            (None, None) => {
+                note!("taking {KERNELS_CHAIN}: this build of eprof cannot unwind {} code", arch.name());
+                (chain, KERNELS_CHAIN)
+            }
+            (Some(CallGraph::FramePointers), _) => (chain, KERNELS_CHAIN),
+            (Some(CallGraph::RawStack(stack_bytes)), _) => match unwind::raw_register_mask(arch) {
+                0 => {
+                    return Err(failure!(
+                        "eprof cannot unwind this architecture's stacks; use --call-graph fp"
+                    ))
+                }
+                register_mask => (
+                    Stacks { register_mask, stack_bytes, user_chain: false, default_frequency: 99 },
+                    "raw copies, unwound when read",
+                ),
+            },
+        }))
+    }
+}
+
+struct Numbers(Vec<i32>);
+
+impl FromStr for Numbers {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> std::result::Result<Numbers, Self::Err> {
+        parse_list(text.as_bytes()).map(Numbers).ok_or("expected numbers such as 4 or 1,7-9")
+    }
+}
+
+impl FromStr for CallGraph {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> std::result::Result<CallGraph, Self::Err> {
+        match text {
+            "fp" => Some(CallGraph::FramePointers),
+            "dwarf" => Some(CallGraph::RawStack(8192)),
+            _ => (text.strip_prefix("dwarf,").and_then(|size| bytes(size).ok()))
+                .filter(|&size| size <= 65528)
+                .map(|size| CallGraph::RawStack(size.next_multiple_of(8) as u32)),
+        }
+        .ok_or("expected fp, dwarf, or dwarf,SIZE with at most 65528 bytes")
+    }
+}
+
+type Parsed<T> = std::result::Result<T, String>;
+
+fn positive(text: &str) -> Parsed<u64> {
+    text.parse()
+        .ok()
+        .filter(|number| (1..1 << 63).contains(number))
+        .ok_or_else(|| "expected a whole number above zero".into())
+}
+
+fn frequency(text: &str) -> Parsed<u64> {
+    match text {
+        "max" => Ok(Linux.setting("perf_event_max_sample_rate").unwrap_or(100_000).max(1) as u64),
+        _ => positive(text),
+    }
+}
+
+fn priority(text: &str) -> Parsed<i32> {
+    text.parse()
+        .ok()
+        .filter(|priority| (1..=99).contains(priority))
+        .ok_or_else(|| "expected a priority from 1 to 99".into())
+}
+
+/// Such as `4096`, `512K` or `1.5M`.
+pub fn bytes(text: &str) -> Parsed<u64> {
+    let (number, unit) = text
+        .split_at(text.bytes().position(|byte| !byte.is_ascii_digit() && byte != b'.').unwrap_or(text.len()));
+    let shift = match &unit.as_bytes().to_ascii_uppercase()[..] {
+        b"" | b"B" => Some(0),
+        [letter] | [letter, b'B'] | [letter, b'I', b'B'] => {
+            memchr::memchr(*letter, b"KMG").map(|power| 10 + 10 * power)
+        }
+        _ => None,
+    };
+    let size = parse_decimal(number, 3)
+        .zip(shift)
+        .and_then(|(thousandths, shift)| thousandths.checked_mul(1 << shift))
+        .map(|size| size / 1000);
+    size.filter(|&size| size > 0)
+        .ok_or_else(|| format!("`{}` is not a size such as 512K or 10M", Escaped(text.as_bytes())))
+}
+
+fn pages(text: &str) -> Parsed<usize> {
+    let page_size = Linux.page_size() as u64;
+    let pages = positive(text).or_else(|_| bytes(text).map(|size| size.div_ceil(page_size)))?;
+    if pages > (1 << 30) / page_size {
+        return Err("the largest buffer is 1G".into());
+    }
+    if !pages.is_power_of_two() {
+        note!("using {} pages, not {pages}: a buffer is a power of two", pages.next_power_of_two());
+    }
+    Ok(pages.next_power_of_two() as usize)
+}

@@ -1,0 +1,218 @@
+//! `eprof report`.
+
+use super::args::{flags, Args, Word};
+use super::view_flags::{conclude, rows, InputFlags, RowFlags};
+use super::{Command, Operands};
+use crate::data::{Item, Sample, Sink};
+use crate::message::{Cause, Error, Result};
+use crate::model::Model;
+use crate::text::Escaped;
+use crate::view::{self, Filter, Layout, Order, Profile, SortKey};
+use argh::{ArgsInfo, FromArgs};
+use std::io::{self, BufWriter, IsTerminal, Write};
+
+pub const COMMAND: Command = Command {
+    name: "report",
+    summary: "Show where a recording's time went, as a table, a flame graph or pprof",
+    operands: Operands::None,
+    flags: &[flags::<InputFlags>, flags::<RowFlags>, flags::<Flags>],
+    examples: &[
+        ("The hottest functions of perf.data", "eprof report --no-children -g none --percent-limit 1"),
+        ("A flame graph", "eprof report -o flame.svg"),
+        (
+            "A board's recording, with names for its stripped programs",
+            "eprof report -i run.data --sysroot output/",
+        ),
+    ],
+    run,
+};
+
+/// What to show.
+#[derive(FromArgs, ArgsInfo)]
+struct Flags {
+    /// add a column with the number of samples
+    #[argh(switch, short = 'n')]
+    show_nr_samples: bool,
+    /// with stacks, count only a function's own time
+    #[argh(switch)]
+    no_children: bool,
+    /// the tree under each row: none, caller (from the root down) or callee (from the function up)
+    #[argh(option, short = 'g', arg_name = "ORDER")]
+    call_graph: Option<String>,
+    /// text, folded, svg or pprof; by default what the extension of -o implies, or else text
+    #[argh(option, arg_name = "FORMAT")]
+    format: Option<String>,
+    /// write to this file
+    #[argh(option, short = 'o', arg_name = "FILE")]
+    output: Option<Word>,
+    /// the event for folded, svg and pprof; the first with samples by default
+    #[argh(option, short = 'e', arg_name = "NAME")]
+    event: Option<String>,
+    /// begin with the machine and the run
+    #[argh(switch)]
+    header: bool,
+    /// only count the records of each kind
+    #[argh(switch)]
+    stats: bool,
+    /// accepted as perf does; a report is always plain text
+    #[argh(switch)]
+    #[allow(dead_code, reason = "it changes nothing")]
+    stdio: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Format {
+    Text,
+    Folded,
+    Svg,
+    Pprof,
+}
+
+/// Each format's name, and the endings of file names that imply it.
+const FORMATS: [(Format, &str, &[&str]); 4] = [
+    (Format::Text, "text", &[]),
+    (Format::Folded, "folded", &[".folded", ".collapsed"]),
+    (Format::Svg, "svg", &[".svg"]),
+    (Format::Pprof, "pprof", &[".pprof", ".pb.gz", ".pprof.gz"]),
+];
+
+impl Flags {
+    fn format(&self) -> Result<Format> {
+        let path = self.output.as_ref().map_or(Vec::new(), |output| output.0.to_ascii_lowercase());
+        let format = match &self.format {
+            Some(name) => FORMATS
+                .iter()
+                .find(|format| format.1 == name)
+                .ok_or_else(|| usage!("--format is text, folded, svg or pprof"))?,
+            None => FORMATS
+                .iter()
+                .find(|format| format.2.iter().any(|end| path.ends_with(end.as_bytes())))
+                .unwrap_or(&FORMATS[0]),
+        };
+        if matches!(format.0, Format::Svg | Format::Pprof) && !cfg!(feature = "pc") {
+            return Err(failure!(
+                "only the PC's build of eprof writes {}; this one writes text and folded",
+                format.1
+            ));
+        }
+        if format.0 == Format::Pprof && self.file().is_none() && io::stdout().is_terminal() {
+            return Err(usage!("pprof is binary, and standard output is a terminal; use -o FILE"));
+        }
+        Ok(format.0)
+    }
+
+    fn file(&self) -> Option<&Word> {
+        self.output.as_ref().filter(|output| output.0 != b"-")
+    }
+
+    fn tree(&self) -> Result<Option<Order>> {
+        let mut order = Some(if self.no_children { Order::Callee } else { Order::Caller });
+        for word in self.call_graph.iter().flat_map(|list| list.split(',')) {
+            order = match word {
+                "none" => return Ok(None),
+                "caller" => Some(Order::Caller),
+                "callee" => Some(Order::Callee),
+                "graph" | "0.5" => order,
+                _ => return Err(usage!("-g is none, caller or callee")),
+            };
+        }
+        Ok(order)
+    }
+
+    /// The event for a format that shows only one.
+    fn event(&self, profile: &Profile, filter: &Filter) -> Result<usize> {
+        let model = &profile.model;
+        let has_samples = |&event: &usize| {
+            profile
+                .entries(event)
+                .any(|(_, entry)| entry.count.samples != 0 && filter.takes_leaf(model, &entry))
+        };
+        let mut candidates = (0..model.events.len())
+            .filter(|&event| self.event.as_ref().is_none_or(|name| *name == model.events[event].name))
+            .filter(has_samples);
+        let names = model.events.iter().fold(String::new(), |text, event| text + " " + &event.name);
+        let event = candidates
+            .next()
+            .ok_or_else(|| failure!("there are no samples to show; the recording's events are:{names}"))?;
+        if candidates.next().is_some() {
+            note!("showing only {}; -e picks one of:{names}", model.events[event].name);
+        }
+        Ok(event)
+    }
+}
+
+/// For `--stats`, which needs no names.
+struct Facts<'a>(&'a mut Model);
+
+impl Sink for Facts<'_> {
+    fn sample(&mut self, _: &[u8], _: &Sample) -> Result<()> {
+        Ok(())
+    }
+
+    fn other(&mut self, _: &[u8], item: &Item) -> Result<()> {
+        self.0.apply(item);
+        Ok(())
+    }
+}
+
+fn run(args: &Args) -> Result<u8> {
+    let (input, flags) = (args.group::<InputFlags>()?, args.group::<Flags>()?);
+    let ((keys, filter), format) = (rows(args, &input)?, flags.format()?);
+    let layout = Layout {
+        keys,
+        filter,
+        shows_samples: flags.show_nr_samples,
+        shows_children: !flags.no_children,
+        tree: flags.tree()?,
+    };
+    let (sources, detail) = (input.sources()?, input.detail(&layout.keys)?);
+    let (mut reader, _) = input.open()?;
+    let mut thread_keys = SortKey::thread_keys(&layout.keys);
+    thread_keys.pid |= format == Format::Pprof;
+    let mut profile = Profile::new(Model::new(sources, reader.endian(), false), thread_keys);
+    profile.model.detail = detail;
+    let ending = match flags.stats {
+        true => reader.read_all(&mut Facts(&mut profile.model))?,
+        false => reader.read_all(&mut profile)?,
+    };
+    profile.model.idle.settle_rest();
+    profile.add_idle_time();
+
+    let event =
+        if format == Format::Text || flags.stats { 0 } else { flags.event(&profile, &layout.filter)? };
+    let mut out: BufWriter<Box<dyn Write>> = BufWriter::new(match flags.file() {
+        Some(path) => Box::new(create(path, input.input.as_ref())?),
+        None => Box::new(io::stdout()),
+    });
+    let mut write = || {
+        if flags.header && (format == Format::Text || flags.stats) {
+            out.write_all(view::describe(&profile.model).as_bytes())?;
+        }
+        match format {
+            _ if flags.stats => view::record_counts(reader.counts(), &mut out),
+            Format::Folded => out.write_all(view::folded(&profile, event, &layout.filter, "").as_bytes()),
+            #[cfg(feature = "pc")]
+            Format::Svg => view::flame_graph(&profile, event, &layout.filter, &mut out),
+            #[cfg(feature = "pc")]
+            Format::Pprof => view::pprof(&profile, event, &layout.filter, &mut out),
+            _ => view::report(&profile, &layout, &mut out),
+        }?;
+        out.flush()
+    };
+    write().map_err(Error::writing)?;
+    conclude(ending)
+}
+
+fn create(path: &Word, input: Option<&Word>) -> Result<std::fs::File> {
+    use std::os::unix::fs::MetadataExt;
+    let inode = |path: std::path::PathBuf| {
+        std::fs::metadata(path).ok().filter(|file| file.is_file()).map(|file| (file.dev(), file.ino()))
+    };
+    let name = Escaped(&path.0);
+    if inode(path.path())
+        .is_some_and(|output| Some(output) == inode(input.map_or("perf.data".into(), Word::path)))
+    {
+        return Err(usage!("-o {name} would overwrite the recording; a report's input goes with -i"));
+    }
+    std::fs::File::create(path.path()).map_err(|error| failure!("cannot create {name}: {}", Cause(&error)))
+}

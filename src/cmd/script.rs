@@ -1,0 +1,52 @@
+//! `eprof script`.
+
+use super::args::{flags, Args};
+use super::view_flags::{conclude, InputFlags};
+use super::{Command, Operands};
+use crate::message::{Error, Result};
+use crate::model::Model;
+use crate::view::{Fields, Script};
+use argh::{ArgsInfo, FromArgs};
+use std::io::{self, BufWriter, Write};
+
+pub const COMMAND: Command = Command {
+    name: "script",
+    summary: "Print every sample of a recording, as perf script does",
+    operands: Operands::None,
+    flags: &[flags::<InputFlags>, flags::<Flags>],
+    examples: &[
+        ("Every sample of perf.data", "eprof script"),
+        ("Only some fields", "eprof script -F comm,time,ip,sym"),
+    ],
+    run,
+};
+
+/// What to print.
+#[derive(FromArgs, ArgsInfo)]
+struct Flags {
+    /// from comm, pid, tid, cpu, time, period, event, trace, ip, sym, symoff and dso; +pid adds to the default, and -dso takes from it
+    #[argh(option, short = 'F', arg_name = "FIELDS")]
+    fields: Option<Fields>,
+}
+
+fn run(args: &Args) -> Result<u8> {
+    let (input, flags) = (args.group::<InputFlags>()?, args.group::<Flags>()?);
+    let (sources, detail) = (input.sources()?, input.detail(&[])?);
+    let (mut reader, _) = input.open()?;
+    let mut out: BufWriter<Box<dyn Write>> = BufWriter::new(Box::new(io::stdout()));
+    let mut script = Script::new(
+        Model::new(sources, reader.endian(), false),
+        flags.fields.unwrap_or_default(),
+        input.filter(),
+        &mut out,
+    );
+    script.model.detail = detail;
+    loop {
+        let ending = reader.read_some(&mut script)?;
+        // A live stream's lines appear as they come.
+        script.out.flush().map_err(Error::writing)?;
+        if let Some(ending) = ending {
+            return conclude(ending);
+        }
+    }
+}

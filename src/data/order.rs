@@ -1,0 +1,94 @@
+//! Puts the records of several rings in time order.
+//!
+//! A round is one pass over all rings. Whatever happened before the newest record of round N has
+//! been read by the end of round N + 1, so that is when it can be let go.
+
+use super::record::{take_record, Header};
+use crate::arch::Endian;
+use crate::message::Result;
+
+/// Writers that mark no rounds are sorted in windows of this size.
+const MOST_HELD_BYTES: usize = if cfg!(feature = "pc") { 256 << 20 } else { 8 << 20 };
+
+pub type Release<'a> = &'a mut dyn FnMut(Header, &[u8]) -> Result<()>;
+
+#[derive(Default)]
+pub struct Sorter {
+    records: Vec<u8>,
+    /// The time and offset of each record.
+    index: Vec<(u64, usize)>,
+    newest: u64,
+    newest_of_last_round: u64,
+}
+
+impl Sorter {
+    pub fn push(&mut self, time: u64, record: &[u8]) {
+        self.index.push((time, self.records.len()));
+        self.records.extend_from_slice(record);
+        self.newest = self.newest.max(time);
+    }
+
+    pub fn end_round(&mut self, endian: Endian, each: Release) -> Result<()> {
+        let limit = std::mem::replace(&mut self.newest_of_last_round, self.newest);
+        self.index.sort_unstable();
+        self.release(self.index.partition_point(|&(time, _)| time <= limit), endian, each)
+    }
+
+    /// Lets the older half go if too much is held.
+    pub fn relieve(&mut self, endian: Endian, each: Release) -> Result<()> {
+        if self.records.len() < MOST_HELD_BYTES {
+            return Ok(());
+        }
+        self.index.sort_unstable();
+        self.release(self.index.len() / 2, endian, each)
+    }
+
+    pub fn finish(&mut self, endian: Endian, each: Release) -> Result<()> {
+        self.newest_of_last_round = u64::MAX;
+        self.end_round(endian, each)
+    }
+
+    fn release(&mut self, count: usize, endian: Endian, each: Release) -> Result<()> {
+        let mut kept = Vec::new();
+        for (position, (_, offset)) in self.index.iter_mut().enumerate() {
+            let Some((header, record)) = take_record(&mut &self.records[*offset..], endian) else { continue };
+            if position < count {
+                each(header, record)?;
+            } else {
+                *offset = kept.len();
+                kept.extend_from_slice(record);
+            }
+        }
+        self.index.drain(..count);
+        self.records.clear();
+        self.records.append(&mut kept);
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::arch::Writer;
+
+    #[test]
+    fn holds_a_record_until_no_older_one_can_come() {
+        let mut sorter = Sorter::default();
+        let mut released = Vec::new();
+        for round in [&[10, 30, 20][..], &[25, 50, 40], &[45], &[]] {
+            for &time in round {
+                let mut record = Vec::new();
+                Writer::new(&mut record, Endian::Big).lost(time, &[]);
+                sorter.push(time, &record);
+            }
+            let mut times = Vec::new();
+            let mut keep = |_, record: &[u8]| {
+                times.push(Endian::Big.u64(record, 16).unwrap());
+                Ok(())
+            };
+            sorter.end_round(Endian::Big, &mut keep).unwrap();
+            released.push(times);
+        }
+        assert_eq!(released, [&[][..], &[10, 20, 25, 30], &[40, 45, 50], &[]]);
+    }
+}

@@ -1,0 +1,332 @@
+//! Reads a recording in either form, and hands on its items in time order.
+
+mod file_form;
+mod input;
+#[cfg(test)]
+mod tests;
+#[cfg(feature = "pc")]
+mod zstd;
+
+pub use file_form::ReadAt;
+
+use super::decoder::Fault;
+use super::features::feature;
+use super::record::{kind, Header, HEADER_SIZE};
+use super::{Decoder, Item, Note, Sink, Sorter};
+use crate::arch::Endian;
+use crate::message::{Error, Result};
+use input::Input;
+use std::io::Read;
+
+/// How a recording ended. Whatever came before has been delivered.
+#[derive(Debug, PartialEq)]
+pub enum Ending {
+    Whole,
+    /// It stops early, as after a reset or a kill: the text is the warning.
+    Cut(String),
+    /// The text names the place and the fault.
+    Damaged(String),
+}
+
+/// Why reading cannot go on.
+enum Halt {
+    Cut,
+    Damaged(Fault),
+    Failed(Error),
+}
+
+impl From<Error> for Halt {
+    fn from(error: Error) -> Halt {
+        Halt::Failed(error)
+    }
+}
+
+pub struct Reader {
+    input: Input,
+    read_at: Option<ReadAt>,
+    /// `None` once the header is read.
+    is_file_form: Option<bool>,
+    layout: Option<file_form::Layout>,
+    records: Records,
+    #[cfg(feature = "pc")]
+    unpacker: Option<zstd::Unpacker>,
+}
+
+/// The part that sees whole records, whether they were compressed or not.
+struct Records {
+    decoder: Decoder,
+    sorter: Sorter,
+    /// Each kind of record and how many there were, in the order of first appearance.
+    counts: Vec<(u32, u64)>,
+    /// Ours are in order already, and end with a note.
+    is_ours: bool,
+    has_ended: bool,
+    samples: u64,
+}
+
+impl Reader {
+    /// Waits for the recording's first bytes.
+    pub fn open(source: Box<dyn Read>, read_at: Option<ReadAt>, name: String) -> Result<Reader> {
+        let mut input = Input::new(source, name);
+        let endian = input.find_magic()?.unwrap_or(Endian::Little);
+        // Our first record has several lines of text by then.
+        input.fill(256);
+        input.check_line_ends()?;
+        let decoder = Decoder::new(endian);
+        Ok(Reader {
+            is_file_form: Some(endian.u64(input.available(), 8).is_some_and(|header_size| header_size != 16)),
+            input,
+            read_at,
+            layout: None,
+            records: Records {
+                decoder,
+                sorter: Sorter::default(),
+                counts: Vec::new(),
+                is_ours: false,
+                has_ended: false,
+                samples: 0,
+            },
+            #[cfg(feature = "pc")]
+            unpacker: None,
+        })
+    }
+
+    pub fn endian(&self) -> Endian {
+        self.records.decoder.endian
+    }
+
+    pub fn counts(&self) -> &[(u32, u64)] {
+        &self.records.counts
+    }
+
+    pub fn read_all(&mut self, sink: &mut dyn Sink) -> Result<Ending> {
+        loop {
+            if let Some(ending) = self.read_some(sink)? {
+                return Ok(ending);
+            }
+        }
+    }
+
+    /// Delivers what one read brings, so it does not block on a source that is ready. The first call
+    /// reads nothing more.
+    pub fn read_some(&mut self, sink: &mut dyn Sink) -> Result<Option<Ending>> {
+        let halt = match self.advance(sink) {
+            Ok(true) => return Ok(None),
+            Ok(false) => None,
+            Err(Halt::Failed(error)) => return Err(error),
+            Err(halt) => Some(halt),
+        };
+        #[cfg(feature = "pc")]
+        let halt = match self.unpacker.as_mut().map(zstd::Unpacker::end) {
+            Some(was_whole) => match self.unpack(sink) {
+                Err(Halt::Failed(error)) => return Err(error),
+                unpacked => halt.or(unpacked.err()).or((!was_whole).then_some(Halt::Cut)),
+            },
+            None => halt,
+        };
+        self.records.release(Sorter::finish, sink)?;
+
+        let offset = self.input.offset;
+        let halt = match halt {
+            Some(Halt::Damaged(_)) => {
+                self.input.check_line_ends()?;
+                if self.input.ends_in_zeros() {
+                    Some(Halt::Cut)
+                } else {
+                    halt
+                }
+            }
+            _ => halt,
+        };
+        let name = &self.input.name;
+        let damaged =
+            |fault: &str| Ending::Damaged(format!("cannot read {name} beyond byte {offset}: {fault}"));
+        Ok(Some(match (halt, &self.input.failure) {
+            (_, Some(failure)) => damaged(failure),
+            (Some(Halt::Damaged(fault)), _) => damaged(fault),
+            (Some(_), _) => Ending::Cut(format!("{name} is cut short: its writer was stopped, or the copy is incomplete; all complete samples are used")),
+            (None, _) => Ending::Whole,
+        }))
+    }
+
+    /// False at a proper end.
+    fn advance(&mut self, sink: &mut dyn Sink) -> std::result::Result<bool, Halt> {
+        let has_more = match self.is_file_form.take() {
+            Some(true) => {
+                let decoder = &mut self.records.decoder;
+                self.layout =
+                    Some(file_form::read_head(&mut self.input, self.read_at.as_ref(), decoder, sink)?);
+                true
+            }
+            Some(false) => self.input.skip(16),
+            None => self.input.read_more(),
+        };
+        let data_end = self.layout.as_ref().and_then(|layout| layout.data_end);
+        // What follows our last note, such as a logout message, is not ours.
+        while !self.records.has_ended && data_end.is_none_or(|end| self.input.offset < end) {
+            if !self.next_record(data_end, sink)? {
+                if has_more {
+                    return Ok(true);
+                }
+                return self.check_end().map(|()| false);
+            }
+        }
+        match self.layout.as_ref().is_some_and(|layout| layout.lacks_features) {
+            true => Err(Halt::Cut),
+            false => Ok(false),
+        }
+    }
+
+    /// Judges an input that has run out.
+    fn check_end(&self) -> std::result::Result<(), Halt> {
+        let (records, rest) = (&self.records, self.input.available());
+        if records.is_ours && crate::data::ends_with_end_note(rest, self.endian()) {
+            return Err(Halt::Damaged("a record claims to reach beyond the recording's end"));
+        }
+        let is_whole =
+            rest.is_empty() && self.layout.is_none() && records.decoder.has_events() && !records.is_ours;
+        is_whole.then_some(()).ok_or(Halt::Cut)
+    }
+
+    /// False if the next record has not all arrived.
+    fn next_record(&mut self, data_end: Option<u64>, sink: &mut dyn Sink) -> std::result::Result<bool, Halt> {
+        let endian = self.endian();
+        let Some(header) = Header::parse(self.input.available(), endian) else { return Ok(false) };
+        let size = self.records.check(header)?;
+        if data_end.is_some_and(|end| size as u64 > end - self.input.offset) {
+            return Err(Halt::Damaged("a record reaches beyond the end of the data"));
+        }
+        let Some(record) = self.input.available().get(..size) else { return Ok(false) };
+        let payload = match header.kind {
+            kind::TRACING_DATA => {
+                endian.u32(record, HEADER_SIZE).map_or(0, |size| u64::from(size).next_multiple_of(8))
+            }
+            kind::AUXTRACE => endian.u64(record, HEADER_SIZE).unwrap_or(0),
+            _ => 0,
+        };
+        match header.kind {
+            kind::COMPRESSED | kind::COMPRESSED2 => {
+                self.records.count(header.kind);
+                self.compressed(header, sink)?;
+            }
+            // Compressed records come out later than the marks between them.
+            #[cfg(feature = "pc")]
+            kind::FINISHED_ROUND if self.unpacker.is_some() => self.records.count(header.kind),
+            _ => self.records.accept(header, record, sink)?,
+        }
+        self.input.consume(size);
+        if header.kind == kind::TRACING_DATA && self.input.fill(payload) {
+            sink.item(
+                &[],
+                &Item::Feature(feature::TRACING_DATA, &self.input.available()[..payload as usize]),
+            )?;
+        }
+        if payload != 0 && !self.input.skip(payload) {
+            return Err(Halt::Cut);
+        }
+        Ok(true)
+    }
+
+    #[cfg(feature = "pc")]
+    fn compressed(&mut self, header: Header, sink: &mut dyn Sink) -> std::result::Result<(), Halt> {
+        let mut body =
+            crate::arch::Cursor::new(&self.input.available()[HEADER_SIZE..header.size], self.endian());
+        let packed = if header.kind == kind::COMPRESSED {
+            Some(body.rest)
+        } else {
+            body.u64().and_then(|size| body.take(size))
+        };
+        let packed = packed.ok_or(Halt::Damaged("a compressed record is shorter than its data"))?;
+        self.unpacker.get_or_insert_with(Default::default).feed(packed);
+        self.unpack(sink)
+    }
+
+    #[cfg(not(feature = "pc"))]
+    fn compressed(&mut self, _: Header, _: &mut dyn Sink) -> std::result::Result<(), Halt> {
+        Err(failure!(
+            "{} was made by `perf record -z`; only the PC's build of eprof unpacks zstd",
+            self.input.name
+        )
+        .into())
+    }
+
+    #[cfg(feature = "pc")]
+    fn unpack(&mut self, sink: &mut dyn Sink) -> std::result::Result<(), Halt> {
+        let endian = self.endian();
+        let Some(unpacker) = &mut self.unpacker else { return Ok(()) };
+        while unpacker.next_block().map_err(Halt::Damaged)? {
+            let mut rest = &unpacker.records[..];
+            while let Some(header) = Header::parse(rest, endian) {
+                let Some((record, after)) = rest.split_at_checked(self.records.check(header)?) else { break };
+                self.records.accept(header, record, sink)?;
+                rest = after;
+            }
+            unpacker.records = rest.to_vec();
+        }
+        Ok(())
+    }
+}
+
+impl Records {
+    /// The record's size, if its header is believable. A newer perf's kinds are.
+    fn check(&self, header: Header) -> std::result::Result<usize, Halt> {
+        let size =
+            header.size | if header.kind > kind::SIMPLEPERF { usize::from(header.misc) << 16 } else { 0 };
+        let is_odd_for_ours = self.is_ours && (size % 8 != 0 || header.kind >= kind::SIMPLEPERF);
+        if size < HEADER_SIZE || !(1..=0xffff).contains(&header.kind) || is_odd_for_ours {
+            return Err(Halt::Damaged("what stands there is not a record"));
+        }
+        Ok(size)
+    }
+
+    fn count(&mut self, kind: u32) {
+        match self.counts.iter_mut().find(|(known, _)| *known == kind) {
+            Some((_, count)) => *count += 1,
+            None => self.counts.push((kind, 1)),
+        }
+    }
+
+    fn accept(
+        &mut self,
+        header: Header,
+        record: &[u8],
+        sink: &mut dyn Sink,
+    ) -> std::result::Result<(), Halt> {
+        let item = self.decoder.decode(header, record).map_err(Halt::Damaged)?;
+        self.count(header.kind);
+        match item {
+            Item::Sample(_) => self.samples += 1,
+            Item::Note(Note::Facts(_)) => self.is_ours = true,
+            Item::Note(Note::End { samples, .. }) if samples != self.samples => {
+                return Err(Halt::Damaged(
+                    "it ends here with another count of samples than it holds; some were overwritten",
+                ));
+            }
+            Item::Note(Note::End { .. }) => self.has_ended = true,
+            _ => {}
+        }
+        match if self.is_ours { 0 } else { self.decoder.time_of(header, record) } {
+            0 if header.kind == kind::FINISHED_ROUND && !self.is_ours => {
+                self.release(Sorter::end_round, sink)?
+            }
+            0 => sink.item(record, &item)?,
+            time => {
+                self.sorter.push(time, record);
+                self.release(Sorter::relieve, sink)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn release(
+        &mut self,
+        step: fn(&mut Sorter, Endian, super::order::Release) -> Result<()>,
+        sink: &mut dyn Sink,
+    ) -> Result<()> {
+        let decoder = &mut self.decoder;
+        step(&mut self.sorter, decoder.endian, &mut |header, record| match decoder.decode(header, record) {
+            Ok(item) => sink.item(record, &item),
+            Err(_) => Ok(()),
+        })
+    }
+}

@@ -1,0 +1,279 @@
+//! The records of a ring or a recording, and what each says.
+
+use super::{Attr, Note, Sample};
+use crate::arch::{Cursor, Endian, Writer};
+use crate::text::until_nul;
+
+pub const HEADER_SIZE: usize = 8;
+/// The size field has 16 bits, and ours are multiples of 8.
+pub const LARGEST_RECORD: usize = 0xfff8;
+
+pub mod kind {
+    pub const MMAP: u32 = 1;
+    pub const LOST: u32 = 2;
+    pub const COMM: u32 = 3;
+    pub const EXIT: u32 = 4;
+    pub const FORK: u32 = 7;
+    pub const SAMPLE: u32 = 9;
+    pub const MMAP2: u32 = 10;
+    pub const LOST_SAMPLES: u32 = 13;
+    /// From here on, records come from the tool and not the kernel, and have no time.
+    pub const ATTR: u32 = 64;
+    /// The retired `HEADER_EVENT_TYPE`, which perf skips. Our notes travel in it.
+    pub const NOTE: u32 = 65;
+    pub const TRACING_DATA: u32 = 66;
+    pub const BUILD_ID: u32 = 67;
+    pub const FINISHED_ROUND: u32 = 68;
+    pub const AUXTRACE: u32 = 71;
+    pub const EVENT_UPDATE: u32 = 78;
+    pub const FEATURE: u32 = 80;
+    pub const COMPRESSED: u32 = 81;
+    pub const COMPRESSED2: u32 = 83;
+    /// simpleperf's own, whose `misc` holds the size's high half.
+    pub const SIMPLEPERF: u32 = 32768;
+
+    /// As `perf report --stats` spells it.
+    pub fn name(kind: u32) -> Option<&'static str> {
+        const KERNEL: &str = "MMAP LOST COMM EXIT THROTTLE UNTHROTTLE FORK READ SAMPLE MMAP2 AUX ITRACE_START \
+            LOST_SAMPLES SWITCH SWITCH_CPU_WIDE NAMESPACES KSYMBOL BPF_EVENT CGROUP TEXT_POKE AUX_OUTPUT_HW_ID";
+        const TOOL: &str =
+            "ATTR EVENT_TYPE TRACING_DATA BUILD_ID FINISHED_ROUND ID_INDEX AUXTRACE_INFO AUXTRACE \
+            AUXTRACE_ERROR THREAD_MAP CPU_MAP STAT_CONFIG STAT STAT_ROUND EVENT_UPDATE TIME_CONV FEATURE \
+            COMPRESSED FINISHED_INIT COMPRESSED2";
+        let (names, first) = if kind < ATTR { (KERNEL, MMAP) } else { (TOOL, ATTR) };
+        names.split(' ').nth(kind.checked_sub(first)? as usize)
+    }
+}
+
+pub mod misc {
+    pub const MODE_MASK: u16 = 7;
+    pub const KERNEL: u16 = 1;
+    pub const USER: u16 = 2;
+    /// On a sample, ours: why its stack is cut, in bits that the kernel leaves unused.
+    pub const CUT_SHIFT: u16 = 8;
+    pub const CUT_MASK: u16 = 15 << CUT_SHIFT;
+    /// On `COMM`, an exec. On `FORK`, one made up from `/proc`. On `MMAP`, data and not code.
+    pub const EXEC_OR_DATA: u16 = 1 << 13;
+    pub const MMAP_BUILD_ID: u16 = 1 << 14;
+    pub const BUILD_ID_SIZE: u16 = 1 << 15;
+}
+
+#[derive(Clone, Copy)]
+pub struct Header {
+    pub kind: u32,
+    pub misc: u16,
+    pub size: usize,
+}
+
+impl Header {
+    #[inline(always)]
+    pub fn parse(bytes: &[u8], endian: Endian) -> Option<Header> {
+        let bytes = bytes.first_chunk::<HEADER_SIZE>()?;
+        Some(Header {
+            kind: endian.u32(bytes, 0)?,
+            misc: endian.u16(bytes, 4)?,
+            size: endian.u16(bytes, 6)?.into(),
+        })
+    }
+}
+
+/// Takes the first whole record off `bytes`.
+#[inline(always)]
+pub fn take_record<'a>(bytes: &mut &'a [u8], endian: Endian) -> Option<(Header, &'a [u8])> {
+    let header = Header::parse(bytes, endian).filter(|header| header.size >= HEADER_SIZE)?;
+    let (record, rest) = bytes.split_at_checked(header.size)?;
+    *bytes = rest;
+    Some((header, record))
+}
+
+/// Whose addresses these are. They cannot be told by value: on s390x the ranges overlap.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Mode {
+    Kernel,
+    User,
+    /// A hypervisor or a guest, of which we have no map.
+    #[default]
+    Other,
+}
+
+impl Mode {
+    pub fn of(misc: u16) -> Mode {
+        match misc & misc::MODE_MASK {
+            misc::KERNEL => Mode::Kernel,
+            misc::USER => Mode::User,
+            _ => Mode::Other,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Inode {
+    pub major: u32,
+    pub minor: u32,
+    /// Zero where the kernel is too old to tell.
+    pub number: u64,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Mmap<'a> {
+    pub mode: Mode,
+    pub pid: u32,
+    pub tid: u32,
+    pub start: u64,
+    pub length: u64,
+    pub offset: u64,
+    pub inode: Inode,
+    /// In our recordings, the number by which notes refer to the file.
+    pub generation: u64,
+    pub build_id: &'a [u8],
+    pub path: &'a [u8],
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Task {
+    pub pid: u32,
+    pub parent_pid: u32,
+    pub tid: u32,
+    pub parent_tid: u32,
+}
+
+/// A decoded record.
+#[derive(Debug)]
+pub enum Item<'a> {
+    Sample(Sample<'a>),
+    Mmap(Mmap<'a>),
+    Comm {
+        pid: u32,
+        tid: u32,
+        name: &'a [u8],
+        is_exec: bool,
+    },
+    Fork {
+        task: Task,
+        copies_maps: bool,
+    },
+    Exit(Task),
+    /// Records that did not fit the ring or our queue.
+    Lost(u64),
+    /// The hardware's losses, or perf's closing repeat of the `Lost` total.
+    LostSamples(u64),
+    /// The next event. Samples refer to events by their order.
+    Event(Attr),
+    EventName {
+        event: usize,
+        name: &'a [u8],
+    },
+    /// One of perf's feature sections, by number.
+    Feature(u64, &'a [u8]),
+    Note(Note<'a>),
+    Other,
+}
+
+/// Decodes the kernel's records other than samples; `None` if one is too short.
+pub(super) fn decode_side_band<'a>(header: Header, body: &mut Cursor<'a>) -> Option<Item<'a>> {
+    let flagged = header.misc & misc::EXEC_OR_DATA != 0;
+    Some(match header.kind {
+        kind::MMAP | kind::MMAP2 => {
+            let mut map =
+                Mmap { mode: Mode::of(header.misc), pid: body.u32()?, tid: body.u32()?, ..Mmap::default() };
+            (map.start, map.length, map.offset) = (body.u64()?, body.u64()?, body.u64()?);
+            if header.kind == kind::MMAP2 {
+                if header.misc & misc::MMAP_BUILD_ID != 0 {
+                    let id = body.take(24)?;
+                    map.build_id = id[4..].get(..id[0].into())?;
+                } else {
+                    map.inode = Inode { major: body.u32()?, minor: body.u32()?, number: body.u64()? };
+                    map.generation = body.u64()?;
+                }
+                body.take(8)?;
+            }
+            map.path = until_nul(body.rest);
+            if flagged {
+                return Some(Item::Other);
+            }
+            Item::Mmap(map)
+        }
+        kind::COMM => {
+            Item::Comm { pid: body.u32()?, tid: body.u32()?, name: until_nul(body.rest), is_exec: flagged }
+        }
+        kind::FORK | kind::EXIT => {
+            let task =
+                Task { pid: body.u32()?, parent_pid: body.u32()?, tid: body.u32()?, parent_tid: body.u32()? };
+            match header.kind {
+                kind::FORK => Item::Fork { task, copies_maps: !flagged },
+                _ => Item::Exit(task),
+            }
+        }
+        kind::LOST => Item::Lost(body.endian.u64(body.rest, 8)?),
+        kind::LOST_SAMPLES => Item::LostSamples(body.u64()?),
+        _ => Item::Other,
+    })
+}
+
+/// Encoding. The kernel's kinds end in a `trailer`, the fields of `sample_id_all`.
+impl Writer<'_> {
+    /// Writes a header whose size [`Writer::end_record`] fills in.
+    pub fn begin_record(&mut self, kind: u32, misc: u16) -> usize {
+        let start = self.out.len();
+        self.u32(kind).u16(misc).u16(0);
+        start
+    }
+
+    /// Pads the body to 8 bytes. A body too long for a record is cut.
+    pub fn end_record(&mut self, start: usize, trailer: &[u8]) {
+        let size = (self.out.len() - start).next_multiple_of(8).min(LARGEST_RECORD - trailer.len());
+        self.out.resize(start + size, 0);
+        self.bytes(trailer).u16((size + trailer.len()) as u16);
+        let size_at = self.out.len() - 2;
+        self.out.copy_within(size_at.., start + 6);
+        self.out.truncate(size_at);
+    }
+
+    /// The first 16 bytes of a recording in pipe form.
+    pub fn stream_header(&mut self) {
+        self.u64(u64::from_le_bytes(*b"PERFILE2")).u64(16);
+    }
+
+    /// One record holds some 8,000 IDs; the caller keeps below that.
+    pub fn event(&mut self, attr: &Attr, ids: &[u64]) {
+        let start = self.begin_record(kind::ATTR, 0);
+        self.bytes(&attr.encode(self.endian));
+        for &id in ids {
+            self.u64(id);
+        }
+        self.end_record(start, &[]);
+    }
+
+    pub fn mmap(&mut self, map: &Mmap, trailer: &[u8]) {
+        const READ_AND_EXECUTE: u32 = 5;
+        const PRIVATE: u32 = 2;
+        let start =
+            self.begin_record(kind::MMAP2, if map.mode == Mode::Kernel { misc::KERNEL } else { misc::USER });
+        self.u32(map.pid).u32(map.tid).u64(map.start).u64(map.length).u64(map.offset);
+        self.u32(map.inode.major).u32(map.inode.minor).u64(map.inode.number).u64(map.generation);
+        self.u32(READ_AND_EXECUTE).u32(PRIVATE).c_string(map.path).end_record(start, trailer);
+    }
+
+    pub fn comm(&mut self, pid: u32, tid: u32, name: &[u8], is_exec: bool, trailer: &[u8]) {
+        let start = self.begin_record(kind::COMM, if is_exec { misc::EXEC_OR_DATA } else { 0 });
+        self.u32(pid).u32(tid).c_string(name).end_record(start, trailer);
+    }
+
+    pub fn lost(&mut self, count: u64, trailer: &[u8]) {
+        let start = self.begin_record(kind::LOST, 0);
+        self.u64(0).u64(count).end_record(start, trailer);
+    }
+
+    pub fn finished_round(&mut self) {
+        let start = self.begin_record(kind::FINISHED_ROUND, 0);
+        self.end_record(start, &[]);
+    }
+
+    /// The payload follows the record, beyond its size.
+    pub fn tracing_data(&mut self, payload: &[u8]) {
+        let size = payload.len().next_multiple_of(8);
+        let start = self.begin_record(kind::TRACING_DATA, 0);
+        self.u32(size as u32).end_record(start, &[]);
+        self.bytes(payload).bytes(&[0; 8][..size - payload.len()]);
+    }
+}

@@ -1,0 +1,77 @@
+//! The running kernel's symbols, modules and build IDs.
+
+use super::{for_each_line, read_small};
+use crate::symbols::elf::build_id_in_notes;
+use crate::symbols::kallsyms::{Builder, Kallsyms, Landmarks, Line, Unusable};
+use crate::sys::ENDIAN;
+use crate::text::{lines, parse_number, words, Escaped};
+use std::fs::File;
+use std::io;
+use std::path::Path;
+
+pub enum KallsymsError {
+    Unreadable(io::Error),
+    Unusable(Unusable),
+}
+
+pub fn read_kallsyms(path: &Path) -> Result<Kallsyms, KallsymsError> {
+    // Only x86's per-CPU variables start at zero in a list that shows addresses.
+    const MOST_ZEROS: usize = 64;
+    let mut file = File::open(path).map_err(KallsymsError::Unreadable)?;
+    let (mut builder, mut zeros) = (Builder::default(), 0);
+    let mut add = |line: &[u8]| {
+        let Some(line) = Line::parse(line) else { return true };
+        zeros = if line.address == 0 && line.is_code() { zeros + 1 } else { 0 };
+        builder.add(&line) && zeros < MOST_ZEROS
+    };
+    for_each_line(&mut file, &mut add).map_err(KallsymsError::Unreadable)?;
+    builder.finish().map_err(KallsymsError::Unusable)
+}
+
+/// `_text` or `_stext` and its address, from the first lines of kallsyms only.
+pub fn first_landmark() -> Option<(&'static str, u64)> {
+    let (mut landmarks, mut lines_left) = (Landmarks::default(), 4000);
+    let mut look = |line: &[u8]| {
+        Line::parse(line).inspect(|line| landmarks.see(line));
+        lines_left -= 1;
+        landmarks == Landmarks::default() && lines_left > 0
+    };
+    for_each_line(&mut File::open("/proc/kallsyms").ok()?, &mut look).ok()?;
+    landmarks.text.map(|address| ("_text", address)).or(landmarks.stext.map(|address| ("_stext", address)))
+}
+
+#[derive(PartialEq)]
+pub struct LoadedModule {
+    pub name: Vec<u8>,
+    /// Where its code begins; zero if that is hidden.
+    pub base: u64,
+    /// Of code and data together.
+    pub size: u64,
+}
+
+/// In rising order. A kernel without `CONFIG_MODULES` has no list, and so none.
+pub fn loaded_modules() -> Vec<LoadedModule> {
+    let mut modules: Vec<LoadedModule> = Vec::new();
+    for line in lines(&read_small("/proc/modules")) {
+        let mut fields = words(line);
+        let (Some(name), Some(size)) = (fields.next(), fields.next().and_then(|size| parse_number(size, 10)))
+        else {
+            continue;
+        };
+        let base = fields.find_map(|field| parse_number(field.strip_prefix(b"0x")?, 16)).unwrap_or(0);
+        modules.insert(
+            modules.partition_point(|module| module.base < base),
+            LoadedModule { name: name.to_vec(), base, size },
+        );
+    }
+    modules
+}
+
+/// Of a module, or of the kernel itself for the empty name. Empty if there is none.
+pub fn kernel_build_id(module: &[u8]) -> Vec<u8> {
+    let notes = match module {
+        b"" => read_small("/sys/kernel/notes"),
+        _ => read_small(&format!("/sys/module/{}/notes/.note.gnu.build-id", Escaped(module))),
+    };
+    build_id_in_notes(&notes, ENDIAN).unwrap_or_default().to_vec()
+}

@@ -1,0 +1,131 @@
+//! The files and the memory behind the mappings of a running process.
+
+use super::open::parse_elf;
+use super::{open_regular, read_small};
+use crate::symbols::elf::Elf;
+use crate::text::{lines, parse_number, words};
+use std::ffi::OsStr;
+use std::fs::{self, File, Metadata};
+use std::io;
+use std::ops::Range;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{FileExt, MetadataExt};
+use std::path::{Path, PathBuf};
+
+/// Changes when a file is written to, or when its inode goes to another file.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Stamp(u64, i64, i64);
+
+impl Stamp {
+    fn of(file: &Metadata) -> Stamp {
+        Stamp(file.size(), file.mtime(), file.mtime_nsec())
+    }
+}
+
+/// One mapping of a file, as the kernel described it.
+pub struct Mapped<'a> {
+    pub pid: u32,
+    pub addresses: Range<u64>,
+    pub path: &'a [u8],
+    pub device: (u32, u32),
+    /// Zero if the kernel is too old to tell.
+    pub inode: u64,
+}
+
+pub enum Missing {
+    /// Another file, or none, is at its path now, and the process cannot lead to it.
+    Replaced,
+    Unreadable,
+}
+
+impl Mapped<'_> {
+    /// A name that leads to the very file that is mapped, whatever the process's root.
+    fn locate(&self) -> Result<(PathBuf, Metadata), Missing> {
+        let (pid, path) = (self.pid, Path::new(OsStr::from_bytes(self.path)));
+        let mapping = PathBuf::from(format!(
+            "/proc/{pid}/map_files/{:x}-{:x}",
+            self.addresses.start, self.addresses.end
+        ));
+        let under_root = Path::new(&format!("/proc/{pid}/root")).join(path.strip_prefix("/").unwrap_or(path));
+        let program = PathBuf::from(format!("/proc/{pid}/exe"));
+        let mut missing = Missing::Replaced;
+        for (candidate, is_link) in
+            [(under_root, false), (path.to_owned(), false), (mapping.clone(), true), (program, true)]
+        {
+            match fs::metadata(&candidate) {
+                Ok(file) if self.inode == 0 && !is_link || self.is_inode_of(&file) => {
+                    return Ok((candidate, file))
+                }
+                // Some overlay and network file systems give a mapping other numbers than `stat`.
+                Ok(file)
+                    if candidate == mapping
+                        && fs::read_link(&mapping).is_ok_and(|link| link == path)
+                        && libc::major(file.dev()) == 0 =>
+                {
+                    return Ok((candidate, file));
+                }
+                Err(error) if error.kind() == io::ErrorKind::PermissionDenied && candidate == path => {
+                    missing = Missing::Unreadable
+                }
+                _ => {}
+            }
+        }
+        Err(missing)
+    }
+
+    /// Overlays and subvolumes report a device of their own, with major number zero.
+    fn is_inode_of(&self, file: &Metadata) -> bool {
+        let device = (libc::major(file.dev()), libc::minor(file.dev()));
+        file.ino() == self.inode && (device == self.device || device.0 == 0)
+    }
+
+    pub fn open(&self) -> Result<(Elf, Stamp), Missing> {
+        let (path, metadata) = self.locate()?;
+        let file = open_regular(&path).ok().and_then(parse_elf).ok_or(Missing::Unreadable)?;
+        Ok((file, Stamp::of(&metadata)))
+    }
+
+    pub fn stamp(&self) -> Option<Stamp> {
+        self.locate().ok().map(|(_, file)| Stamp::of(&file))
+    }
+
+    /// A copy of code that the kernel provides, such as the vDSO. It is the same in all processes of
+    /// one word size, so eprof's own serves for one that has exited or may not be read.
+    pub fn copy_memory(&self) -> Option<Vec<u8>> {
+        const LARGEST: u64 = 60 << 10;
+        let read = |pid: &str, start: u64| {
+            let mut bytes = vec![0; (self.addresses.end - self.addresses.start).min(LARGEST) as usize];
+            let count = File::open(format!("/proc/{pid}/mem")).ok()?.read_at(&mut bytes, start).ok()?;
+            bytes.truncate(count);
+            (count != 0).then_some(bytes)
+        };
+        let find_in = |pid: &str| {
+            let maps = read_small(&format!("/proc/{pid}/maps"));
+            let line = lines(&maps).find(|line| line.ends_with(self.path))?;
+            parse_number(&line[..memchr::memchr(b'-', line)?], 16)
+        };
+        let is_like = |start: &u64| (*start >> 32 == 0) == (self.addresses.start >> 32 == 0);
+        ["self", &self.pid.to_string()].into_iter().find_map(|pid| read(pid, find_in(pid).filter(is_like)?))
+    }
+}
+
+/// The folder that a process sees as `/`, or ours if it has gone.
+pub fn root_of(pid: u32) -> PathBuf {
+    Some(PathBuf::from(format!("/proc/{pid}/root")))
+        .filter(|root| root.is_dir())
+        .unwrap_or_else(|| "/".into())
+}
+
+/// The symbol map that a JIT writes, by the process's own root and its own idea of its ID.
+pub fn open_jit_map(pid: u32) -> Option<File> {
+    let status = read_small(&format!("/proc/{pid}/status"));
+    let inner = lines(&status)
+        .find(|line| line.starts_with(b"NSpid:"))
+        .and_then(|line| parse_number(words(line).last()?, 10));
+    let name = format!("/tmp/perf-{}.map", inner.unwrap_or(pid.into()));
+    let file = open_regular(&super::sysroot::below(&root_of(pid), name.as_bytes())?).ok()?;
+    // Anyone can write in /tmp, and so could put names into another's profile.
+    let (owner, user) =
+        (file.metadata().ok()?.uid(), fs::metadata(format!("/proc/{pid}")).map(|process| process.uid()));
+    (owner == 0 || owner == user.unwrap_or(crate::sys::process::user_id())).then_some(file)
+}

@@ -1,0 +1,85 @@
+//! Why an address has no name.
+
+/// The numbers travel in recordings, and never change.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Gap {
+    /// No reason is known, as in perf's recordings.
+    #[default]
+    Unread = 0,
+    Stripped = 1,
+    Replaced = 2,
+    Unreadable = 3,
+    Restricted = 4,
+    NoKallsyms = 5,
+    NoJitMap = 6,
+    LeftOut = 7,
+    BetweenSymbols = 8,
+    Unmapped = 9,
+    NoKernelBase = 10,
+}
+
+const SYSROOT: &str = "give --sysroot DIR, a tree that holds the unstripped file";
+
+const GAPS: [(Gap, &str, &str); 11] = [
+    (Gap::Unread, "the recording has no names for it", SYSROOT),
+    (Gap::Stripped, "stripped", SYSROOT),
+    (Gap::Replaced, "deleted or replaced before it could be read", SYSROOT),
+    (Gap::Unreadable, "not readable as an ELF file where it ran", SYSROOT),
+    (
+        Gap::Restricted,
+        "kptr_restrict hides the kernel's addresses",
+        "record as root, after `sysctl kernel.kptr_restrict=1`",
+    ),
+    (
+        Gap::NoKallsyms,
+        "no /proc/kallsyms: the kernel lacks CONFIG_KALLSYMS",
+        "give -k VMLINUX or --kallsyms System.map",
+    ),
+    (Gap::NoJitMap, "JIT code without a map", "have the runtime write /tmp/perf-PID.map"),
+    (Gap::LeftOut, "recorded with --no-symbols", SYSROOT),
+    (
+        Gap::BetweenSymbols,
+        "no symbol covers these addresses",
+        "they are stubs, generated code, or assembly without .size",
+    ),
+    (
+        Gap::Unmapped,
+        "no mapping is known here",
+        "its record was lost, or the process ended before /proc was read",
+    ),
+    (
+        Gap::NoKernelBase,
+        "the kernel may have moved (KASLR), and its base was hidden",
+        "give --kallsyms with a copy of /proc/kallsyms from the same boot",
+    ),
+];
+
+impl Gap {
+    pub fn from_code(code: u32) -> Gap {
+        GAPS.get(code as usize).map_or(Gap::Unread, |gap| gap.0)
+    }
+
+    pub fn reason(self) -> &'static str {
+        GAPS[self as usize].1
+    }
+
+    pub fn remedy(self, is_kernel_image: bool) -> &'static str {
+        match GAPS[self as usize].2 {
+            SYSROOT if is_kernel_image => "give -k VMLINUX, --kallsyms FILE or --sysroot DIR",
+            remedy => remedy,
+        }
+    }
+
+    /// What holds for a recording that leaves out the names that the board could have given.
+    pub fn without_names(self) -> Gap {
+        match self {
+            Gap::Unread | Gap::BetweenSymbols | Gap::Stripped => Gap::LeftOut,
+            other => other,
+        }
+    }
+
+    /// Whether a file from a sysroot would help.
+    pub fn wants_file(self) -> bool {
+        GAPS[self as usize].2 == SYSROOT || self == Gap::NoKallsyms
+    }
+}

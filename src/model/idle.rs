@@ -1,0 +1,152 @@
+//! Makes the shares of `cpu-clock` on whole CPUs shares of elapsed time.
+//!
+//! On a tickless idle CPU the kernel throttles the event, so idle time goes missing from the samples.
+//! Time between two busy samples is busy, however long: an idle CPU would have given at least one
+//! sample before it was throttled, so the timer was only late. All other time is idle.
+
+use crate::data::attr::{flag, kind};
+use crate::data::{event_names, Attr, Mode, Sample};
+use crate::text::mul_div;
+
+const MOST_CPUS: usize = 8192;
+
+#[derive(Clone, Copy, Default)]
+struct Totals {
+    busy_time: u64,
+    busy_samples: u64,
+    idle_samples: u64,
+    /// Time of which nothing is known, since its samples were lost or left out.
+    unknown_time: u64,
+}
+
+#[derive(Default)]
+pub struct IdleClock {
+    /// The event that is corrected, if any is.
+    pub event: Option<usize>,
+    period: u64,
+    cpus: u64,
+    /// With `:u` or `:k`, a pause between two samples may be anything.
+    is_partial: bool,
+    /// For each CPU, the time of its last sample if that was busy, and else zero.
+    last_busy: Vec<u64>,
+    pending: Totals,
+    settled: Totals,
+    settled_elapsed: u64,
+    taken_elapsed: u64,
+    /// The times of the first and last sample since the last status.
+    span: (u64, u64),
+}
+
+impl IdleClock {
+    pub fn offer(&mut self, event: usize, attr: &Attr, whole_cpus: u64) {
+        let is_cpu_clock =
+            (attr.kind, attr.config) == (kind::SOFTWARE, event_names::CPU_CLOCK) && !attr.has(flag::FREQ);
+        if is_cpu_clock && whole_cpus != 0 && self.event.is_none() {
+            (self.event, self.period, self.cpus) = (Some(event), attr.period, whole_cpus);
+            self.is_partial = attr.has(flag::EXCLUDE_KERNEL | flag::EXCLUDE_USER);
+        }
+    }
+
+    #[inline(always)]
+    pub fn see(&mut self, sample: &Sample) {
+        if self.event != Some(sample.event) {
+            return;
+        }
+        let cpu = sample.cpu as usize % MOST_CPUS;
+        if cpu >= self.last_busy.len() {
+            self.last_busy.resize(cpu + 1, 0);
+        }
+        self.span = (if self.span.0 == 0 { sample.time } else { self.span.0 }, sample.time);
+        let is_idle = sample.tid == 0 && sample.mode() == Mode::Kernel;
+        let last_busy = std::mem::replace(
+            &mut self.last_busy[cpu],
+            if is_idle || self.is_partial { 0 } else { sample.time },
+        );
+        if is_idle {
+            self.pending.idle_samples += 1;
+        } else {
+            let since = if last_busy == 0 { self.period } else { sample.time.saturating_sub(last_busy) };
+            self.pending.busy_time = self.pending.busy_time.wrapping_add(since);
+            self.pending.busy_samples += 1;
+        }
+    }
+
+    pub fn lose(&mut self, samples: u64) {
+        self.pending.unknown_time =
+            self.pending.unknown_time.saturating_add(samples.saturating_mul(self.period));
+        self.last_busy.fill(0);
+    }
+
+    /// All samples up to `elapsed` have been seen.
+    pub fn settle(&mut self, elapsed: u64) {
+        let (pending, settled) = (std::mem::take(&mut self.pending), &mut self.settled);
+        settled.busy_time = settled.busy_time.saturating_add(pending.busy_time);
+        settled.busy_samples += pending.busy_samples;
+        settled.idle_samples += pending.idle_samples;
+        settled.unknown_time = settled.unknown_time.saturating_add(pending.unknown_time);
+        (self.settled_elapsed, self.span) = (elapsed, (0, 0));
+    }
+
+    /// For a recording that was cut after its last status.
+    pub fn settle_rest(&mut self) {
+        self.settle(self.settled_elapsed.saturating_add(self.span.1.saturating_sub(self.span.0)));
+    }
+
+    /// The weight that idle time lacks, since the last call.
+    pub fn take_missing(&mut self) -> u64 {
+        let totals = std::mem::take(&mut self.settled);
+        let elapsed = self
+            .settled_elapsed
+            .saturating_sub(std::mem::replace(&mut self.taken_elapsed, self.settled_elapsed));
+        let idle_time = elapsed
+            .saturating_mul(self.cpus)
+            .saturating_sub(totals.unknown_time)
+            .saturating_sub(totals.busy_time);
+        // Busy time whose timer was late weighs less than it lasted, and so must idle time.
+        let idle_weight = match totals.busy_time {
+            0 => idle_time,
+            busy_time => mul_div(idle_time, totals.busy_samples.saturating_mul(self.period), busy_time),
+        };
+        let missing = idle_weight.saturating_sub(totals.idle_samples.saturating_mul(self.period));
+        // Each CPU is somewhere within a period at either end.
+        if missing > self.period.saturating_mul(self.cpus).saturating_mul(2) {
+            missing
+        } else {
+            0
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::data::record::misc;
+
+    /// The busy share in percent, after three seconds with samples at these milliseconds.
+    fn busy_share(idle: impl Iterator<Item = u64>, busy: impl Iterator<Item = u64>) -> u64 {
+        let mut clock = IdleClock::default();
+        clock.offer(0, &Attr { kind: kind::SOFTWARE, period: 1_000_000, ..Attr::default() }, 1);
+        let mut samples: Vec<(u64, u32)> =
+            idle.map(|time| (time, 0)).chain(busy.map(|time| (time, 7))).collect();
+        samples.sort();
+        for &(time, tid) in &samples {
+            clock.see(&Sample { misc: misc::KERNEL, tid, time: (time + 1) * 1_000_000, ..Sample::default() });
+        }
+        clock.settle(3_000_000_000);
+        let busy = samples.iter().filter(|sample| sample.1 != 0).count() as u64;
+        busy * 100 / (samples.len() as u64 + clock.take_missing() / 1_000_000)
+    }
+
+    #[test]
+    fn throttled_idle_time_counts() {
+        assert_eq!(busy_share(0..400, 2000..3000), 33);
+        assert_eq!(busy_share(1000..1400, 0..1000), 33);
+        assert_eq!(busy_share(0..2000, 2000..3000), 33);
+    }
+
+    #[test]
+    fn a_late_timer_is_not_idleness() {
+        assert_eq!(busy_share(0..0, (0..3000).step_by(2)), 100);
+        assert_eq!(busy_share(0..400, (2000..3000).step_by(2)), 33);
+    }
+}

@@ -1,0 +1,251 @@
+//! Names for the kernel and its modules: from kallsyms, a `System.map`, vmlinux and `.ko` files.
+
+use super::dso::KERNEL;
+use super::loader::unbracketed;
+use super::{Dso, DsoId, Gap, Kind, Model, News};
+use crate::arch::Arch;
+use crate::data::{Mmap, Mode};
+use crate::files::{self, KallsymsError, LoadedModule};
+use crate::message::Cause;
+use crate::symbols::kallsyms::{Kallsyms, Unusable};
+use crate::symbols::{AddressMap, SymbolTable, MOST_SYMBOLS};
+use crate::text::Escaped;
+use std::path::{Path, PathBuf};
+
+const RUNNING: &str = "/proc/kallsyms";
+
+#[derive(Default)]
+pub struct Kernel {
+    /// Any other kernel address belongs to the kernel itself.
+    pub modules: AddressMap<DsoId>,
+    vmlinux: Option<PathBuf>,
+    kallsyms: Option<PathBuf>,
+    /// Whether the recorded base is `_text` rather than `_stext`, and its address.
+    landmark: Option<(bool, u64)>,
+    list: Option<Kallsyms>,
+    /// An address less this is the one in `list`.
+    shift: u64,
+    has_read_list: bool,
+    /// Why there is no list.
+    gap: Gap,
+    loaded: Vec<LoadedModule>,
+    source: String,
+}
+
+impl Kernel {
+    pub fn new(vmlinux: Option<PathBuf>, kallsyms: Option<PathBuf>) -> Kernel {
+        Kernel { vmlinux, kallsyms, ..Kernel::default() }
+    }
+
+    /// Takes the record for the kernel's own image; false for any other.
+    pub fn take_image(&mut self, map: &Mmap) -> bool {
+        let is_text = map.path.ends_with(b"]_text");
+        if is_text || map.path.ends_with(b"]_stext") {
+            self.landmark = (map.offset != 0).then_some((is_text, map.offset));
+        }
+        is_text || map.path.ends_with(b"]_stext") || map.path.starts_with(b"[kernel.kallsyms")
+    }
+
+    /// The list's table and the address to look up in it, if the list gives that address to `dso`.
+    pub fn listed(&self, label: &[u8], dso: &Dso, address: u64) -> Option<(u64, &SymbolTable)> {
+        let list = self.list.as_ref()?;
+        let address = if dso.kind == Kind::Kernel { address.wrapping_sub(self.shift) } else { address };
+        let owner =
+            |address| list.extents.find(address).map(|extent| &list.modules[extent.value as usize][..]);
+        let is_its_own = match dso.kind {
+            Kind::Kernel => owner(address)?.is_empty(),
+            // In a list from another boot the module may lie elsewhere.
+            _ => {
+                owner(address)? == unbracketed(label)
+                    && (dso.is_from_running_list
+                        || list.extents.find(dso.base)?.start == dso.base
+                            && owner(dso.base) == owner(address))
+            }
+        };
+        is_its_own.then_some((address, &list.table))
+    }
+
+    /// How far the kernel that ran lay from these link-time landmarks.
+    fn shift_from(&self, text: Option<u64>, stext: Option<u64>) -> Option<u64> {
+        let (is_text, recorded) = self.landmark?;
+        Some(recorded.wrapping_sub(if is_text { text } else { stext }?))
+    }
+
+    fn read_list(&mut self, path: &Path) {
+        let name = Escaped::path(path);
+        let is_running = path == Path::new(RUNNING);
+        match files::read_kallsyms(path) {
+            Ok(list) => {
+                let shift = self.shift_from(list.landmarks.text, list.landmarks.stext);
+                if shift.is_none() && !is_running {
+                    note!("the addresses in {name} are taken as they are: the kernel's base cannot be compared with its _text");
+                }
+                self.shift = shift.unwrap_or(0);
+                self.source = format!("{name} ({})", list.table.count());
+                verbose!("kernel symbols: {}, moved by {:#x}", self.source, self.shift);
+                self.list = Some(list);
+            }
+            Err(KallsymsError::Unusable(Unusable::TooMany)) => {
+                note!("{name} is not used: it has more than {MOST_SYMBOLS} symbols")
+            }
+            Err(KallsymsError::Unusable(Unusable::Hidden)) => {
+                self.gap = Gap::Restricted;
+                if !is_running {
+                    note!("{name} is not used: its addresses are all zero; copy it again as root, with kernel.kptr_restrict below 2");
+                }
+            }
+            Err(KallsymsError::Unreadable(error))
+                if is_running && error.kind() == std::io::ErrorKind::PermissionDenied =>
+            {
+                self.gap = Gap::Restricted
+            }
+            Err(_) if is_running => self.gap = Gap::NoKallsyms,
+            Err(KallsymsError::Unreadable(error)) => note!("cannot read {name}: {}", Cause(&error)),
+            Err(KallsymsError::Unusable(Unusable::Empty)) => {
+                note!("{name} is not used: it has no line such as `c0008000 T _stext`")
+            }
+        }
+    }
+}
+
+impl Model {
+    /// Where the kernel's names come from, or why there are none.
+    pub fn kernel_source(&self) -> String {
+        let dso = self.dso(KERNEL);
+        match &self.kernel.source[..] {
+            "" if !dso.named.is_empty() => "recorded on the board".to_owned(),
+            "" if dso.is_loaded => format!("none, {}", dso.gap.reason()),
+            "" => "not needed yet".to_owned(),
+            source => source.to_owned(),
+        }
+    }
+
+    /// Reads kallsyms, and takes each module's extent from its symbols.
+    pub(super) fn load_running_kernel(&mut self) {
+        if std::mem::replace(&mut self.kernel.has_read_list, true) {
+            return;
+        }
+        self.kernel.loaded = files::loaded_modules();
+        if self.kernel.vmlinux.is_none() || !self.kernel.loaded.is_empty() {
+            self.kernel.read_list(&self.kernel.kallsyms.clone().unwrap_or_else(|| RUNNING.into()));
+        }
+        let Some(list) = self.kernel.list.take() else { return };
+        let mut modules = AddressMap::default();
+        for extent in list.extents.spans() {
+            let name = &list.modules[extent.value as usize];
+            // BPF programs and trampolines are listed like modules, and have no base.
+            let base = self
+                .kernel
+                .loaded
+                .iter()
+                .find(|module| module.name == *name)
+                .map_or(extent.start, |module| module.base);
+            if !name.is_empty() {
+                let path = [b"[", &name[..], b"]"].concat();
+                let map = Mmap { mode: Mode::Kernel, start: base, path: &path, ..Mmap::default() };
+                let dso = self.dso_for(Kind::Module, &map);
+                modules.insert(extent.start, extent.end, dso);
+                self.dsos[dso as usize].is_from_running_list = self.kernel.kallsyms.is_none();
+                self.tell(News::Module { start: extent.start, end: extent.end, dso });
+            }
+        }
+        if self.kernel.kallsyms.is_none() {
+            self.kernel.modules = modules;
+        }
+        self.kernel.list = Some(list);
+    }
+
+    /// A module that came or went makes the list wrong.
+    pub(super) fn refresh_modules(&mut self) {
+        if !self.kernel.has_read_list || self.kernel.list.is_none() {
+            return;
+        }
+        let loaded = files::loaded_modules();
+        if loaded == self.kernel.loaded {
+            return;
+        }
+        // Another build may come back under the same name, at the same address.
+        let is_loaded = |dso: &Dso| {
+            loaded.iter().any(|module| module.base == dso.base && self.kernel.loaded.contains(module))
+        };
+        self.dso_by_key.retain(|_, id| {
+            self.dsos[*id as usize].kind != Kind::Module || is_loaded(&self.dsos[*id as usize])
+        });
+        (self.kernel.has_read_list, self.kernel.list) = (false, None);
+        self.cache.clear();
+    }
+
+    pub(super) fn load_kernel_code(&mut self, id: DsoId) {
+        let is_image = id == KERNEL;
+        let named = self.kernel.vmlinux.clone().filter(|_| is_image);
+        if !self.is_live && !std::mem::replace(&mut self.kernel.has_read_list, true) {
+            let is_same_kernel = || self.local_root().is_some() && self.is_running_kernel();
+            if let Some(path) =
+                self.kernel.kallsyms.clone().or_else(|| is_same_kernel().then(|| RUNNING.into()))
+            {
+                self.kernel.read_list(&path);
+            }
+        }
+        let dso = &mut self.dsos[id as usize];
+        let name = unbracketed(self.names.get(dso.label));
+        let is_listed = self
+            .kernel
+            .list
+            .as_ref()
+            .is_some_and(|list| is_image || list.modules.iter().any(|module| module == name));
+        if is_listed || dso.gap == Gap::Unread {
+            dso.gap = if is_listed { Gap::BetweenSymbols } else { self.kernel.gap };
+        }
+        let needs_dwarf = is_image && (self.detail.lines || self.detail.inlines);
+        if is_listed && named.is_none() && !needs_dwarf {
+            return;
+        }
+
+        let file_name = if is_image { b"vmlinux".to_vec() } else { [name, b".ko"].concat() };
+        self.find_files(id, &file_name, None, named.as_deref());
+        let dso = &self.dsos[id as usize];
+        if let (Some(other), Some(_)) = (&dso.found.rejected, &named) {
+            note!("{other} is not used: its build ID differs from that of the kernel that ran");
+        }
+        let Some(symtab) =
+            dso.found.debug.as_ref().or(dso.found.code.as_ref()).and_then(|file| file.symtab())
+        else {
+            return;
+        };
+        let address = |name: &[u8]| symtab.find(name).map(|symbol| symbol.value);
+        let shift = match is_image {
+            true => self.kernel.shift_from(address(b"_text"), address(b"_stext")).or(matches!(
+                self.arch,
+                Arch::Ppc32 | Arch::Arm
+            )
+            .then_some(0)),
+            false => Some(dso.base),
+        };
+        let Some(shift) = shift else {
+            self.dsos[id as usize].gap = Gap::NoKernelBase;
+            return;
+        };
+        self.dsos[id as usize].shift = shift;
+        self.read_symbols(id);
+        if is_image {
+            self.kernel.source = format!("{} ({})", self.dso(id).found.origin, self.dso(id).table.count());
+        }
+    }
+
+    /// Whether the recording's kernel is the build that runs here, and can be moved to where it lay.
+    fn is_running_kernel(&self) -> bool {
+        let recorded = self
+            .build_ids
+            .get(&self.dso(KERNEL).path.into())
+            .map(|&id| files::Identity::from_build_id(self.names.get(id)));
+        let recorded = recorded.as_ref().unwrap_or(&self.dso(KERNEL).identity);
+        let is_same_base = || {
+            files::first_landmark()
+                .is_some_and(|(name, address)| self.kernel.landmark == Some((name == "_text", address)))
+        };
+        match recorded.build_id.is_empty() {
+            true => is_same_base(),
+            false => self.kernel.landmark.is_some() && recorded.has_build_id(&files::kernel_build_id(b"")),
+        }
+    }
+}

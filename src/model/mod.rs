@@ -1,0 +1,235 @@
+//! The profiled machine as its records describe it: processes and their maps over time. Here a
+//! sample becomes named frames.
+
+mod dso;
+mod frames;
+mod gap;
+mod idle;
+mod jit;
+mod kernel;
+#[cfg(feature = "pc")]
+mod lines;
+mod loader;
+mod processes;
+mod stack;
+#[cfg(test)]
+mod tests;
+
+pub use dso::{Dso, DsoId, Kind};
+pub use frames::{Frame, FrameId};
+pub use gap::Gap;
+pub use stack::Stack;
+
+use crate::arch::{Arch, Cursor, Endian};
+use crate::data::attr::{field, kind};
+use crate::data::features::{self, feature};
+use crate::data::tracepoint::TracingData;
+use crate::data::{fact, Attr, Facts, Item, Note, Status};
+use crate::files::Finder;
+use crate::hash::{Interner, Map};
+use crate::text::escape;
+use std::path::PathBuf;
+use std::rc::Rc;
+
+/// An index into [`Model::names`].
+pub type NameId = u32;
+/// The empty name.
+pub const NO_NAME: NameId = 0;
+
+/// Where names may come from, beyond the recording or the running machine.
+#[derive(Default)]
+pub struct Sources {
+    pub sysroots: Vec<PathBuf>,
+    pub vmlinux: Option<PathBuf>,
+    pub kallsyms: Option<PathBuf>,
+}
+
+/// How much more than its function is to be known of an address.
+#[derive(Clone, Copy, Default)]
+pub struct Detail {
+    pub lines: bool,
+    pub inlines: bool,
+}
+
+pub struct Event {
+    pub attr: Attr,
+    pub name: String,
+}
+
+/// What the model has learnt from the running machine, and a recording must be told.
+pub enum News {
+    File(DsoId),
+    Function(FrameId),
+    Module { start: u64, end: u64, dso: DsoId },
+}
+
+pub struct Model {
+    pub facts: Facts,
+    pub arch: Arch,
+    pub endian: Endian,
+    pub events: Vec<Event>,
+    pub tracing: Option<TracingData>,
+    pub first_status: Option<Status>,
+    pub status: Option<Status>,
+    /// As the target gave them: not demangled, and not safe to print.
+    pub names: Interner<u8>,
+    pub dsos: Vec<Dso>,
+    pub frames: Vec<Frame>,
+    pub idle: idle::IdleClock,
+    pub detail: Detail,
+    /// Collected only if it is `Some`.
+    pub news: Option<Vec<News>>,
+    /// Whether the records come from this machine, as it runs.
+    is_live: bool,
+    /// Whether the recording is eprof's, which numbers its files.
+    is_ours: bool,
+    is_unwound: bool,
+    lost: [u64; 2],
+    finder: Finder,
+    processes: processes::Processes,
+    kernel: kernel::Kernel,
+    dso_by_key: Map<Rc<[u32]>, u32>,
+    /// perf's table of build IDs, by path.
+    build_ids: Map<u64, u32>,
+    jits: Vec<jit::Jit>,
+    cache: frames::Cache,
+    unwinding: stack::Unwinding,
+}
+
+impl Model {
+    pub fn new(sources: Sources, endian: Endian, is_live: bool) -> Model {
+        let mut model = Model {
+            facts: Facts::default(),
+            arch: Arch::Other,
+            endian,
+            events: Vec::new(),
+            tracing: None,
+            first_status: None,
+            status: None,
+            names: Interner::default(),
+            dsos: Vec::new(),
+            frames: Vec::new(),
+            idle: idle::IdleClock::default(),
+            detail: Detail::default(),
+            news: None,
+            is_live,
+            is_ours: false,
+            is_unwound: false,
+            lost: [0; 2],
+            finder: Finder::new(sources.sysroots),
+            processes: processes::Processes::default(),
+            kernel: kernel::Kernel::new(sources.vmlinux, sources.kallsyms),
+            dso_by_key: Map::default(),
+            build_ids: Map::default(),
+            jits: Vec::new(),
+            cache: frames::Cache::default(),
+            unwinding: stack::Unwinding::default(),
+        };
+        model.names.intern(b"");
+        model.add_fixed_dsos();
+        model
+    }
+
+    /// Newer perf states its losses a second time when it ends.
+    pub fn lost(&self) -> u64 {
+        match self.is_ours {
+            true => self.lost[0].saturating_add(self.lost[1]),
+            false => self.lost[0].max(self.lost[1]),
+        }
+    }
+
+    /// eprof leaves the CPU out only where it can be no other than the first.
+    pub fn knows_cpu(&self, event: usize) -> bool {
+        self.is_ours || self.events[event].attr.samples(field::CPU)
+    }
+
+    /// Takes in everything but samples.
+    pub fn apply(&mut self, item: &Item) {
+        match *item {
+            Item::Mmap(ref map) => _ = self.map(map),
+            Item::Comm { pid, tid, name, is_exec } => {
+                let comm = self.names.intern(name);
+                self.processes.rename(pid, tid, comm, is_exec);
+            }
+            Item::Fork { task, copies_maps } => self.processes.fork(task, copies_maps),
+            Item::Exit(task) => self.processes.exit(task.tid),
+            Item::Lost(count) => {
+                self.lost[0] = self.lost[0].saturating_add(count);
+                self.idle.lose(count);
+            }
+            Item::LostSamples(count) => self.lost[1] = self.lost[1].saturating_add(count),
+            Item::Event(attr) => {
+                self.idle.offer(
+                    self.events.len(),
+                    &attr,
+                    self.facts.get(fact::WHOLE_CPUS).parse().unwrap_or(0),
+                );
+                self.events.push(Event { name: attr.name(), attr });
+            }
+            Item::EventName { event, name } => self.name_event(event, name),
+            Item::Feature(number, bytes) => self.read_feature(number, Cursor::new(bytes, self.endian)),
+            Item::Note(Note::Facts(text)) => {
+                self.facts.read(text);
+                self.is_ours = true;
+                self.is_unwound = !self.facts.get(fact::UNWOUND).is_empty();
+                self.arch = Arch::from_name(self.facts.get(fact::ARCH).as_bytes());
+            }
+            Item::Note(Note::Status(status)) => {
+                (self.first_status, self.status) = (self.first_status.or(Some(status)), Some(status));
+                self.idle.settle(status.elapsed);
+            }
+            Item::Note(ref note) => self.read_file_note(note),
+            Item::Sample(_) | Item::Other => {}
+        }
+    }
+
+    /// On the running machine, catches up with what changes without a record: modules and JIT maps.
+    /// It belongs before each batch of samples.
+    pub fn refresh(&mut self) {
+        self.refresh_modules();
+        self.refresh_jits();
+    }
+
+    fn name_event(&mut self, event: usize, name: &[u8]) {
+        if let Some(event) = self.events.get_mut(event).filter(|_| !name.is_empty()) {
+            event.name = escape(name);
+        }
+    }
+
+    fn read_feature(&mut self, number: u64, section: Cursor) {
+        match number {
+            feature::TRACING_DATA => {
+                self.tracing = TracingData::parse(section.rest);
+                for event in self.events.iter_mut().filter(|event| event.attr.kind == kind::TRACEPOINT) {
+                    if let Some(format) =
+                        self.tracing.as_ref().and_then(|tracing| tracing.format(event.attr.config))
+                    {
+                        event.name = format.full_name();
+                    }
+                }
+            }
+            feature::EVENT_NAMES => {
+                _ = features::read_event_names(section, &mut |event, name| self.name_event(event, name))
+            }
+            feature::BUILD_IDS => {
+                features::read_build_ids(section, &mut |path, build_id| {
+                    let (path, build_id) = (self.names.intern(path).into(), self.names.intern(build_id));
+                    // Two builds ran under one path, and no record says which is which: match neither.
+                    if self.build_ids.insert(path, build_id).is_some_and(|earlier| earlier != build_id) {
+                        self.build_ids.insert(path, self.names.intern(b"?"));
+                    }
+                });
+            }
+            _ => {
+                features::read_fact(number, section, &mut self.facts);
+                self.arch = Arch::from_name(self.facts.get(fact::ARCH).as_bytes());
+            }
+        }
+    }
+
+    fn tell(&mut self, news: News) {
+        if let Some(all) = &mut self.news {
+            all.push(news);
+        }
+    }
+}

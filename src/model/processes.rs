@@ -1,0 +1,180 @@
+//! Threads and processes. Memory follows those that live, not those that ever did.
+
+use super::{DsoId, NameId, NO_NAME};
+use crate::data::Task;
+use crate::hash::Map;
+use crate::symbols::{AddressMap, Span};
+use std::rc::Rc;
+
+/// Samples can follow a thread's `EXIT`, so the last few that exited are kept.
+const KEPT_AFTER_EXIT: usize = 128;
+/// Spaces below this are not those of processes.
+pub const FIRST_SPACE: u32 = 4;
+const EMPTY_SPACE: u32 = 3;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Mapping {
+    pub dso: DsoId,
+    /// An address less this is its file offset.
+    pub bias: u64,
+}
+
+struct Thread {
+    pid: u32,
+    comm: NameId,
+    /// Where it is listed among those that exited.
+    exit_slot: Option<usize>,
+}
+
+#[derive(Default)]
+struct Process {
+    maps: Rc<AddressMap<Mapping>>,
+    /// Changes whenever `maps` does, so that it can key a cache of addresses.
+    space: u32,
+    threads: u32,
+    jit: Option<DsoId>,
+}
+
+/// What a sample's thread is called, and whose addresses it sees.
+#[derive(Clone, Copy, Default)]
+pub struct Context {
+    pub comm: NameId,
+    /// That of the process's first thread.
+    pub process_comm: NameId,
+    pub space: u32,
+}
+
+#[derive(Default)]
+pub struct Processes {
+    threads: Map<u32, Thread>,
+    processes: Map<u32, Process>,
+    exited: Vec<u32>,
+    exits: usize,
+    last_space: u32,
+    /// The last sample's process and thread, which are most likely the next one's too.
+    pub recent: Option<(u32, u32, Context)>,
+}
+
+impl Processes {
+    pub fn context(&self, pid: u32, tid: u32) -> Context {
+        let comm = |tid| self.threads.get(&tid).filter(|thread| thread.pid == pid).map(|thread| thread.comm);
+        Context {
+            comm: comm(tid).filter(|&comm| comm != NO_NAME).or_else(|| comm(pid)).unwrap_or(NO_NAME),
+            process_comm: comm(pid).unwrap_or(NO_NAME),
+            space: self.processes.get(&pid).map_or(EMPTY_SPACE, |process| process.space),
+        }
+    }
+
+    pub fn find(&self, pid: u32, address: u64) -> Option<Span<Mapping>> {
+        self.processes.get(&pid)?.maps.find(address).copied()
+    }
+
+    pub fn mappings(&self, pid: u32) -> Rc<AddressMap<Mapping>> {
+        self.processes.get(&pid).map(|process| process.maps.clone()).unwrap_or_default()
+    }
+
+    pub fn jit(&mut self, pid: u32) -> Option<&mut Option<DsoId>> {
+        self.processes.get_mut(&pid).map(|process| &mut process.jit)
+    }
+
+    pub fn map(&mut self, pid: u32, start: u64, end: u64, mapping: Mapping) {
+        if !self.processes.contains_key(&pid) {
+            self.add_thread(pid, pid, NO_NAME);
+        }
+        Rc::make_mut(&mut self.change(pid).maps).insert(start, end, mapping);
+    }
+
+    pub fn rename(&mut self, pid: u32, tid: u32, comm: NameId, is_exec: bool) {
+        // A thread that executes a program takes over the ID of its leader, which has exited by then.
+        self.add_thread(pid, tid, comm);
+        if is_exec {
+            let process = self.change(pid);
+            (process.maps, process.jit) = Default::default();
+        }
+    }
+
+    pub fn fork(&mut self, task: Task, copies_maps: bool) {
+        self.add_thread(task.pid, task.tid, self.context(task.parent_pid, task.parent_tid).comm);
+        if task.pid == task.tid && task.pid != task.parent_pid {
+            let maps = if copies_maps { self.mappings(task.parent_pid) } else { Rc::default() };
+            let process = self.change(task.pid);
+            (process.maps, process.jit) = (maps, None);
+        }
+    }
+
+    pub fn exit(&mut self, tid: u32) {
+        let slot = self.exits % KEPT_AFTER_EXIT;
+        let Some(thread) = self.threads.get_mut(&tid).filter(|thread| thread.exit_slot.is_none()) else {
+            return;
+        };
+        thread.exit_slot = Some(slot);
+        self.exits = self.exits.wrapping_add(1);
+        self.exited.resize(KEPT_AFTER_EXIT, u32::MAX);
+        let oldest = std::mem::replace(&mut self.exited[slot], tid);
+        // Its ID may have gone to a new thread since.
+        if oldest != tid && self.threads.get(&oldest).is_some_and(|thread| thread.exit_slot == Some(slot)) {
+            let thread = self.threads.remove(&oldest);
+            self.forget(thread);
+        }
+    }
+
+    fn add_thread(&mut self, pid: u32, tid: u32, comm: NameId) {
+        if !self.processes.contains_key(&pid) {
+            self.processes.insert(pid, Process { space: EMPTY_SPACE, ..Process::default() });
+        }
+        self.processes.get_mut(&pid).into_iter().for_each(|process| process.threads += 1);
+        let earlier = self.threads.insert(tid, Thread { pid, comm, exit_slot: None });
+        self.forget(earlier);
+    }
+
+    fn forget(&mut self, thread: Option<Thread>) {
+        self.recent = None;
+        let Some(Thread { pid, .. }) = thread else { return };
+        if let Some(process) = self.processes.get_mut(&pid) {
+            process.threads -= 1;
+            if process.threads == 0 {
+                self.processes.remove(&pid);
+            }
+        }
+    }
+
+    /// The process must exist.
+    fn change(&mut self, pid: u32) -> &mut Process {
+        self.recent = None;
+        self.last_space = self.last_space.wrapping_add(1).max(FIRST_SPACE);
+        let process = self.processes.entry(pid).or_default();
+        process.space = self.last_space;
+        process
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn memory_follows_live_processes_while_ids_are_reused() {
+        let mut all = Processes::default();
+        all.rename(1, 1, 7, true);
+        for round in 0..20_000 {
+            let pid = 2 + round % [50, 3000][round as usize / 10_000];
+            all.fork(Task { pid, tid: pid, parent_pid: 1, parent_tid: 1 }, true);
+            assert_eq!((all.context(pid, pid).comm, all.find(pid, 0x1000)), (7, None));
+            all.map(pid, 0x1000, 0x2000, Mapping { dso: round, bias: 0 });
+            all.exit(pid);
+            assert_eq!(all.find(pid, 0x1000).unwrap().value.dso, round, "a sample may follow the exit");
+            assert!(all.threads.len().max(all.processes.len()) <= KEPT_AFTER_EXIT + 1);
+        }
+    }
+
+    #[test]
+    fn a_process_outlives_its_first_thread() {
+        let mut all = Processes::default();
+        all.map(5, 0x1000, 0x2000, Mapping { dso: 9, bias: 0 });
+        for tid in 6..1000 {
+            all.fork(Task { pid: 5, tid, parent_pid: 5, parent_tid: 5 }, true);
+            all.exit(tid - 1);
+        }
+        assert!(all.find(5, 0x1000).is_some());
+    }
+}

@@ -1,0 +1,7 @@
+//! Writes a recording: rewrites samples, adds their names, and owns the output.
+
+mod output;
+mod recorder;
+
+pub use output::{Destination, Output};
+pub use recorder::{Content, Recorder};

@@ -1,0 +1,317 @@
+//! Passes records to the output, with each name before the first sample that needs it.
+
+use super::Output;
+use crate::arch::Writer;
+use crate::data::attr::{field, flag, ATTR_SIZE};
+use crate::data::features::feature;
+use crate::data::record::{kind, misc, take_record, HEADER_SIZE, LARGEST_RECORD};
+use crate::data::{Attr, Item, Mmap, Mode, Note, Sample, Sink, CONTEXT_KERNEL, CONTEXT_USER};
+use crate::message::Result;
+use crate::model::{Kind, Model, News, Stack};
+use crate::symbols::MOST_NAME_BYTES;
+use crate::sys::ENDIAN;
+use std::ops::Range;
+
+const FLUSH_BYTES: usize = 16 << 10;
+const END_NOTE_BYTES: u64 = 32;
+
+#[derive(Clone, Copy)]
+pub struct Content {
+    pub names: bool,
+    /// Turn registers and stack copies into plain call chains.
+    pub unwinds: bool,
+}
+
+pub struct Recorder {
+    pub model: Model,
+    pub output: Output,
+    /// In the output or on the way there.
+    pub samples: u64,
+    /// The size limit is reached, and nothing more is taken.
+    pub is_full: bool,
+    content: Content,
+    most_bytes: u64,
+    buffer: Vec<u8>,
+    /// The buffer is looked at when it grows beyond this.
+    mark: usize,
+    has_failed: bool,
+    stack: Stack,
+    /// Without names: the addresses around the last kernel and user sample whose file is recorded,
+    /// and the process of the latter.
+    identified: ([Range<u64>; 2], u32),
+}
+
+impl Recorder {
+    pub fn new(mut model: Model, output: Output, content: Content, most_bytes: u64) -> Recorder {
+        model.news = Some(Vec::new());
+        let mut buffer = Vec::new();
+        Writer::new(&mut buffer, ENDIAN).stream_header();
+        let (stack, identified) = Default::default();
+        Recorder {
+            model,
+            output,
+            samples: 0,
+            is_full: false,
+            content,
+            most_bytes,
+            buffer,
+            mark: 0,
+            has_failed: false,
+            stack,
+            identified,
+        }
+    }
+
+    fn out(&mut self) -> Writer<'_> {
+        Writer::new(&mut self.buffer, ENDIAN)
+    }
+
+    /// Sends all that is buffered.
+    pub fn end_round(&mut self) -> Result<()> {
+        let start = self.buffer.len();
+        self.out().finished_round();
+        self.commit(start)?;
+        self.flush()?;
+        self.output.sync().map_err(|error| self.output.explain(&error, self.samples))
+    }
+
+    pub fn finish(&mut self) -> Result<()> {
+        let end = Note::End { samples: self.samples, lost: self.model.lost() };
+        self.out().note(&end);
+        self.flush()?;
+        self.output.sync().map_err(|error| self.output.explain(&error, self.samples))
+    }
+
+    /// Takes back what was added from `start` on, if it passes the size limit.
+    #[inline(never)]
+    fn commit(&mut self, start: usize) -> Result<()> {
+        let room = |recorder: &Recorder| {
+            recorder.most_bytes.saturating_sub(recorder.output.written + END_NOTE_BYTES)
+        };
+        self.is_full |= self.buffer.len() as u64 > room(self);
+        if self.is_full {
+            self.samples -= count_samples(&self.buffer[start..]);
+            self.buffer.truncate(start);
+        }
+        if self.buffer.len() >= FLUSH_BYTES {
+            self.flush()?;
+        }
+        self.mark = if self.is_full { 0 } else { room(self).min(FLUSH_BYTES as u64) as usize };
+        Ok(())
+    }
+
+    fn flush(&mut self) -> Result<()> {
+        let before = self.output.written;
+        let result = if self.has_failed { Ok(()) } else { self.output.write(&self.buffer) };
+        let result = result.map_err(|error| {
+            self.has_failed = true;
+            let saved = count_samples(&self.buffer[..(self.output.written - before) as usize]);
+            self.output.explain(&error, self.samples - count_samples(&self.buffer) + saved)
+        });
+        self.buffer.clear();
+        self.mark = 0;
+        result
+    }
+
+    #[inline(never)]
+    fn write_news(&mut self) {
+        let mut out = Writer::new(&mut self.buffer, ENDIAN);
+        let mut all = self.model.news.take().unwrap_or_default();
+        for news in all.drain(..) {
+            match news {
+                News::File(file) => {
+                    let dso = self.model.dso(file);
+                    let jit_pid = if let Kind::Jit(pid) = dso.kind { pid } else { 0 };
+                    let gap = if self.content.names { dso.gap } else { dso.gap.without_names() };
+                    out.note(&Note::File {
+                        file,
+                        jit_pid,
+                        gap: gap as u32,
+                        identity: &dso.identity.encode(ENDIAN),
+                    });
+                    // No sysroot has the kernel's code for user space, and a raw stack may pass through it.
+                    if !dso.image.is_empty() && !self.content.unwinds && self.model.has_stacks(0) {
+                        out.note(&Note::Image { file, bytes: &dso.image });
+                    }
+                }
+                News::Function(_) if !self.content.names => {}
+                News::Function(frame) => {
+                    let frame = self.model.frame(frame);
+                    let name = self.model.names.get(frame.name);
+                    let (name, size) = (
+                        &name[..name.len().min(MOST_NAME_BYTES)],
+                        (frame.end - frame.start).min(u32::MAX.into()),
+                    );
+                    out.note(&Note::Symbol { file: frame.dso, start: frame.start, size: size as u32, name });
+                }
+                News::Module { start, end, dso } => {
+                    let module = self.model.dso(dso);
+                    let (offset, path) = (start.wrapping_sub(module.base), self.model.names.get(module.path));
+                    let map = Mmap {
+                        mode: Mode::Kernel,
+                        pid: u32::MAX,
+                        start,
+                        length: end - start,
+                        offset,
+                        path,
+                        ..Mmap::default()
+                    };
+                    out.mmap(
+                        &Mmap { generation: dso.into(), ..map },
+                        &self.model.events[0].attr.trailer(0, ENDIAN),
+                    );
+                }
+            }
+        }
+        self.model.news = Some(all);
+    }
+
+    #[inline(always)]
+    fn write_any_news(&mut self) {
+        if self.model.news.as_ref().is_some_and(|news| !news.is_empty()) {
+            self.write_news();
+        }
+    }
+
+    /// Writes the sample with a chain of true frames in place of all that led to them.
+    #[inline(never)]
+    fn write_unwound(&mut self, record: &[u8], sample: &Sample) {
+        self.model.stack(sample, &mut self.stack);
+        self.write_any_news();
+        let room = (LARGEST_RECORD - sample.chain_offset - sample.raw.len()).saturating_sub(32) / 8;
+        let addresses = &self.stack.addresses[..self.stack.addresses.len().min(room)];
+        let (kernel, user) = addresses.split_at(self.stack.kernel_depth.min(addresses.len()));
+        let cut = self.stack.cut.map_or(0, |cut| u16::from(cut.code()) << misc::CUT_SHIFT);
+        let mut out = Writer::new(&mut self.buffer, ENDIAN);
+        let start = out.begin_record(kind::SAMPLE, sample.misc & !misc::CUT_MASK | cut);
+        out.bytes(&record[HEADER_SIZE..sample.chain_offset]);
+        out.u64((addresses.len() + usize::from(!kernel.is_empty()) + usize::from(!user.is_empty())) as u64);
+        for (context, addresses) in [(CONTEXT_KERNEL, kernel), (CONTEXT_USER, user)] {
+            for &entry in [context].iter().chain(addresses).filter(|_| !addresses.is_empty()) {
+                out.u64(entry);
+            }
+        }
+        if self.model.events[sample.event].attr.samples(field::RAW) {
+            out.u32(sample.raw.len() as u32).bytes(sample.raw);
+        }
+        out.end_record(start, &[]);
+    }
+
+    /// Writes the sample without the unfilled end of its stack copy.
+    #[inline(never)]
+    fn write_raw_stack(&mut self, record: &[u8], sample: &Sample) {
+        self.model.identify_all(sample.pid);
+        if self.content.names {
+            // The board's names serve wherever the report has no better file.
+            self.model.stack(sample, &mut self.stack);
+        } else {
+            self.identify(sample);
+        }
+        self.write_any_news();
+        let stack = sample.user.stack;
+        if stack.is_empty() {
+            return self.buffer.extend_from_slice(record);
+        }
+        let size_at = stack.as_ptr() as usize - record.as_ptr() as usize - 8;
+        let padded = stack.len().next_multiple_of(8);
+        let mut out = self.out();
+        let start = out.begin_record(kind::SAMPLE, sample.misc);
+        out.bytes(&record[HEADER_SIZE..size_at])
+            .u64(padded as u64)
+            .bytes(stack)
+            .bytes(&[0; 8][..padded - stack.len()]);
+        out.u64(stack.len() as u64).end_record(start, &[]);
+    }
+
+    #[inline(always)]
+    fn identify(&mut self, sample: &Sample) {
+        let (is_user, (known, pid)) = (sample.mode() == Mode::User, &mut self.identified);
+        if !known[usize::from(is_user)].contains(&sample.ip) || (is_user && *pid != sample.pid) {
+            known[usize::from(is_user)] = self.model.identify_only(sample.pid, sample.mode(), sample.ip);
+            *pid = if is_user { sample.pid } else { *pid };
+        }
+    }
+}
+
+impl Sink for Recorder {
+    fn sample(&mut self, record: &[u8], sample: &Sample) -> Result<()> {
+        let start = self.buffer.len();
+        if self.content.unwinds {
+            self.write_unwound(record, sample);
+        } else if record.len() > sample.chain_offset && self.model.has_stacks(sample.event) {
+            self.write_raw_stack(record, sample);
+        } else {
+            if self.content.names {
+                self.model.frame_at(sample, sample.mode(), sample.ip);
+            } else {
+                self.identify(sample);
+            }
+            self.write_any_news();
+            self.buffer.extend_from_slice(record);
+        }
+        self.samples += 1;
+        if self.buffer.len() > self.mark {
+            return self.commit(start);
+        }
+        Ok(())
+    }
+
+    fn other(&mut self, record: &[u8], item: &Item) -> Result<()> {
+        let start = self.buffer.len();
+        self.identified = Default::default();
+        match *item {
+            Item::Mmap(map) => {
+                let generation = self.model.map(&map).into();
+                let trailer_size = self.model.events[0].attr.trailer(0, ENDIAN).len();
+                let trailer = &record[record.len().saturating_sub(trailer_size)..];
+                self.out().mmap(&Mmap { generation, ..map }, trailer);
+                return self.commit(start);
+            }
+            Item::Event(attr) => {
+                let mut written =
+                    Attr { flags: attr.flags | if attr.has(flag::MMAP) { flag::MMAP2 } else { 0 }, ..attr };
+                // Without it, perf would call a plain event `cpu-clock:HG`.
+                if !attr.has(flag::EXCLUDE_KERNEL | flag::EXCLUDE_USER) && attr.precise == 0 {
+                    written.flags |= flag::EXCLUDE_GUEST;
+                }
+                if self.content.unwinds {
+                    written.sample_type &= !(field::REGS_USER | field::STACK_USER);
+                    written.flags &= !flag::EXCLUDE_CALLCHAIN_USER;
+                    (written.user_registers, written.user_stack_bytes) = (0, 0);
+                }
+                self.out()
+                    .bytes(&record[..HEADER_SIZE])
+                    .bytes(&written.encode(ENDIAN))
+                    .bytes(&record[HEADER_SIZE + ATTR_SIZE..]);
+            }
+            Item::Feature(feature::TRACING_DATA, payload) => {
+                self.out().tracing_data(payload);
+                self.commit(start)?;
+                // `count_samples` cannot step over a payload, so no sample may share the buffer with it.
+                return self.flush();
+            }
+            // The unwound chains are only in the output; this model gets what the kernel gave.
+            Item::Note(Note::Facts(text)) if self.content.unwinds => {
+                self.out().note(&Note::Facts(
+                    &[text, crate::data::fact::UNWOUND.as_bytes(), b"=on the board\n"].concat(),
+                ));
+            }
+            _ => self.buffer.extend_from_slice(record),
+        }
+        if !self.is_full {
+            self.model.apply(item);
+        }
+        self.commit(start)
+    }
+
+    fn begin_batch(&mut self) {
+        self.model.refresh();
+        self.identified = Default::default();
+    }
+}
+
+fn count_samples(mut records: &[u8]) -> u64 {
+    std::iter::from_fn(|| take_record(&mut records, ENDIAN))
+        .filter(|(header, _)| header.kind == kind::SAMPLE)
+        .count() as u64
+}

@@ -1,0 +1,84 @@
+//! A kernel for tests. No board has a working PMU, and none runs Linux 3.10.
+
+use super::perf::{Control, Kernel, Slot};
+use super::{Ring, ENDIAN};
+use crate::arch::Writer;
+use crate::data::{record::kind, Attr};
+use std::io;
+use std::os::fd::RawFd;
+use std::sync::Mutex;
+
+pub struct Fake {
+    /// The `errno` with which an event is refused, if it is.
+    pub refuse: fn(&Attr, Slot, u32) -> Option<i32>,
+    /// Whether an open event leaves a sample in its ring.
+    pub fires: bool,
+    pub page_size: usize,
+    pub most_locked_pages: usize,
+    pub settings: &'static [(&'static str, i64)],
+    /// Every event that was opened; its descriptor is its index.
+    pub opened: Mutex<Vec<(Attr, Slot)>>,
+}
+
+impl Fake {
+    pub fn new(refuse: fn(&Attr, Slot, u32) -> Option<i32>) -> Fake {
+        Fake {
+            refuse,
+            fires: true,
+            page_size: 4096,
+            most_locked_pages: 1024,
+            settings: &[],
+            opened: Mutex::default(),
+        }
+    }
+
+    pub fn leak(self) -> &'static Fake {
+        Box::leak(Box::new(self))
+    }
+}
+
+impl Kernel for Fake {
+    fn open(&self, attr: &[u8; 128], slot: Slot, flags: u32) -> io::Result<RawFd> {
+        let attr = Attr::parse(attr, ENDIAN).unwrap();
+        if let Some(errno) = (self.refuse)(&attr, slot, flags) {
+            return Err(io::Error::from_raw_os_error(errno));
+        }
+        let mut opened = self.opened.lock().unwrap();
+        opened.push((attr, slot));
+        Ok(opened.len() as RawFd - 1)
+    }
+
+    fn close(&self, _: RawFd) {}
+
+    fn control(&self, _: RawFd, _: &Control) -> io::Result<()> {
+        Ok(())
+    }
+
+    fn read(&self, event: RawFd, values: &mut [u64]) -> io::Result<()> {
+        values.fill(100 + event as u64);
+        Ok(())
+    }
+
+    fn map(&self, _: RawFd, pages: usize) -> io::Result<Ring> {
+        if pages > self.most_locked_pages {
+            return Err(io::Error::from_raw_os_error(libc::EPERM));
+        }
+        let mut ring = Ring::map(None, self.page_size, pages)?;
+        if self.fires {
+            let mut record = Vec::new();
+            let mut out = Writer::new(&mut record, ENDIAN);
+            let start = out.begin_record(kind::SAMPLE, 0);
+            out.u64(0x1000).end_record(start, &[]);
+            ring.write(&record);
+        }
+        Ok(ring)
+    }
+
+    fn page_size(&self) -> usize {
+        self.page_size
+    }
+
+    fn setting(&self, name: &str) -> Option<i64> {
+        self.settings.iter().find(|setting| setting.0 == name).map(|setting| setting.1)
+    }
+}

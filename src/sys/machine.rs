@@ -1,0 +1,40 @@
+//! Questions about this machine that `/proc` does not answer.
+
+use std::fs::File;
+use std::os::unix::ffi::OsStrExt;
+
+pub struct Names {
+    pub host: Vec<u8>,
+    pub release: Vec<u8>,
+    pub arch: Vec<u8>,
+}
+
+pub fn names() -> Names {
+    let name = nix::sys::utsname::uname().ok();
+    let part = |pick: fn(&nix::sys::utsname::UtsName) -> &std::ffi::OsStr| {
+        name.as_ref().map_or(Vec::new(), |name| pick(name).as_bytes().to_vec())
+    };
+    Names {
+        host: part(|name| name.nodename()),
+        release: part(|name| name.release()),
+        arch: part(|name| name.machine()),
+    }
+}
+
+/// Seconds since 1970.
+pub fn wall_clock() -> u64 {
+    std::time::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_secs())
+}
+
+/// Whether what is written to `file` takes up memory: tmpfs, or the ramfs of an initramfs.
+pub fn is_in_memory(file: &File) -> bool {
+    const TMPFS: u32 = 0x0102_1994;
+    const RAMFS: u32 = 0x8584_58f6;
+    let mut info = std::mem::MaybeUninit::<libc::statfs>::zeroed();
+    // SAFETY: the kernel fills in the structure, for which all zeros are valid too.
+    let info = unsafe {
+        libc::fstatfs(std::os::fd::AsRawFd::as_raw_fd(file), info.as_mut_ptr());
+        info.assume_init()
+    };
+    matches!(info.f_type as u32, TMPFS | RAMFS)
+}

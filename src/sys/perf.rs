@@ -1,0 +1,160 @@
+//! `perf_event_open` and what goes with it, behind the seam that tests replace.
+
+use super::{checked, Ring};
+use std::ffi::CStr;
+use std::io;
+use std::os::fd::RawFd;
+
+/// `PERF_FLAG_FD_CLOEXEC`, from Linux 3.14.
+pub const CLOSE_ON_EXEC: u32 = 8;
+
+/// What an event watches. -1 stands for any.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Slot {
+    pub tid: i32,
+    pub cpu: i32,
+}
+
+pub enum Control<'a> {
+    Enable,
+    Disable,
+    /// Send records to another event's ring.
+    Redirect(RawFd),
+    Filter(&'a CStr),
+}
+
+pub trait Kernel: Sync {
+    /// `attr` is a `perf_event_attr` in this machine's byte order.
+    fn open(&self, attr: &[u8; 128], slot: Slot, flags: u32) -> io::Result<RawFd>;
+    fn close(&self, event: RawFd);
+    fn control(&self, event: RawFd, control: &Control) -> io::Result<()>;
+    /// Reads the counter and what `read_format` adds to it.
+    fn read(&self, event: RawFd, values: &mut [u64]) -> io::Result<()>;
+    /// `pages` is a power of two, and does not count the header page.
+    fn map(&self, event: RawFd, pages: usize) -> io::Result<Ring>;
+    fn page_size(&self) -> usize;
+    /// A number in `/proc/sys/kernel/`.
+    fn setting(&self, name: &str) -> Option<i64>;
+}
+
+/// An open event, closed when dropped.
+pub struct EventFd {
+    kernel: &'static dyn Kernel,
+    pub fd: RawFd,
+}
+
+impl EventFd {
+    pub fn open(
+        kernel: &'static dyn Kernel,
+        attr: &[u8; 128],
+        slot: Slot,
+        flags: u32,
+    ) -> io::Result<EventFd> {
+        kernel.open(attr, slot, flags).map(|fd| EventFd { kernel, fd })
+    }
+
+    pub fn control(&self, control: &Control) -> io::Result<()> {
+        self.kernel.control(self.fd, control)
+    }
+
+    pub fn read(&self, values: &mut [u64]) -> io::Result<()> {
+        self.kernel.read(self.fd, values)
+    }
+}
+
+impl Drop for EventFd {
+    fn drop(&mut self) {
+        self.kernel.close(self.fd);
+    }
+}
+
+/// PowerPC encodes an ioctl's direction differently, and `SET_FILTER` holds the size of a pointer.
+const fn ioctl_number(is_powerpc: bool, number: u32, bytes_written: usize) -> u32 {
+    let direction = match (is_powerpc, bytes_written) {
+        (true, 0) => 1 << 29,
+        (true, _) => 4 << 29,
+        (false, 0) => 0,
+        (false, _) => 1 << 30,
+    };
+    direction | (bytes_written as u32) << 16 | (b'$' as u32) << 8 | number
+}
+
+pub(super) const fn request(control: &Control) -> u32 {
+    let (number, bytes_written) = match control {
+        Control::Enable => (0, 0),
+        Control::Disable => (1, 0),
+        Control::Redirect(_) => (5, 0),
+        Control::Filter(_) => (6, size_of::<usize>()),
+    };
+    ioctl_number(cfg!(any(target_arch = "powerpc", target_arch = "powerpc64")), number, bytes_written)
+}
+
+pub struct Linux;
+
+impl Kernel for Linux {
+    fn open(&self, attr: &[u8; 128], slot: Slot, flags: u32) -> io::Result<RawFd> {
+        // The kernel writes its own size into an attribute that it finds too large.
+        let mut attr = *attr;
+        let (tid, cpu, no_group) =
+            (libc::c_long::from(slot.tid), libc::c_long::from(slot.cpu), -1 as libc::c_long);
+        // SAFETY: the kernel touches only the attribute, which is as long as it says.
+        let fd = unsafe {
+            libc::syscall(
+                libc::SYS_perf_event_open,
+                attr.as_mut_ptr(),
+                tid,
+                cpu,
+                no_group,
+                libc::c_ulong::from(flags),
+            )
+        };
+        checked(fd).map(|fd| fd as RawFd)
+    }
+
+    fn close(&self, event: RawFd) {
+        let _ = nix::unistd::close(event);
+    }
+
+    fn control(&self, event: RawFd, control: &Control) -> io::Result<()> {
+        let argument = match control {
+            Control::Enable | Control::Disable => 0,
+            Control::Redirect(other) => *other as usize,
+            Control::Filter(text) => text.as_ptr() as usize,
+        };
+        // SAFETY: the only pointer is to a C string, which the kernel only reads.
+        checked(unsafe { libc::ioctl(event, request(control) as _, argument) }.into()).map(drop)
+    }
+
+    fn read(&self, event: RawFd, values: &mut [u64]) -> io::Result<()> {
+        // SAFETY: the kernel writes at most the slice's length, and any bits make a `u64`.
+        checked(unsafe { libc::read(event, values.as_mut_ptr().cast(), size_of_val(values)) } as _).map(drop)
+    }
+
+    fn map(&self, event: RawFd, pages: usize) -> io::Result<Ring> {
+        Ring::map(Some(event), self.page_size(), pages)
+    }
+
+    fn page_size(&self) -> usize {
+        nix::unistd::sysconf(nix::unistd::SysconfVar::PAGE_SIZE)
+            .ok()
+            .flatten()
+            .map_or(4096, |size| size as usize)
+    }
+
+    fn setting(&self, name: &str) -> Option<i64> {
+        let text = std::fs::read(format!("/proc/sys/kernel/{name}")).ok()?;
+        std::str::from_utf8(text.trim_ascii()).ok()?.parse().ok()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ioctl_numbers_are_those_of_each_targets_headers() {
+        assert_eq!([ioctl_number(true, 0, 0), ioctl_number(true, 6, 4)], [0x2000_2400, 0x8004_2406]);
+        assert_eq!([ioctl_number(false, 0, 0), ioctl_number(false, 6, 4)], [0x2400, 0x4004_2406]);
+        assert_eq!(ioctl_number(false, 6, 8), 0x4008_2406);
+    }
+}

@@ -1,0 +1,128 @@
+//! Starting and ending a workload, and eprof's own scheduling and limits.
+
+use super::{checked, signals};
+use nix::fcntl::OFlag;
+use nix::sys::resource::{getrlimit, setrlimit, Resource};
+use nix::sys::signal::{SigHandler, Signal};
+use nix::sys::wait::{waitpid, WaitPidFlag, WaitStatus};
+use nix::unistd::{self, ForkResult, Pid};
+use std::ffi::CString;
+use std::fs::File;
+use std::io::{self, IsTerminal, Read, Write};
+use std::os::fd::AsRawFd;
+
+/// What becomes of a workload's standard streams.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Streams {
+    #[default]
+    Shared,
+    /// Standard output carries a recording.
+    OutputToError,
+    /// The terminal shows a full screen, so streams that lead there lead nowhere.
+    OffTerminal,
+}
+
+/// A child that waits before its `exec`, so that events can be attached to it first.
+pub struct Child {
+    pub pid: i32,
+    /// The child runs when a byte arrives here, and exits when it is closed without one.
+    gate: Option<File>,
+    exec_error: File,
+}
+
+impl Child {
+    /// Call it before any thread is started.
+    pub fn prepare(words: &[CString], streams: Streams) -> io::Result<Child> {
+        let (gate_read, gate_write) = unistd::pipe2(OFlag::O_CLOEXEC)?;
+        let (error_read, error_write) = unistd::pipe2(OFlag::O_CLOEXEC)?;
+        let argv: Vec<_> = words.iter().map(|word| word.as_ptr()).chain([std::ptr::null()]).collect();
+        let nowhere = File::options().read(true).write(true).open("/dev/null").ok();
+        let on_terminal = [io::stdin().is_terminal(), io::stdout().is_terminal(), io::stderr().is_terminal()];
+        // SAFETY: the child makes only async-signal-safe calls until it executes or exits.
+        if let ForkResult::Parent { child } = unsafe { unistd::fork() }? {
+            return Ok(Child {
+                pid: child.as_raw(),
+                gate: Some(gate_write.into()),
+                exec_error: error_read.into(),
+            });
+        }
+        drop(gate_write);
+        signals::set(Signal::SIGPIPE, SigHandler::SigDfl);
+        for (stream, is_terminal) in (0..).zip(on_terminal) {
+            let replacement = match streams {
+                Streams::OutputToError if stream == 1 => Some(2),
+                Streams::OffTerminal if is_terminal => nowhere.as_ref().map(File::as_raw_fd),
+                _ => None,
+            };
+            // SAFETY: it replaces a standard stream, which no value owns.
+            replacement.map(|replacement| unsafe { libc::dup2(replacement, stream) });
+        }
+        if File::from(gate_read).read_exact(&mut [0]).is_ok() {
+            // SAFETY: `argv` ends in a null pointer, and its strings live in `words`.
+            unsafe { libc::execvp(argv[0], argv.as_ptr()) };
+            let _ = unistd::write(&error_write, &nix::errno::Errno::last_raw().to_ne_bytes());
+        }
+        // SAFETY: it runs none of the parent's exit handlers.
+        unsafe { libc::_exit(127) }
+    }
+
+    /// Lets the child go, and waits for the outcome of its `exec`.
+    pub fn start(&mut self) -> io::Result<()> {
+        if let Some(mut gate) = self.gate.take() {
+            // If a signal has ended the child, its status says so.
+            let _ = gate.write_all(b"!");
+        }
+        let mut errno = [0; 4];
+        match self.exec_error.read_exact(&mut errno) {
+            Ok(()) => Err(io::Error::from_raw_os_error(i32::from_ne_bytes(errno))),
+            Err(_) => Ok(()),
+        }
+    }
+
+    /// The status as a shell reports it, once the child has ended. It is given only once.
+    pub fn reap(&self) -> Option<u8> {
+        match waitpid(Pid::from_raw(self.pid), Some(WaitPidFlag::WNOHANG)) {
+            Ok(WaitStatus::Exited(_, status)) => Some(status as u8),
+            Ok(WaitStatus::Signaled(_, signal, _)) => Some(128 + signal as u8),
+            Ok(_) => None,
+            // A real-time signal, which has no name here, or a child that was reaped for us.
+            Err(_) => Some(1),
+        }
+    }
+}
+
+pub fn terminate(pid: i32, by_force: bool) {
+    let _ =
+        nix::sys::signal::kill(Pid::from_raw(pid), if by_force { Signal::SIGKILL } else { Signal::SIGTERM });
+}
+
+pub fn can_execute(path: &std::path::Path) -> bool {
+    unistd::access(path, unistd::AccessFlags::X_OK).is_ok() && !path.is_dir()
+}
+
+pub fn user_id() -> u32 {
+    unistd::geteuid().as_raw()
+}
+
+/// Moves the calling thread, and threads that it starts later, to `SCHED_FIFO`.
+pub fn set_realtime(priority: i32) -> io::Result<()> {
+    // SAFETY: the kernel's `sched_param` is one `int`, which it only reads. musl's wrapper is a stub.
+    checked(unsafe {
+        libc::syscall(libc::SYS_sched_setscheduler, 0usize, libc::SCHED_FIFO as usize, &priority)
+    })
+    .map(drop)
+}
+
+/// Each thread that is watched takes one descriptor per CPU and event.
+pub fn allow_open_files(count: usize) {
+    let wanted = count as libc::rlim_t + 1024;
+    if let Some((_, hard)) = getrlimit(Resource::RLIMIT_NOFILE).ok().filter(|&(soft, _)| soft < wanted) {
+        let _ = setrlimit(Resource::RLIMIT_NOFILE, wanted, hard.max(wanted))
+            .or_else(|_| setrlimit(Resource::RLIMIT_NOFILE, hard, hard));
+    }
+}
+
+/// Nanoseconds of CPU time that eprof has used.
+pub fn own_cpu_time() -> u64 {
+    super::wait::nanoseconds(nix::time::ClockId::CLOCK_PROCESS_CPUTIME_ID)
+}

@@ -1,0 +1,128 @@
+//! The lines that describe the machine and the run.
+
+use crate::data::attr::flag;
+use crate::data::{fact, Status};
+use crate::model::{Event, Model};
+use crate::sys::SECOND;
+use crate::text::{percent, Decimal};
+use std::fmt::Write;
+
+fn rate(event: &Event) -> String {
+    match event.attr.period {
+        frequency if event.attr.has(flag::FREQ) => format!("{frequency} Hz"),
+        period if event.attr.is_clock() && period <= SECOND => {
+            format!("{} Hz", Decimal { value: SECOND, unit: period, decimals: 0 })
+        }
+        period => format!("period {period}"),
+    }
+}
+
+/// `top`'s four lines. Rates are those since `earlier`.
+pub fn top_lines(model: &Model, earlier: Option<Status>, samples: u64) -> Vec<String> {
+    let fact = |key| Some(model.facts.get(key)).filter(|value| !value.is_empty()).unwrap_or("?");
+    let machine = format!(
+        "{}  Linux {} {}  {} x {}",
+        fact(fact::TOOL),
+        fact(fact::RELEASE),
+        fact(fact::ARCH),
+        fact(fact::CPUS),
+        fact(fact::CPU_MODEL)
+    );
+
+    let mut event = model
+        .events
+        .first()
+        .map_or("no event yet".to_owned(), |event| format!("{} at {}", event.name, rate(event)));
+    if model.events.len() > 1 {
+        let _ = write!(event, " and {} more", model.events.len() - 1);
+    }
+    for (key, before, after) in [(fact::FALLBACK, " (not cycles: ", ")"), (fact::TARGET, ", ", "")] {
+        if !model.facts.get(key).is_empty() {
+            let _ = write!(event, "{before}{}{after}", model.facts.get(key));
+        }
+    }
+
+    let (mut load, mut own) = (String::new(), String::new());
+    if let Some((now, earlier)) = model.status.zip(earlier) {
+        let ticks = [0, 1, 2, 3].map(|share| u64::from(now.ticks[share].wrapping_sub(earlier.ticks[share])));
+        for (name, count) in ["user", "kernel", "irq", "idle"].into_iter().zip(ticks) {
+            let _ = write!(load, "{name} {}%  ", percent(count, ticks.iter().sum(), 0));
+        }
+        let elapsed = now.clock.saturating_sub(earlier.clock);
+        let forks = Decimal {
+            value: u64::from(now.forks.wrapping_sub(earlier.forks)) * SECOND,
+            unit: elapsed,
+            decimals: 0,
+        };
+        let _ = write!(load, "forks {forks}/s  ");
+        own = format!(
+            "eprof: {}% CPU, {} KiB  ",
+            percent(now.own_cpu.saturating_sub(earlier.own_cpu), elapsed, 1),
+            now.own_kib
+        );
+    }
+    vec![
+        machine,
+        event,
+        format!("{load}samples {samples}  lost {}", model.lost()),
+        format!("{own}kernel symbols: {}", model.kernel_source()),
+    ]
+}
+
+/// For `report --header`.
+pub fn describe(model: &Model) -> String {
+    let mut text = "# ========\n".to_owned();
+    for (key, value) in model.facts.iter() {
+        let _ = match value.parse().ok().filter(|_| key == fact::STARTED) {
+            Some(seconds) => writeln!(text, "# {key} : {}", date(seconds)),
+            None => writeln!(text, "# {key} : {value}"),
+        };
+    }
+    for event in &model.events {
+        let _ = writeln!(
+            text,
+            "# event : {}, {}, sample_type {:#x}",
+            event.name,
+            rate(event),
+            event.attr.sample_type
+        );
+    }
+    if let Some(status) = model.status {
+        let seconds = |value| Decimal { value, unit: SECOND, decimals: 3 };
+        let _ = writeln!(
+            text,
+            "# duration : {} s\n# recorder's cpu time : {} s",
+            seconds(status.elapsed),
+            seconds(status.own_cpu)
+        );
+    }
+    text + "# ========\n"
+}
+
+/// From seconds since 1970.
+fn date(seconds: u32) -> String {
+    let (mut day, mut year, mut month) = (seconds / 86_400, 1970, 1);
+    loop {
+        let length = match month {
+            2 => 28 + u32::from(year % 4 == 0 && year != 2100),
+            4 | 6 | 9 | 11 => 30,
+            _ => 31,
+        };
+        if day < length {
+            return format!(
+                "{year}-{month:02}-{:02} {:02}:{:02}:{:02} UTC",
+                day + 1,
+                seconds / 3600 % 24,
+                seconds / 60 % 60,
+                seconds % 60
+            );
+        }
+        (day, year, month) = (day - length, year + month / 12, month % 12 + 1);
+    }
+}
+
+#[test]
+fn dates_know_leap_years() {
+    assert_eq!(date(0), "1970-01-01 00:00:00 UTC");
+    assert_eq!(date(1_709_251_199), "2024-02-29 23:59:59 UTC");
+}

@@ -1,0 +1,236 @@
+//! Google's `profile.proto`, gzipped, for pprof, Pyroscope and Parca.
+
+use super::profile::Profile;
+use super::rows::Filter;
+use super::tree::CUT_LABEL;
+use crate::data::attr::flag;
+use crate::data::fact;
+use crate::hash::{Interner, Map};
+use crate::model::{DsoId, FrameId, Model};
+use crate::sys::SECOND;
+use crate::text::{escape, hex};
+use prost::Message;
+use std::io::{self, Write};
+
+#[derive(Message)]
+struct Document {
+    #[prost(message, repeated, tag = "1")]
+    sample_types: Vec<ValueType>,
+    #[prost(message, repeated, tag = "2")]
+    samples: Vec<Sample>,
+    #[prost(message, repeated, tag = "3")]
+    mappings: Vec<Mapping>,
+    #[prost(message, repeated, tag = "4")]
+    locations: Vec<Location>,
+    #[prost(message, repeated, tag = "5")]
+    functions: Vec<Function>,
+    #[prost(string, repeated, tag = "6")]
+    strings: Vec<String>,
+    #[prost(uint64, tag = "9")]
+    time: u64,
+    #[prost(uint64, tag = "10")]
+    duration: u64,
+    #[prost(message, optional, tag = "11")]
+    period_type: Option<ValueType>,
+    #[prost(uint64, tag = "12")]
+    period: u64,
+}
+
+/// Every text is an index into [`Document::strings`], and every ID counts from one.
+#[derive(Clone, Message)]
+struct ValueType {
+    #[prost(uint64, tag = "1")]
+    name: u64,
+    #[prost(uint64, tag = "2")]
+    unit: u64,
+}
+
+#[derive(Message)]
+struct Sample {
+    #[prost(uint64, repeated, tag = "1")]
+    locations: Vec<u64>,
+    #[prost(uint64, repeated, tag = "2")]
+    values: Vec<u64>,
+    #[prost(message, repeated, tag = "3")]
+    labels: Vec<Label>,
+}
+
+#[derive(Message)]
+struct Label {
+    #[prost(uint64, tag = "1")]
+    key: u64,
+    #[prost(uint64, tag = "2")]
+    text: u64,
+}
+
+#[derive(Message)]
+struct Mapping {
+    #[prost(uint64, tag = "1")]
+    id: u64,
+    #[prost(uint64, tag = "2")]
+    start: u64,
+    #[prost(uint64, tag = "3")]
+    limit: u64,
+    #[prost(uint64, tag = "4")]
+    file_offset: u64,
+    #[prost(uint64, tag = "5")]
+    path: u64,
+    #[prost(uint64, tag = "6")]
+    build_id: u64,
+    #[prost(bool, tag = "7")]
+    has_functions: bool,
+}
+
+#[derive(Message)]
+struct Location {
+    #[prost(uint64, tag = "1")]
+    id: u64,
+    #[prost(uint64, tag = "2")]
+    mapping: u64,
+    #[prost(uint64, tag = "3")]
+    address: u64,
+    #[prost(message, repeated, tag = "4")]
+    lines: Vec<Line>,
+}
+
+#[derive(Message)]
+struct Line {
+    #[prost(uint64, tag = "1")]
+    function: u64,
+}
+
+#[derive(Message)]
+struct Function {
+    #[prost(uint64, tag = "1")]
+    id: u64,
+    #[prost(uint64, tag = "2")]
+    name: u64,
+    #[prost(uint64, tag = "3")]
+    system_name: u64,
+}
+
+struct Builder<'a> {
+    model: &'a Model,
+    document: Document,
+    strings: Interner<u8>,
+    mappings: Map<DsoId, usize>,
+    /// `None` is the mark of a cut.
+    locations: Map<Option<FrameId>, u64>,
+}
+
+impl Builder<'_> {
+    fn text(&mut self, text: &str) -> u64 {
+        let index = self.strings.intern(text.as_bytes());
+        if index as usize == self.document.strings.len() {
+            self.document.strings.push(text.to_owned());
+        }
+        index.into()
+    }
+
+    /// Each file is mapped at its own offsets, so that the processes that share it share a mapping.
+    fn mapping(&mut self, id: DsoId, start: u64, end: u64) -> u64 {
+        if !self.mappings.contains_key(&id) {
+            let dso = self.model.dso(id);
+            let (path, build_id) =
+                (self.text(&escape(self.model.names.get(dso.path))), self.text(&hex(&dso.identity.build_id)));
+            let (index, start) = (self.document.mappings.len(), if dso.is_kernel() { start } else { 0 });
+            self.document.mappings.push(Mapping {
+                id: index as u64 + 1,
+                start,
+                limit: end,
+                file_offset: 0,
+                path,
+                build_id,
+                has_functions: true,
+            });
+            self.mappings.insert(id, index);
+        }
+        let mapping = &mut self.document.mappings[self.mappings[&id]];
+        (mapping.start, mapping.limit) = (mapping.start.min(start), mapping.limit.max(end));
+        mapping.id
+    }
+
+    fn location(&mut self, frame: Option<FrameId>) -> u64 {
+        if let Some(&id) = self.locations.get(&frame) {
+            return id;
+        }
+        let id = self.document.locations.len() as u64 + 1;
+        let name = self.text(&frame.map_or(CUT_LABEL.to_owned(), |frame| self.model.label(frame)));
+        let (mapping, address, system_name) =
+            frame.map(|frame| self.model.frame(frame)).map_or((0, 0, 0), |frame| {
+                (
+                    self.mapping(frame.dso, frame.start, frame.end),
+                    frame.start,
+                    self.text(&escape(self.model.names.get(frame.name))),
+                )
+            });
+        self.document.functions.push(Function { id, name, system_name });
+        self.document.locations.push(Location { id, mapping, address, lines: vec![Line { function: id }] });
+        self.locations.insert(frame, id);
+        id
+    }
+}
+
+pub fn pprof(profile: &Profile, event: usize, filter: &Filter, out: &mut dyn Write) -> io::Result<()> {
+    let model = &profile.model;
+    let mut builder = Builder {
+        model,
+        document: Document::default(),
+        strings: Interner::default(),
+        mappings: Map::default(),
+        locations: Map::default(),
+    };
+    builder.text("");
+    for (_, entry) in profile
+        .entries(event)
+        .filter(|(_, entry)| entry.count.samples != 0 && filter.takes_leaf(model, entry))
+    {
+        let frames = entry.frames.iter().copied().map(Some).chain(entry.cut.map(|_| None));
+        let locations = frames.map(|frame| builder.location(frame)).collect();
+        let (process, thread) =
+            (escape(model.names.get(entry.process_comm)), escape(model.names.get(entry.comm)));
+        let pid = (entry.pid as i32).to_string();
+        let labels = [
+            ("board", model.facts.get(fact::HOSTNAME)),
+            ("arch", model.facts.get(fact::ARCH)),
+            ("process", &process),
+            ("pid", &pid),
+            ("thread", &thread),
+        ];
+        let labels = labels
+            .iter()
+            .filter(|(_, text)| !text.is_empty())
+            .map(|(key, text)| Label { key: builder.text(key), text: builder.text(text) })
+            .collect();
+        builder.document.samples.push(Sample {
+            locations,
+            values: vec![entry.count.samples, entry.count.weight],
+            labels,
+        });
+    }
+
+    let event = &model.events[event];
+    let (name, unit) =
+        if event.attr.is_clock() { ("cpu", "nanoseconds") } else { (&event.name[..], "count") };
+    let weight = ValueType { name: builder.text(name), unit: builder.text(unit) };
+    let samples = ValueType { name: builder.text("samples"), unit: builder.text("count") };
+    let document = Document {
+        sample_types: vec![samples, weight.clone()],
+        period_type: Some(weight),
+        period: match event.attr.period {
+            period if !event.attr.has(flag::FREQ) => period,
+            frequency if event.attr.is_clock() => SECOND / frequency.max(1),
+            _ => 0,
+        },
+        time: model
+            .facts
+            .get(fact::STARTED)
+            .parse::<u64>()
+            .map_or(0, |seconds| seconds.saturating_mul(SECOND)),
+        duration: model.status.map_or(0, |status| status.elapsed),
+        ..builder.document
+    };
+    let mut packed = flate2::write::GzEncoder::new(out, flate2::Compression::default());
+    packed.write_all(&document.encode_to_vec())?;
+    packed.finish().map(drop)
+}

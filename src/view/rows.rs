@@ -1,0 +1,276 @@
+//! Groups a profile's entries into rows by the sort keys, and lays the rows out as perf does.
+
+use super::profile::{Entry, Profile, ThreadKeys};
+use crate::hash::Interner;
+use crate::model::{DsoId, FrameId, Model, NameId, NO_NAME};
+use crate::text::{escape, find, percent};
+use std::fmt::Write;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum SortKey {
+    Comm,
+    Pid,
+    Tid,
+    Cpu,
+    Dso,
+    Symbol,
+    SourceLine,
+}
+
+/// Each key's name and its column's title, in the order of the variants.
+const SORT_KEYS: [(SortKey, &str, &str); 7] = [
+    (SortKey::Comm, "comm", "Command"),
+    (SortKey::Pid, "pid", "Pid:Command"),
+    (SortKey::Tid, "tid", "Tid:Command"),
+    (SortKey::Cpu, "cpu", "CPU"),
+    (SortKey::Dso, "dso", "Shared Object"),
+    (SortKey::Symbol, "sym", "Symbol"),
+    (SortKey::SourceLine, "srcline", "Source:Line"),
+];
+
+impl SortKey {
+    pub const DEFAULT: [SortKey; 3] = [SortKey::Comm, SortKey::Dso, SortKey::Symbol];
+
+    pub fn from_name(name: &str) -> Option<SortKey> {
+        SORT_KEYS.iter().find(|key| key.1 == if name == "symbol" { "sym" } else { name }).map(|key| key.0)
+    }
+
+    pub fn thread_keys(keys: &[SortKey]) -> ThreadKeys {
+        ThreadKeys {
+            pid: keys.contains(&SortKey::Pid),
+            tid: keys.contains(&SortKey::Tid),
+            cpu: keys.contains(&SortKey::Cpu),
+        }
+    }
+}
+
+/// Which rows are shown. Their shares stay those of the whole.
+#[derive(Default)]
+pub struct Filter {
+    pub comms: Vec<Vec<u8>>,
+    pub dsos: Vec<Vec<u8>>,
+    /// Part of any column.
+    pub text: Vec<u8>,
+    /// In millionths of a percent.
+    pub least_share: u64,
+}
+
+impl Filter {
+    pub fn takes_leaf(&self, model: &Model, entry: &Entry) -> bool {
+        self.takes(model, entry.comm, model.frame(entry.frames[0]).dso)
+    }
+
+    pub fn takes(&self, model: &Model, comm: NameId, dso: DsoId) -> bool {
+        let dso = model.dso(dso);
+        let lists = |list: &[Vec<u8>], names: &[u32]| {
+            list.is_empty()
+                || names.iter().any(|&name| list.iter().any(|listed| listed == model.names.get(name)))
+        };
+        lists(&self.comms, &[comm]) && lists(&self.dsos, &[dso.label, dso.path])
+    }
+}
+
+/// Numbers frames so that those of one function share a number, whatever their line or mapping.
+#[derive(Default)]
+pub struct Functions {
+    keys: Interner<u32>,
+    /// One more than the number, by frame.
+    known: Vec<u32>,
+}
+
+impl Functions {
+    pub fn of(&mut self, model: &Model, id: FrameId) -> u32 {
+        self.known.resize(model.frames.len(), 0);
+        if self.known[id as usize] == 0 {
+            let frame = model.frame(id);
+            let start = if frame.outer.is_some() { u64::MAX } else { frame.start };
+            self.known[id as usize] = 1 + self.keys.intern(&[
+                model.dso(frame.dso).path,
+                frame.name,
+                start as u32,
+                (start >> 32) as u32,
+            ]);
+        }
+        self.known[id as usize] - 1
+    }
+}
+
+/// Where a row stands in an entry's stack: the entry, and its innermost and outermost place there.
+pub type Member = (u32, u32, u32);
+
+#[derive(Default)]
+pub struct Row {
+    /// One entry and frame of the row, from which its cells are made.
+    pub entry: u32,
+    pub frame: FrameId,
+    pub own: u64,
+    pub with_children: u64,
+    pub samples: u64,
+    pub members: Vec<Member>,
+    pub cells: Vec<String>,
+}
+
+pub struct Table<'a> {
+    pub profile: &'a Profile,
+    pub keys: &'a [SortKey],
+    pub shows_children: bool,
+    pub shows_samples: bool,
+    pub total: u64,
+    /// Largest first.
+    pub rows: Vec<Row>,
+    pub functions: Functions,
+}
+
+/// Indices of `weights`, from the largest down; equal ones stay in order.
+pub fn by_falling(weights: &mut dyn Iterator<Item = u64>) -> impl Iterator<Item = usize> {
+    let mut order: Vec<(u64, usize)> = weights.map(|weight| !weight).zip(0..).collect();
+    order.sort_unstable();
+    order.into_iter().map(|(_, index)| index)
+}
+
+impl<'a> Table<'a> {
+    /// Only the first `most` rows that pass the filter are named.
+    pub fn new(
+        profile: &'a Profile,
+        event: usize,
+        keys: &'a [SortKey],
+        shows_children: bool,
+        filter: &Filter,
+        most: usize,
+    ) -> Table<'a> {
+        let mut table = Table {
+            profile,
+            keys,
+            shows_children,
+            shows_samples: false,
+            total: 0,
+            rows: Vec::new(),
+            functions: Functions::default(),
+        };
+        let mut rows = table.group(event, filter);
+        let weight = |row: &Row| if shows_children { row.with_children } else { row.own };
+        for index in by_falling(&mut rows.iter().map(weight)) {
+            if table.rows.len() == most
+                || percent(weight(&rows[index]), table.total, 0).value < filter.least_share
+            {
+                break;
+            }
+            let mut row = std::mem::take(&mut rows[index]);
+            row.cells = keys.iter().map(|&key| table.cell(key, &row)).collect();
+            if row.cells.iter().any(|cell| find(cell.as_bytes(), &filter.text).is_some()) {
+                table.rows.push(row);
+            }
+        }
+        table
+    }
+
+    fn group(&mut self, event: usize, filter: &Filter) -> Vec<Row> {
+        let model = &self.profile.model;
+        let (mut row_keys, mut rows) = (Interner::<u32>::default(), Vec::<Row>::new());
+        let mut key = Vec::new();
+        for (index, entry) in self.profile.entries(event) {
+            self.total = self.total.saturating_add(entry.count.weight);
+            let depth = if self.shows_children { entry.frames.len() } else { 1 };
+            for (&frame, place) in entry.frames[..depth]
+                .iter()
+                .zip(0..)
+                .filter(|(&frame, _)| filter.takes(model, entry.comm, model.frame(frame).dso))
+            {
+                key.clear();
+                for sort_key in self.keys {
+                    key.extend(match sort_key {
+                        SortKey::Comm => [entry.comm, 0],
+                        SortKey::Pid => [entry.pid, entry.process_comm],
+                        SortKey::Tid => [entry.tid, entry.comm],
+                        SortKey::Cpu => [entry.cpu, 0],
+                        SortKey::Dso => [model.dso(model.frame(frame).dso).label, 0],
+                        SortKey::Symbol => [self.functions.of(model, frame), 0],
+                        SortKey::SourceLine => [model.frame(frame).line, 0],
+                    });
+                }
+                let row = row_keys.intern(&key) as usize;
+                if row == rows.len() {
+                    rows.push(Row { entry: index, frame, ..Row::default() });
+                }
+                let row = &mut rows[row];
+                match row.members.last_mut().filter(|member| member.0 == index) {
+                    // A recursive function counts once.
+                    Some(member) => member.2 = place,
+                    None => {
+                        row.with_children = row.with_children.saturating_add(entry.count.weight);
+                        row.members.push((index, place, place));
+                    }
+                }
+                if place == 0 {
+                    row.own = row.own.saturating_add(entry.count.weight);
+                    row.samples += entry.count.samples;
+                }
+            }
+        }
+        rows
+    }
+
+    fn cell(&self, key: SortKey, row: &Row) -> String {
+        let (model, entry) = (&self.profile.model, self.profile.entry(row.entry));
+        let frame = model.frame(row.frame);
+        let name = |name| escape(model.names.get(name));
+        match key {
+            SortKey::Comm => name(entry.comm),
+            SortKey::Pid => format!("{:7}:{}", entry.pid as i32, name(entry.process_comm)),
+            SortKey::Tid => format!("{:7}:{}", entry.tid as i32, name(entry.comm)),
+            SortKey::Cpu if entry.cpu != u32::MAX && model.knows_cpu(entry.event) => {
+                format!("{:03}", entry.cpu)
+            }
+            SortKey::Cpu => "any".to_owned(),
+            SortKey::Dso => name(model.dso(frame.dso).label),
+            SortKey::Symbol => format!(
+                "[{}] {}",
+                if model.dso(frame.dso).is_kernel() { 'k' } else { '.' },
+                model.symbol(frame)
+            ),
+            SortKey::SourceLine if frame.line == NO_NAME => "??:0".to_owned(),
+            SortKey::SourceLine => name(frame.line),
+        }
+    }
+
+    /// The line of titles and then one for each row. No column but the last is wider than `widest`.
+    pub fn lines(&self, widest: usize) -> Vec<String> {
+        let titles: Vec<String> = self.keys.iter().map(|&key| SORT_KEYS[key as usize].2.to_owned()).collect();
+        let mut widths: Vec<usize> = titles.iter().map(String::len).collect();
+        for row in &self.rows {
+            widths
+                .iter_mut()
+                .zip(&row.cells)
+                .for_each(|(width, cell)| *width = cell.chars().count().min(widest).max(*width));
+        }
+        let line = |shares: [&dyn std::fmt::Display; 3], cells: &[String]| {
+            let mut line = String::new();
+            for (share, is_shown) in shares.iter().zip([self.shows_children, true, self.shows_samples]) {
+                if is_shown {
+                    let _ = write!(line, "{share:>8}  ");
+                }
+            }
+            for (index, (cell, &width)) in cells.iter().zip(&widths).enumerate() {
+                // A width beyond 16 bits would make the formatter panic.
+                let width = width.min(1000);
+                let _ = if index + 1 == cells.len() {
+                    write!(line, "{cell}")
+                } else {
+                    write!(line, "{cell:width$.width$}  ")
+                };
+            }
+            line
+        };
+        let share = |weight| format!("{}%", percent(weight, self.total, 2));
+        let mut lines = vec![line(
+            [&"Children", &if self.shows_children { "Self" } else { "Overhead" }, &"Samples"],
+            &titles,
+        )];
+        lines.extend(
+            self.rows
+                .iter()
+                .map(|row| line([&share(row.with_children), &share(row.own), &row.samples], &row.cells)),
+        );
+        lines
+    }
+}
