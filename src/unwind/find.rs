@@ -1,8 +1,8 @@
 //! Chooses the rule for an address from the sources that are exact there.
 
 use super::decode::{self, ppc};
-use super::rule::{Arrival, Rule, Step, Value};
-use super::search::{Search, Site};
+use super::rule::{Arrival, Cache, Key, Rule, Step, Value, CALLER_SP};
+use super::search::{SameFrame, Search, Site};
 use super::text::Text;
 use super::{landmarks, AddressSpace, Cut, Unwinder};
 use crate::arch::{registers, Arch};
@@ -17,26 +17,63 @@ impl Unwinder {
         pc: u64,
         arrival: Arrival,
     ) -> Rule {
-        // A call may be the last instruction of its mapping.
-        let inside = pc.wrapping_sub((arrival == Arrival::Calling).into());
-        let key = space.key(inside).map(|(file, offset)| (file, offset << 1 | arrival as u64));
-        if let Some(rule) = key.and_then(|key| self.rules.get(key)) {
-            return rule;
-        }
-        // A trampoline may be the first.
-        if !space.is_code(inside) && !space.is_code(pc) {
-            return if arrival == Arrival::Calling { Rule::NoCall } else { Rule::Cut(Cut::NoCode) };
-        }
-        let rule = find(&mut Text::new(arch, space, &mut self.lines), &mut self.search, pc, arrival);
-        if let Some(key) = key {
-            self.rules.put(key, rule);
-        }
-        rule
+        let key = key(space, pc, arrival);
+        key.and_then(|key| self.rules.get(key)).unwrap_or_else(|| {
+            let text = &mut Text::new(arch, space, &mut self.lines);
+            find_once(text, &mut self.search, &mut self.rules, pc, arrival)
+        })
     }
 }
 
+/// A call may be the last instruction of its mapping, so a return address counts for the byte before.
+#[inline(always)]
+fn key(space: &mut dyn AddressSpace, pc: u64, arrival: Arrival) -> Option<Key> {
+    let (file, offset) = space.key(pc.wrapping_sub((arrival == Arrival::Calling).into()))?;
+    Some((file, offset << 1 | arrival as u64))
+}
+
 #[inline(never)]
-fn find(text: &mut Text, search: &mut Search, mut pc: u64, arrival: Arrival) -> Rule {
+fn find_once(text: &mut Text, search: &mut Search, rules: &mut Cache, pc: u64, arrival: Arrival) -> Rule {
+    let key = key(text.space, pc, arrival);
+    if let Some(rule) = key.and_then(|key| rules.get(key)) {
+        return rule;
+    }
+    match arrival {
+        _ if text.space.is_code(pc) => {}
+        Arrival::Calling if text.space.is_code(pc.wrapping_sub(1)) => {}
+        Arrival::Calling => return Rule::NoCall,
+        Arrival::Interrupted => return Rule::Cut(Cut::NoCode),
+    }
+    let rule = find(text, search, rules, pc, arrival);
+    if let Some(key) = key {
+        rules.put(key, rule);
+    }
+    rule
+}
+
+/// The rule of a later call in the same frame, in terms of the registers at the site.
+fn borrow_rule(rule: Rule, site: &Site, call: SameFrame) -> Option<Rule> {
+    let translate = |value| match value {
+        Value::Reg(base, _) | Value::Load(base, _) => {
+            match site.facts.frame.iter().position(|&frame| frame == base) {
+                Some(index) if call.frame[index] != Value::Reg(base, 0) => None,
+                _ => (base == site.facts.sp || base == CALLER_SP || site.facts.frame.contains(&base))
+                    .then_some(value),
+            }
+        }
+        _ => None,
+    };
+    match rule {
+        Rule::Step(Step { sp, pc, frame }) => {
+            let frame = frame.map(|value| translate(value).unwrap_or(Value::Unknown));
+            Some(Rule::Step(Step { sp: translate(sp)?, pc: translate(pc)?, frame }))
+        }
+        Rule::Linked { .. } => Some(rule),
+        _ => None,
+    }
+}
+
+fn find(text: &mut Text, search: &mut Search, rules: &mut Cache, mut pc: u64, arrival: Arrival) -> Rule {
     let (arch, is_calling) = (text.arch, arrival == Arrival::Calling);
     let Some(facts) = registers::of(arch) else { return Rule::Cut(Cut::NoTables) };
     let address = if arch == Arch::Arm { pc & !1 } else { pc };
@@ -75,6 +112,18 @@ fn find(text: &mut Text, search: &mut Search, mut pc: u64, arrival: Arrival) -> 
     if decodes && !is_calling && arch == Arch::S390x {
         if let Some(step) = search.forward(text, &site, false) {
             return Rule::Step(step);
+        }
+    }
+    if decodes && !is_calling && arch != Arch::S390x {
+        match search.nearby(text, &site) {
+            Ok(step) => return finish(text, step),
+            Err(Some(call)) => {
+                let rule = find_once(text, search, rules, call.return_address, Arrival::Calling);
+                if let Some(rule) = borrow_rule(rule, &site, call) {
+                    return rule;
+                }
+            }
+            Err(None) => {}
         }
     }
     let by_tables =

@@ -41,6 +41,7 @@ pub struct Machine {
     pub assumed: Option<u8>,
     /// It saved a stale link register, so it ran off the end of a call that never returns.
     pub is_lost: bool,
+    pub has_moved_stack: bool,
     registers: [Value; REGISTERS],
     /// Addresses and values.
     stores: heapless::Vec<(Value, Value), 10>,
@@ -55,6 +56,7 @@ impl Machine {
             if_then: 0,
             assumed: None,
             is_lost: false,
+            has_moved_stack: false,
             registers,
             stores: heapless::Vec::new(),
         }
@@ -165,6 +167,14 @@ impl Machine {
             },
             _ => false,
         })
+    }
+
+    /// Whether the way here held no part of a prologue or an epilogue.
+    pub fn is_in_body(&self, arch: Arch) -> bool {
+        let link = Value::Reg(self.facts.link, 0);
+        let saves_link = |store: &(Value, Value)| store.1 == link || store.1 == Value::Reg(0, 0);
+        !self.has_moved_stack
+            && (arch != Arch::Ppc32 || self.get(0u32) != link && !self.stores.iter().any(saves_link))
     }
 
     /// The step from here, for a machine that started at the function's entry.

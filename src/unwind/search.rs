@@ -31,7 +31,17 @@ pub struct Site {
 #[derive(Clone, Copy, PartialEq)]
 enum Goal {
     Return,
+    /// A return, or a call from a frame that is laid out as at the site.
+    ReturnOrCall,
     Site,
+}
+
+/// A call that is made with the stack as it is at the site.
+#[derive(Clone, Copy)]
+pub struct SameFrame {
+    pub return_address: u64,
+    /// The frame registers at the call.
+    pub frame: [Value; 2],
 }
 
 /// What a walk met, besides its goal.
@@ -44,6 +54,8 @@ struct Findings {
     gap: bool,
     /// The layout at a `switch`, which its cases share.
     at_switch: Option<Step>,
+    /// What `Goal::ReturnOrCall` stopped at.
+    same_frame: Option<SameFrame>,
 }
 
 #[derive(Default)]
@@ -59,10 +71,21 @@ pub struct Search {
 }
 
 impl Search {
+    /// Follows the code a short way, to a return or to a call whose rule serves the site too. Many
+    /// sites share that rule, so this spares most of the long searches.
+    pub fn nearby(&mut self, text: &mut Text, site: &Site) -> Result<Step, Option<SameFrame>> {
+        if decode::has_second_stack_pointer(text, site.pc) {
+            return Err(None);
+        }
+        (self.budget, self.past_calls) = (MOST_INSTRUCTIONS / 8, false);
+        self.walk(text, site, Machine::new(site.facts, site.pc), Goal::ReturnOrCall)
+            .ok_or(self.findings.same_frame)
+    }
+
     /// Follows the code on to a return.
     pub fn forward(&mut self, text: &mut Text, site: &Site, past_calls: bool) -> Option<Step> {
         let mut machine = Machine::new(site.facts, site.pc);
-        self.budget = if past_calls { MOST_INSTRUCTIONS / 4 } else { 200 };
+        self.budget = if past_calls { MOST_INSTRUCTIONS / 4 } else { 48 };
         if site.arrival == Arrival::Calling {
             machine.finish_call();
             if !may_resume(text, site, site.pc) {
@@ -168,8 +191,9 @@ impl Search {
                 std::mem::swap(&mut self.paths, &mut self.after_calls);
                 continue;
             };
-            if let Some(step) = self.follow(text, site, &mut machine, goal) {
-                return Some(step);
+            let step = self.follow(text, site, &mut machine, goal);
+            if step.is_some() || self.findings.same_frame.is_some() {
+                return step;
             }
         }
     }
@@ -192,8 +216,16 @@ impl Search {
                 decode::execute(text, machine)
             });
             self.findings.gap |= flow.is_none();
+            machine.has_moved_stack |= machine.get(site.facts.sp) != Value::Reg(site.facts.sp, 0);
             match flow.filter(|_| !machine.is_lost)? {
                 Flow::Next => {}
+                Flow::Call if goal == Goal::ReturnOrCall => {
+                    let frame = site.facts.frame.map(|register| machine.get(register));
+                    self.findings.same_frame = machine
+                        .is_in_body(text.arch)
+                        .then_some(SameFrame { return_address: machine.pc, frame });
+                    return None;
+                }
                 Flow::Call => {
                     if !std::mem::replace(&mut self.findings.call, true) {
                         self.findings.saved_link = machine.has_saved_link(text.arch);
@@ -213,7 +245,7 @@ impl Search {
                 }
                 // An epilogue that loads the stack pointer is complete.
                 Flow::Jump(_)
-                    if goal == Goal::Return
+                    if goal != Goal::Site
                         && matches!(machine.get(site.facts.sp), Value::Load(..))
                         && machine.has_left_frame(text.arch) =>
                 {

@@ -4,7 +4,7 @@ use super::AddressSpace;
 use crate::arch::{Arch, Endian};
 
 const LINE_BYTES: usize = 512;
-const LINES: usize = 32;
+const LINES: usize = 64;
 
 #[derive(Clone)]
 struct Line {
