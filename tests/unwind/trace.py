@@ -126,9 +126,8 @@ class Target:
             return None
         code = self.read(at, 4)
         word = int.from_bytes(code, "big" if arch.order == ">" else "little")
-        following = int.from_bytes(self.read(at + 4, 4), "big")
-        moves_link = following & 0xFC1FFFFF == 0x7C0802A6 and following != 0x7C0802A6
-        reads_pc = word in (0x429F0005, 0x48000009) or word == 0x48000005 and moves_link
+        ends_chain = self.read(at - 4, 4) == bytes.fromhex("90010000")
+        reads_pc = word in (0x429F0005, 0x48000009) or word == 0x48000005 and not ends_chain
         is_call = {
             "ppc": word & 1 == 1 and word >> 26 in (16, 18, 19) and not reads_pc,
             "arm": (word & 0xC000F800 == 0xC000F000 or word & 0xFF87 == 0x4780)

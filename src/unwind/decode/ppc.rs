@@ -19,9 +19,9 @@ const OPEN_16_BYTES: u32 = 0x9421_fff0;
 const REGISTER_FIELD: u32 = 31 << 21;
 
 /// `bcl 20,31,.+4`, or Clang's `bl .+4`. The latter is also how musl's entry calls the function after
-/// it, which starts with no `mflr` but one to r0.
-fn reads_pc(word: u32, next: u32) -> bool {
-    word == READ_PC || word == 0x4800_0005 && next != MFLR_R0 && next & !REGISTER_FIELD == MFLR_R0
+/// it, once it has ended the back chain with `stw r0,0(r1)`.
+fn reads_pc(word: u32, previous: u32) -> bool {
+    word == READ_PC || word == 0x4800_0005 && previous != 0x9001_0000
 }
 
 pub fn is_call(word: u32) -> bool {
@@ -45,7 +45,7 @@ pub fn execute(text: &mut Text, m: &mut Machine) -> Option<Flow> {
     let base = if a == 0 { Value::Const(0) } else { m.get(a) };
     let (always, old_sp) = (t & 0x14 == 0x14, m.get(SP));
     match (word >> 26, word >> 1 & 1023) {
-        (16 | 18, _) if reads_pc(word, text.word_before(m.pc, 0)) => m.forget(LINK.into()),
+        (16 | 18, _) if reads_pc(word, text.word_before(at, 4)) => m.forget(LINK.into()),
         // musl's entry steps over a word, whose address it wants.
         _ if word == 0x4800_0009 => {
             m.forget(LINK.into());
@@ -157,7 +157,7 @@ pub fn interrupted(text: &mut Text, at: u64, step: Step) -> Rule {
         let word = text.word_before(at, back);
         let names_carrier = word >> 21 & 31 == carrier;
         match word >> 26 {
-            16 | 18 if reads_pc(word, text.word_before(at, back - 4)) => is_link_intact = false,
+            16 | 18 if reads_pc(word, text.word_before(at, back + 4)) => is_link_intact = false,
             32 if names_carrier => spare = LINK_SLOT,
             36 if names_carrier => is_stored = true,
             31 if names_carrier && word & !REGISTER_FIELD == MFLR_R0 => {
