@@ -1,6 +1,8 @@
 //! Each architecture's facts, as data. Nothing here depends on the machine that eprof runs on.
 
 mod bytes;
+#[cfg(feature = "tracing")]
+pub mod pt_regs;
 pub mod registers;
 
 pub use bytes::{Cursor, Endian, Writer};

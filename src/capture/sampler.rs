@@ -163,25 +163,26 @@ impl Sampler {
         let owner = |cpu: i32| self.fds.iter().find(|(slot, _)| slot.cpu == cpu).map(|(_, event)| event.fd);
         let owners: Vec<_> = self.scope.cpus.iter().filter_map(|&cpu| Some((cpu, owner(cpu)?))).collect();
         let mut pages = wanted_pages;
-        self.rings =
-            loop {
-                match owners
-                    .iter()
-                    .map(|&(cpu, fd)| Ok((cpu, kernel.map(fd, pages)?)))
-                    .collect::<std::io::Result<_>>()
+        self.rings = loop {
+            match owners
+                .iter()
+                .map(|&(cpu, fd)| Ok((cpu, kernel.map(fd, pages)?)))
+                .collect::<std::io::Result<_>>()
+            {
+                Ok(rings) => break rings,
+                Err(error)
+                    if pages > 1 && matches!(error.raw_os_error(), Some(libc::EPERM | libc::ENOMEM)) =>
                 {
-                    Ok(rings) => break rings,
-                    Err(error)
-                        if pages > 1 && matches!(error.raw_os_error(), Some(libc::EPERM | libc::ENOMEM)) =>
-                    {
-                        pages /= 2
-                    }
-                    Err(error) => return Err(failure!(
+                    pages /= 2
+                }
+                Err(error) => {
+                    return Err(failure!(
                         "cannot map a sample buffer: {}\nRaise `ulimit -l` or kernel.perf_event_mlock_kb.",
                         Cause(&error)
-                    )),
+                    ))
                 }
-            };
+            }
+        };
         self.ring_bytes = pages * kernel.page_size();
         if pages < wanted_pages {
             note!(

@@ -3,6 +3,8 @@
 mod args;
 mod capture_flags;
 mod help;
+#[cfg(feature = "tracing")]
+mod probe;
 mod record;
 mod report;
 mod script;
@@ -38,7 +40,14 @@ pub enum Operands {
     Words(&'static str),
 }
 
-const COMMANDS: &[&Command] = &[&top::COMMAND, &record::COMMAND, &report::COMMAND, &script::COMMAND];
+const COMMANDS: &[&Command] = &[
+    &top::COMMAND,
+    &record::COMMAND,
+    &report::COMMAND,
+    &script::COMMAND,
+    #[cfg(feature = "tracing")]
+    &probe::COMMAND,
+];
 
 /// Commands that this build was made without.
 const ABSENT: &[&str] = if cfg!(feature = "tracing") { &[] } else { &["probe", "trace"] };

@@ -1,6 +1,42 @@
 //! Tracepoints and probe definitions, from DWARF to tracefs.
+//!
+//! A spec is what the user typed. A `Target` resolves it into definitions, one for each
+//! place in the code, and `events` hands those to the kernel.
 
 mod glob;
 pub mod tracefs;
 
 pub use glob::glob_matches;
+
+#[cfg(feature = "tracing")]
+mod arm_callers;
+#[cfg(feature = "tracing")]
+pub mod build;
+#[cfg(feature = "tracing")]
+pub mod definition;
+#[cfg(feature = "tracing")]
+mod dwarf;
+#[cfg(feature = "tracing")]
+pub mod events;
+#[cfg(feature = "tracing")]
+mod image;
+#[cfg(feature = "tracing")]
+mod resolve;
+#[cfg(feature = "tracing")]
+mod safety;
+#[cfg(feature = "tracing")]
+mod spec;
+#[cfg(feature = "tracing")]
+mod target;
+#[cfg(all(test, feature = "tracing"))]
+mod tests;
+
+#[cfg(feature = "tracing")]
+pub use {definition::Definition, target::Target};
+
+/// The text on either side of the first `separator`, which is ASCII.
+#[inline(never)]
+fn split(text: &str, separator: u8) -> Option<(&str, &str)> {
+    let at = memchr::memchr(separator, text.as_bytes())?;
+    Some((&text[..at], &text[at + 1..]))
+}

@@ -125,6 +125,8 @@ pub fn integer_type(name: &[u8]) -> Option<Type> {
             b"short" => Width::Bytes(2),
             b"long" if width == Some(Width::Long) => Width::Bytes(8),
             b"long" => Width::Long,
+            b"loff_t" | b"ktime_t" | b"time64_t" | b"int64_t" => Width::Bytes(8),
+            b"sector_t" | b"uint64_t" => return Some(Type { width: Width::Bytes(8), signed: false }),
             b"enum" | [.., b'_', b't'] => return Some(Type { width: Width::Unknown, signed }),
             [sign @ (b'u' | b's' | b'x'), bits @ ..] => {
                 signed = *sign == b's';

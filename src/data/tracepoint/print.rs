@@ -144,7 +144,7 @@ impl Conversion {
                     b"c" => escape(until_nul(&[bits as u8])),
                     b"s" if pointer == 0 => "(null)".into(),
                     b"s" => constant(constants, pointer).unwrap_or_else(|| format!("{pointer:x}")),
-                    [b'p', ..] if pointer == 0 => "(nil)".into(),
+                    b"p" if pointer == 0 => "(nil)".into(),
                     [b'p', ..] => format!("{pointer:#x}"),
                     _ => return None,
                 }

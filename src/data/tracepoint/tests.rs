@@ -42,6 +42,7 @@ const CASES: &[(&str, &str)] = &[
     (r#""%.*s %03lu", 2, __get_str(path), ((unsigned long)(REC->args[1]))"#, "/e 007"),
     (r#""%d %d %d", 1 + 2 * 3 << 1, (u8)~0 - 10 % 4, -7 / 2"#, "14 253 -3"),
     (r#""%d %d %llu", REC->small < 0, REC->small < 0U, (u64)REC->args[0] + 1"#, "1 0 4294967296"),
+    (r#""%lld", ((loff_t)REC->args[0]) << 4"#, "68719476720"),
     (r#""%s", REC->state & 2 ? "a" : REC->state & 4 ? "b" "c" : "d""#, "bc"),
     (r#""%s", __print_flags(REC->state, "|", { 1, "S" }, { (( gfp_t)(1UL << 2)), "T" }, { })"#, "S|T|0x10"),
     (r#""%s", __print_symbolic(REC->small, { HIDDEN, "no" }, { -2, "ENOENT" })"#, "ENOENT"),

@@ -1,0 +1,60 @@
+# What cannot be right is refused with its cause, and other tools' probes are left alone.
+# needs: loader
+# shellcheck disable=SC2016 # $retval is eprof's
+. "$ROOT/board-tests/probe-lib.sh"
+
+tracefs=/sys/kernel/tracing
+board -n "test -e $tracefs/events || mount -t tracefs none $tracefs"
+board -n "echo 'p:other/tool null_lseek' >>$tracefs/kprobe_events"
+undo "echo '-:other/tool' >>$tracefs/kprobe_events"
+
+cc_gcc dummy -O0 -g "$PROBEABLE" dummy.c
+refused 'no variable b here' -x dummy 'isprime b'
+refused 'gone when the function returns' -x dummy 'isprime%return a'
+refused 'not known to start an instruction' -x dummy 'isprime+1'
+refused 'bytes long' -x dummy 'isprime+9000'
+refused 'has no code for dummy.c:1' -x dummy 'dummy.c:1'
+refused 'other:tool exists already' -x dummy 'other:tool=isprime'
+# The first is added before the kernel refuses the second.
+refused 'error: Invalid register name' -x dummy --add 'isprime a' --add 'main %nothing'
+match refusal 'error_log'
+
+board -n "eprof probe -x dummy -V isprime && eprof probe -x dummy -F 'is*'" >listed
+match listed '^	int	a$'
+match listed '^isprime$'
+no_match listed '^main$'
+
+# A killed eprof's temporary probe goes at the next start. No process has this ID.
+board -n "echo 'p:eprof_99999999/left null_lseek' >>$tracefs/kprobe_events"
+board -n "eprof probe -x dummy 'isprime a' && eprof probe --list" >listed
+match listed "probe_dummy:isprime +\(on $BOARD_DIR/dummy:0x[0-9a-f]+ a="
+no_match listed eprof_99999999
+board -n "eprof probe --del '*' && eprof probe --list" >listed
+match listed '^Removed event: probe_dummy:isprime$'
+equal 'what is left' "$(awk '/\(on / { print $1 }' listed)" other:tool
+exits 1 as_user 'eprof probe --list' 2>denied
+match denied 'root'
+
+# Another build is refused, with a build ID or without one.
+for strip in '' --remove-section=.note.gnu.build-id; do
+	cc_gcc other -O1 -g "$PROBEABLE" dummy.c
+	for file in dummy other; do "$GNU-objcopy" ${strip:+"$strip"} $file; done
+	eprof probe -x dummy --target-path "$BOARD_DIR/dummy" -D 'isprime a' >definition
+	put other dummy
+	refused 'made for another build' --load <definition
+	"$GNU-strip" -o stripped dummy
+	put stripped dummy
+	board "eprof probe --load && eprof probe --del isprime" <definition >added
+done
+match definition '# build fnv-'
+sed 's/ #.*//' definition | refused 'names no build' --load
+refused 'no function isprime' -x dummy isprime
+refused 'no debug information.* -D on the PC' -x dummy 'isprime a'
+
+cat >ifunc.c <<'END'
+static int plain(void) { return 0; }
+static void *pick(void) { return plain; }
+int chosen(void) __attribute__((ifunc("pick")));
+END
+cc_gcc libifunc.so -shared "$PROBEABLE" ifunc.c
+refused 'chosen is an IFUNC: the symbol is the resolver' -x libifunc.so chosen

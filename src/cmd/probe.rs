@@ -1,0 +1,194 @@
+//! `eprof probe`: defines tracepoints in the kernel and in programs.
+
+use super::args::{flags, Args, Word};
+use super::{print, Command, Operands};
+use crate::message::{Cause, Result};
+use crate::probe::tracefs::Tracefs;
+use crate::probe::{build, glob_matches, Definition, Target};
+use crate::text::{escape, lines, Escaped};
+use argh::{ArgsInfo, FromArgs};
+use std::fmt::Write;
+use std::io::Read;
+use std::os::unix::ffi::OsStrExt;
+
+pub const COMMAND: Command = Command {
+    name: "probe",
+    summary: "Define tracepoints in the kernel or in a program",
+    operands: Operands::Words("[PROBE]"),
+    flags: &[flags::<ProbeFlags>],
+    examples: &[
+        ("Show each call's argument", "eprof probe -x ./dummy --add 'isprime a'"),
+        ("Show each result", "eprof probe -x ./dummy --add 'isprime%return $retval'"),
+        (
+            "Resolve on the PC for a stripped board",
+            "eprof probe -k vmlinux -D 'null_lseek file->f_mode' | ssh board eprof probe --load",
+        ),
+        ("Remove them", "eprof probe --del '*'"),
+    ],
+    run,
+};
+
+const MOST_LOADED_BYTES: u64 = 1 << 20;
+
+/// Flags of `probe`.
+#[derive(FromArgs, ArgsInfo)]
+struct ProbeFlags {
+    /// add a probe: [NAME=]FUNC[+OFFSET|%return] or FILE:LINE, then its arguments
+    #[argh(option, short = 'a', arg_name = "PROBE")]
+    add: Vec<String>,
+    /// remove the probes that match [GROUP:]EVENT
+    #[argh(option, short = 'd', arg_name = "PATTERN")]
+    del: Vec<String>,
+    /// list the probes
+    #[argh(switch, short = 'l')]
+    list: bool,
+    /// print a probe's definition for --load, and add nothing
+    #[argh(option, short = 'D', arg_name = "PROBE")]
+    definition: Vec<String>,
+    /// add the definitions on standard input
+    #[argh(switch)]
+    load: bool,
+    /// list the functions, or those that match a pattern
+    #[argh(switch, short = 'F')]
+    funcs: bool,
+    /// list the variables at a point
+    #[argh(option, short = 'V', arg_name = "POINT")]
+    vars: Option<String>,
+    /// probe this program or library
+    #[argh(option, short = 'x', arg_name = "FILE")]
+    exec: Option<Word>,
+    /// the path of that file on the board
+    #[argh(option, arg_name = "PATH")]
+    target_path: Option<Word>,
+    /// the kernel's ELF file, for variables and lines
+    #[argh(option, short = 'k', arg_name = "FILE")]
+    vmlinux: Option<Word>,
+    /// probe this module: a .ko file, or the name of a loaded one
+    #[argh(option, short = 'm', arg_name = "MODULE")]
+    module: Option<Word>,
+}
+
+impl ProbeFlags {
+    fn target(&self) -> Result<Target> {
+        let [exec, target_path, vmlinux, module] =
+            [&self.exec, &self.target_path, &self.vmlinux, &self.module]
+                .map(|word| word.as_ref().map(Word::path));
+        match exec {
+            Some(_) if vmlinux.is_some() || module.is_some() => Err(usage!("-x does not go with -k or -m")),
+            Some(file) => Target::file(&file, target_path.as_deref()),
+            None if target_path.is_some() => Err(usage!("--target-path needs -x FILE")),
+            None => Target::kernel(vmlinux.as_deref(), module.as_deref()),
+        }
+    }
+}
+
+fn run(args: &Args) -> Result<u8> {
+    let mut flags: ProbeFlags = args.group()?;
+    let mut operands = String::new();
+    for operand in &args.operands {
+        let _ =
+            write!(operands, "{}{}", if operands.is_empty() { "" } else { " " }, Escaped(operand.as_bytes()));
+    }
+    if !operands.is_empty() && !flags.funcs {
+        flags.add.push(operands.clone());
+    }
+    let changes = !flags.add.is_empty() || !flags.del.is_empty();
+    let actions =
+        [changes, flags.list, !flags.definition.is_empty(), flags.load, flags.funcs, flags.vars.is_some()];
+    if actions.iter().filter(|&&given| given).count() != 1 {
+        return Err(usage!(
+            "give one of --add, --del, --list, -D, --load, -F and -V, with a probe and its arguments in quotes; \
+             see `eprof probe --help`"
+        ));
+    }
+    let mut text = String::new();
+    if flags.list {
+        for probe in Tracefs::find()?.probes()? {
+            let _ =
+                writeln!(text, "  {:<20} (on {})", format!("{}:{}", probe.group, probe.event), probe.rest);
+        }
+    } else if flags.load {
+        return add(&Tracefs::find()?, &load()?);
+    } else if flags.funcs {
+        for name in flags.target()?.functions()? {
+            if operands.is_empty() || glob_matches(operands.as_bytes(), &name) {
+                let _ = writeln!(text, "{}", Escaped(&name));
+            }
+        }
+    } else if let Some(point) = &flags.vars {
+        text = flags.target()?.variables(point)?;
+    } else if changes {
+        return change(&flags);
+    } else {
+        let target = flags.target()?;
+        let build = target.build()?;
+        for definition in resolve_all(&flags.definition, &|spec| target.resolve(spec))? {
+            text.push_str(&build::portable(&definition, &build));
+        }
+    }
+    print(&text)
+}
+
+fn resolve_all(
+    specs: &[String],
+    resolve: &dyn Fn(&str) -> Result<Vec<Definition>>,
+) -> Result<Vec<Definition>> {
+    let mut all: Vec<Definition> = Vec::new();
+    for spec in specs {
+        let mut places = resolve(spec)?;
+        let name = places[0].name();
+        if all.iter().any(|other| other.name() == name) {
+            return Err(usage!("two probes would be called {name}: name one with NAME=POINT"));
+        }
+        all.append(&mut places);
+    }
+    Ok(all)
+}
+
+/// Resolves first, so that a mistake in a new probe does not cost the one that it replaces.
+fn change(flags: &ProbeFlags) -> Result<u8> {
+    let target = flags.target()?;
+    let definitions = resolve_all(&flags.add, &|spec| target.resolve_here(spec))?;
+    let tracefs = Tracefs::find()?;
+    for pattern in &flags.del {
+        tracefs.remove_probes(pattern, &mut |name| _ = print(&format!("Removed event: {name}\n")))?;
+    }
+    add(&tracefs, &definitions)
+}
+
+fn load() -> Result<Vec<Definition>> {
+    let mut input = Vec::new();
+    let read = std::io::stdin().take(MOST_LOADED_BYTES).read_to_end(&mut input);
+    read.map_err(|error| failure!("cannot read standard input: {}", Cause(&error)))?;
+    let mut definitions = Vec::new();
+    for (number, line) in lines(&input).map(<[u8]>::trim_ascii).enumerate() {
+        if !matches!(line, [] | [b'#', ..]) {
+            definitions
+                .push(build::load(&escape(line)).map_err(|error| failure!("line {}: {error}", number + 1))?);
+        }
+    }
+    match input.len() as u64 {
+        MOST_LOADED_BYTES => Err(failure!("standard input is too long for probe definitions")),
+        _ if definitions.is_empty() => {
+            Err(failure!("standard input has no definition; `eprof probe -D` prints them"))
+        }
+        _ => Ok(definitions),
+    }
+}
+
+fn add(tracefs: &Tracefs, definitions: &[Definition]) -> Result<u8> {
+    tracefs.remove_stale();
+    tracefs.add_probes(definitions)?;
+    let mut text = String::new();
+    for places in definitions.chunk_by(|a, b| a.name() == b.name()) {
+        let _ = write!(text, "Added new event: {} (on {}", places[0].name(), places[0].point);
+        let _ = match places.len() {
+            1 => writeln!(text, ")"),
+            count => writeln!(text, " and {} more)", count - 1),
+        };
+    }
+    if let Some(last) = definitions.last() {
+        let _ = writeln!(text, "Record it with: eprof record -e {} -a sleep 1", last.name());
+    }
+    print(&text)
+}
