@@ -15,12 +15,13 @@ make board-shell  Open a shell on an emulated board (BOARD=name, e300 by default
     CMD=command     run this instead
     SLOW=1          count time in instructions, 250 million a second
     MEM=MiB         the board's memory
+make bpf          Rebuild the objects in bpf-prebuilt/; bpf-check only compares them
 make clean        Remove target/ and dist/
 
 Toolchains and kernels are kept in $$EPROF_CACHE, by default ~/.cache/eprof.
 endef
 
-.PHONY: help run test lint dist board-test board-shell clean
+.PHONY: help run test lint dist board-test board-shell bpf bpf-check clean
 
 # Through the environment and unexpanded, so that CMD may hold any shell text.
 unexport CMD
@@ -48,6 +49,12 @@ board-test:
 
 board-shell:
 	@board-tests/shell $(or $(BOARD),e300)
+
+bpf:
+	@scripts/bpf
+
+bpf-check:
+	@scripts/bpf check
 
 clean:
 	rm -rf target dist

@@ -7,6 +7,8 @@
 mod message;
 
 mod arch;
+#[cfg(feature = "bpf")]
+mod bpf;
 mod capture;
 mod cmd;
 mod data;

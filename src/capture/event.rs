@@ -7,6 +7,7 @@ use crate::message::Result;
 use crate::probe::tracefs::Tracefs;
 use crate::text::Escaped;
 use std::ffi::CString;
+use std::path::PathBuf;
 
 #[derive(Clone)]
 pub struct Event {
@@ -17,6 +18,9 @@ pub struct Event {
     pub format: Option<Format>,
     /// The kernel's filter, for a tracepoint.
     pub filter: Option<CString>,
+    /// Keeps the probe of `-e filter.o` in the kernel. The last copy must outlive the event's descriptors.
+    #[cfg(feature = "bpf")]
+    pub program: Option<std::rc::Rc<crate::bpf::Filter>>,
 }
 
 impl Event {
@@ -26,12 +30,21 @@ impl Event {
             precision_may_drop: false,
             format: None,
             filter: None,
+            #[cfg(feature = "bpf")]
+            program: None,
         }
     }
 
     pub fn tracepoint(format: Format) -> Event {
         let config = format.id;
         Event { format: Some(format), ..Event::generic(kind::TRACEPOINT, config) }
+    }
+
+    #[cfg(feature = "bpf")]
+    pub fn filtered(filter: crate::bpf::Filter) -> Event {
+        let mut event = Event::tracepoint(filter.format.clone());
+        event.program = Some(filter.into());
+        event
     }
 
     pub fn name(&self) -> String {
@@ -43,6 +56,8 @@ impl Event {
 #[derive(Default)]
 pub struct Events {
     pub list: Vec<Event>,
+    /// For BPF filters that name the kernel's variables.
+    pub vmlinux: Option<PathBuf>,
     tracefs: Option<Tracefs>,
 }
 
@@ -50,6 +65,10 @@ impl Events {
     /// Adds a list such as `cycles:u,sched:*`.
     pub fn add(&mut self, names: &str) -> Result<()> {
         for name in names.split(',') {
+            if name.ends_with(".o") {
+                self.add_object(name)?;
+                continue;
+            }
             let mut parts = name.splitn(2, ':');
             let (base, modifiers) = (parts.next().unwrap_or(name), parts.next());
             match (event_names::lookup(base), modifiers) {
@@ -71,6 +90,19 @@ impl Events {
             }
         }
         Ok(())
+    }
+
+    #[cfg(feature = "bpf")]
+    fn add_object(&mut self, path: &str) -> Result<()> {
+        for filter in crate::bpf::Filter::open(path.as_ref(), self.vmlinux.as_deref())? {
+            self.list.push(Event::filtered(filter));
+        }
+        Ok(())
+    }
+
+    #[cfg(not(feature = "bpf"))]
+    fn add_object(&mut self, _: &str) -> Result<()> {
+        Err(failure!("this build of eprof has no BPF; the full one has"))
     }
 
     /// Sets the filter of the tracepoints from index `first` on, which are those of the last `-e`.

@@ -68,6 +68,8 @@ pub struct Session {
     drained: u64,
     next_snapshot: u64,
     has_named_hog: bool,
+    /// What these hold in the kernel must outlast the descriptors.
+    _requested: Events,
 }
 
 /// Decodes records for the sink.
@@ -170,6 +172,7 @@ impl Session {
             drained: 0,
             next_snapshot: 0,
             has_named_hog: false,
+            _requested: options.events,
         })
     }
 

@@ -1,6 +1,6 @@
 //! The flags that say what to sample, for every command that does.
 
-use super::args::{Args, Seconds};
+use super::args::{Args, Seconds, Word};
 use crate::arch::Arch;
 use crate::capture::event::Events;
 use crate::capture::target::{parse_list, Targets};
@@ -52,7 +52,7 @@ impl TargetFlags {
 #[derive(FromArgs, ArgsInfo)]
 #[allow(dead_code, reason = "`events` reads both in the order given, which argh does not keep")]
 pub struct EventFlags {
-    /// events by perf's names, rNNN or SUBSYSTEM:NAME, with :u for user space or :k for the kernel
+    /// events by perf's names, rNNN, SUBSYSTEM:NAME or a BPF FILTER.o, with :u for user space or :k for the kernel
     #[argh(option, short = 'e', arg_name = "EVENTS")]
     event: Vec<String>,
     /// a condition on the fields of the tracepoint before it
@@ -62,6 +62,8 @@ pub struct EventFlags {
 
 pub fn events(args: &Args) -> Result<Events> {
     let (mut events, mut last_added) = (Events::default(), 0);
+    let vmlinux = args.values().find(|(flag, _)| *flag == "--vmlinux");
+    events.vmlinux = vmlinux.and_then(|(_, path)| Some(path.parse::<Word>().ok()?.path()));
     for (flag, value) in args.values() {
         match flag {
             "--event" => {

@@ -50,6 +50,10 @@ struct Flags {
     /// leave names out; report then needs --sysroot
     #[argh(switch)]
     no_symbols: bool,
+    /// the kernel's ELF file, for a BPF filter that names its variables
+    #[argh(option, short = 'k', arg_name = "FILE")]
+    #[allow(dead_code, reason = "`events` reads it, for every command that has it")]
+    vmlinux: Option<Word>,
 }
 
 fn destination(output: Option<Word>) -> Result<Destination> {

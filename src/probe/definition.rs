@@ -188,7 +188,7 @@ impl Definition {
     }
 
     /// The inverse of `Display`.
-    pub(super) fn parse(words: &[&str], regs: &'static PtRegs) -> Result<Definition> {
+    pub fn parse(words: &[&str], regs: &'static PtRegs) -> Result<Definition> {
         let malformed = || failure!("this is not a definition that `eprof probe -D` printed");
         let [head, point, raw_arguments @ ..] = words else { return Err(malformed()) };
         let Some((kind @ ("p" | "r"), name)) = split(head, b':') else { return Err(malformed()) };

@@ -36,7 +36,7 @@ pub use {definition::Definition, target::Target};
 
 /// The text on either side of the first `separator`, which is ASCII.
 #[inline(never)]
-fn split(text: &str, separator: u8) -> Option<(&str, &str)> {
+pub fn split(text: &str, separator: u8) -> Option<(&str, &str)> {
     let at = memchr::memchr(separator, text.as_bytes())?;
     Some((&text[..at], &text[at + 1..]))
 }

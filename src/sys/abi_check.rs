@@ -42,6 +42,9 @@ same! {
     CONTEXT_KERNEL => PERF_CONTEXT_KERNEL, CONTEXT_USER => PERF_CONTEXT_USER, LOWEST_CONTEXT => PERF_CONTEXT_MAX,
 }
 
+#[cfg(feature = "bpf")]
+same!(request(&Control::Program(0)) => SET_BPF);
+
 /// The bindings set bit-fields through methods, which only a test can call.
 #[test]
 fn flags_are_where_the_bindings_put_them() {

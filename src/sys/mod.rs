@@ -2,6 +2,8 @@
 
 #[cfg(target_arch = "x86_64")]
 mod abi_check;
+#[cfg(feature = "bpf")]
+pub mod bpf;
 #[cfg(test)]
 pub mod fake;
 pub mod machine;

@@ -21,6 +21,9 @@ pub enum Control<'a> {
     /// Send records to another event's ring.
     Redirect(RawFd),
     Filter(&'a CStr),
+    /// Run this BPF program at the event's tracepoint.
+    #[cfg(feature = "bpf")]
+    Program(RawFd),
 }
 
 pub trait Kernel: Sync {
@@ -85,6 +88,8 @@ pub(super) const fn request(control: &Control) -> u32 {
         Control::Disable => (1, 0),
         Control::Redirect(_) => (5, 0),
         Control::Filter(_) => (6, size_of::<usize>()),
+        #[cfg(feature = "bpf")]
+        Control::Program(_) => (8, size_of::<u32>()),
     };
     ioctl_number(cfg!(any(target_arch = "powerpc", target_arch = "powerpc64")), number, bytes_written)
 }
@@ -120,6 +125,8 @@ impl Kernel for Linux {
             Control::Enable | Control::Disable => 0,
             Control::Redirect(other) => *other as usize,
             Control::Filter(text) => text.as_ptr() as usize,
+            #[cfg(feature = "bpf")]
+            Control::Program(program) => *program as usize,
         };
         // SAFETY: the only pointer is to a C string, which the kernel only reads.
         checked(unsafe { libc::ioctl(event, request(control) as _, argument) }.into()).map(drop)

@@ -1,0 +1,30 @@
+//! BPF objects: check, prologue, load. Nothing else in eprof needs them.
+
+/// One of our own objects, for this machine's byte order and word size.
+macro_rules! prebuilt {
+    ($name:literal) => {{
+        #[cfg(all(target_endian = "little", target_pointer_width = "32"))]
+        let bytes = include_bytes!(concat!("../../bpf-prebuilt/el32/", $name));
+        #[cfg(all(target_endian = "little", target_pointer_width = "64"))]
+        let bytes = include_bytes!(concat!("../../bpf-prebuilt/el64/", $name));
+        #[cfg(all(target_endian = "big", target_pointer_width = "32"))]
+        let bytes = include_bytes!(concat!("../../bpf-prebuilt/eb32/", $name));
+        #[cfg(all(target_endian = "big", target_pointer_width = "64"))]
+        let bytes = include_bytes!(concat!("../../bpf-prebuilt/eb64/", $name));
+        bytes.to_vec()
+    }};
+}
+
+mod code;
+mod filter;
+mod load;
+pub mod matcher;
+mod object;
+mod prologue;
+mod refusal;
+#[cfg(test)]
+mod tests;
+
+pub use filter::Filter;
+#[allow(unused_imports)]
+pub use load::available;

@@ -1,0 +1,4 @@
+mod interpreter;
+mod objects;
+mod prologues;
+mod refusals;

@@ -1,0 +1,128 @@
+//! `bpf(2)`: maps and programs.
+
+use super::checked;
+use nix::sys::resource::{getrlimit, setrlimit, Resource, RLIM_INFINITY};
+use std::ffi::CStr;
+use std::io;
+use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
+
+const MAP_CREATE: u32 = 0;
+const MAP_UPDATE: u32 = 2;
+const PROGRAM_LOAD: u32 = 5;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum ProgramKind {
+    /// For uprobes too.
+    Kprobe = 2,
+    Tracepoint = 5,
+}
+
+/// The start of `bpf_attr` for a new map, which is also how an object defines one.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[repr(C)]
+pub struct MapShape {
+    pub kind: u32,
+    pub key_size: u32,
+    pub value_size: u32,
+    pub entries: u32,
+    pub flags: u32,
+}
+
+#[repr(C)]
+struct Update {
+    map: u32,
+    padding: u32,
+    key: u64,
+    value: u64,
+}
+
+#[repr(C)]
+struct Load {
+    kind: u32,
+    instruction_count: u32,
+    instructions: u64,
+    license: u64,
+    log_level: u32,
+    log_size: u32,
+    log: u64,
+}
+
+pub struct Refusal {
+    pub error: io::Error,
+    /// The limit on locked memory could not be lifted for a second try.
+    pub is_locking_limited: bool,
+}
+
+/// Before Linux 5.11, maps and programs count as locked memory, and the usual limit holds few. It is
+/// lifted only for the call, so that no workload inherits that.
+///
+/// # Safety
+/// `attr` is `size` bytes of what `command` takes, and its pointers are good for what the kernel does.
+unsafe fn call(command: u32, attr: *const u8, size: usize) -> Result<RawFd, Refusal> {
+    // SAFETY: the caller's promise.
+    let attempt = || checked(unsafe { libc::syscall(libc::SYS_bpf, command as usize, attr, size) });
+    let (mut result, mut is_locking_limited) = (attempt(), false);
+    if result.as_ref().is_err_and(|error| error.raw_os_error() == Some(libc::EPERM)) {
+        if let Ok((soft, hard)) = getrlimit(Resource::RLIMIT_MEMLOCK) {
+            is_locking_limited = setrlimit(Resource::RLIMIT_MEMLOCK, RLIM_INFINITY, RLIM_INFINITY).is_err();
+            result = attempt();
+            let _ = setrlimit(Resource::RLIMIT_MEMLOCK, soft, hard);
+        }
+    }
+    result.map(|fd| fd as RawFd).map_err(|error| Refusal { error, is_locking_limited })
+}
+
+pub struct Map {
+    fd: OwnedFd,
+    shape: MapShape,
+}
+
+impl Map {
+    pub fn create(shape: MapShape) -> Result<Map, Refusal> {
+        // SAFETY: the attribute holds no pointer, and the result is a new descriptor.
+        let fd = unsafe {
+            OwnedFd::from_raw_fd(call(MAP_CREATE, (&raw const shape).cast(), size_of::<MapShape>())?)
+        };
+        Ok(Map { fd, shape })
+    }
+
+    pub fn fd(&self) -> RawFd {
+        self.fd.as_raw_fd()
+    }
+
+    /// Only for a hash, an array or an array of perf events, with keys of 32 bits.
+    pub fn set(&self, key: u32, value: &[u8]) -> Result<(), Refusal> {
+        let MapShape { kind, key_size, value_size, .. } = self.shape;
+        if !matches!(kind, 1 | 2 | 4) || key_size != 4 || value_size as usize != value.len() {
+            return Err(Refusal {
+                error: io::Error::from_raw_os_error(libc::EINVAL),
+                is_locking_limited: false,
+            });
+        }
+        let (key, value) = (&raw const key as usize as u64, value.as_ptr() as usize as u64);
+        let attr = Update { map: self.fd() as u32, padding: 0, key, value };
+        // SAFETY: the kernel reads a key and a value of the map's sizes, which these have.
+        unsafe { call(MAP_UPDATE, (&raw const attr).cast(), size_of::<Update>()) }.map(drop)
+    }
+}
+
+/// The verifier writes a C string into `log`.
+pub fn load(
+    kind: ProgramKind,
+    code: &[u8],
+    license: &CStr,
+    log_level: u32,
+    log: &mut [u8],
+) -> Result<OwnedFd, Refusal> {
+    let attr = Load {
+        kind: kind as u32,
+        instruction_count: (code.len() / 8) as u32,
+        instructions: code.as_ptr() as usize as u64,
+        license: license.as_ptr() as usize as u64,
+        log_level,
+        log_size: log.len() as u32,
+        log: log.as_mut_ptr() as usize as u64,
+    };
+    // SAFETY: each pointer comes with its length or is to a C string, and the result is a new descriptor.
+    unsafe { Ok(OwnedFd::from_raw_fd(call(PROGRAM_LOAD, (&raw const attr).cast(), size_of::<Load>())?)) }
+}
