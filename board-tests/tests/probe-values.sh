@@ -42,7 +42,7 @@ while read -r probe; do add="$add --add $(quote "$probe")"; done <probes
 for build in 'gcc -O0 -gdwarf-4' 'gcc -O0 -gdwarf-5 -pie' 'gcc -O2 -gdwarf-4 -pie' 'gcc -O2 -gdwarf-5' \
 	'clang -O0 -gdwarf-4 -pie' 'clang -O0 -gdwarf-5' 'clang -O2 -gdwarf-4' 'clang -O2 -gdwarf-5 -pie'; do
 	# shellcheck disable=SC2086 # the compiler and its flags
-	cc_${build%% *} values ${build#* } "$PROBEABLE" values.c
+	cc_${build%% *} values ${build#* } -fno-unroll-loops "$PROBEABLE" values.c
 	board -n "eprof probe -x values $add" >added || fail "a probe was refused for $build"
 	hits ./values
 	match output '^done -9$'

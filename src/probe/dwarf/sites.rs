@@ -171,7 +171,7 @@ impl Dwarf<'_> {
             let Some((path, first_line)) = declared else { return Vec::new() };
             (file, line) = (path, first_line.saturating_add(line));
         }
-        let mut sites: Vec<Site> = Vec::new();
+        let (mut sites, mut is_spread) = (Vec::<Site>::new(), false);
         for unit in 0..self.units.len() {
             self.each_row(unit, &mut |row| {
                 let in_file =
@@ -181,10 +181,18 @@ impl Dwarf<'_> {
                 }
                 let Some(site) = self.line_site(row.address, &file, line) else { return };
                 let is_wanted = function.is_empty() || self.function_name(&site).as_deref() == Some(function);
-                if is_wanted && !sites.iter().any(|other| other.function() == site.function()) {
-                    sites.push(site);
+                match sites.iter().find(|first| first.function() == site.function()) {
+                    None => sites.extend(is_wanted.then_some(site)),
+                    Some(first) => {
+                        is_spread |= first.address != site.address && !self.is_unoptimised(site.scopes[0])
+                    }
                 }
             });
+        }
+        if is_spread {
+            note!(
+                "line {line} starts in several places; only the first is probed, which may miss some passes"
+            );
         }
         sites
     }
