@@ -1,5 +1,6 @@
 //! Opens events on the running kernel, with every fallback, and yields their records.
 
+pub mod counters;
 pub mod event;
 mod facts;
 pub mod negotiate;

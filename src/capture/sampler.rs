@@ -280,7 +280,7 @@ impl Plan<'_> {
 
     fn attr(&self, event: &Event, is_first: bool, has_company: bool) -> Attr {
         let mut attr = event.attr;
-        attr.sample_type = field::IP | field::TID | field::TIME;
+        attr.sample_type |= field::IP | field::TID | field::TIME;
         attr.flags |= flag::DISABLED | flag::SAMPLE_ID_ALL;
         if is_first {
             attr.flags |= flag::MMAP | flag::MMAP2 | flag::COMM | flag::COMM_EXEC | flag::TASK;
@@ -304,7 +304,11 @@ impl Plan<'_> {
                 SHORTEST_CLOCK_PERIOD
             }
             Rate::Period(period) => period,
-            Rate::Default if event.format.is_some() => 1,
+            Rate::Default if event.format.is_some() => {
+                // Without it, a hit that counts as many, as `sched_stat_runtime` does, is sampled as often.
+                attr.sample_type |= field::PERIOD;
+                1
+            }
             _ if attr.is_clock() => (SECOND / self.frequency).max(SHORTEST_CLOCK_PERIOD),
             _ => {
                 attr.flags |= flag::FREQ;

@@ -192,7 +192,7 @@ impl FromStr for CallGraph {
 
 type Parsed<T> = std::result::Result<T, String>;
 
-fn positive(text: &str) -> Parsed<u64> {
+pub fn positive(text: &str) -> Parsed<u64> {
     text.parse()
         .ok()
         .filter(|number| (1..1 << 63).contains(number))

@@ -3,11 +3,13 @@
 mod args;
 mod capture_flags;
 mod help;
+mod list;
 #[cfg(feature = "tracing")]
 mod probe;
 mod record;
 mod report;
 mod script;
+mod stat;
 mod top;
 mod view_flags;
 
@@ -45,6 +47,8 @@ const COMMANDS: &[&Command] = &[
     &record::COMMAND,
     &report::COMMAND,
     &script::COMMAND,
+    &stat::COMMAND,
+    &list::COMMAND,
     #[cfg(feature = "tracing")]
     &probe::COMMAND,
 ];

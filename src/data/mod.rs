@@ -1,6 +1,7 @@
 //! perf.data records and tracepoint formats: parsing, encoding and time order.
 
 pub mod attr;
+mod count;
 mod decoder;
 pub mod event_names;
 pub mod features;
@@ -12,6 +13,7 @@ mod sample;
 pub mod tracepoint;
 
 pub use attr::Attr;
+pub use count::Count;
 pub use decoder::Decoder;
 use note::ends_with_end_note;
 pub use note::{fact, Facts, Note, Status};

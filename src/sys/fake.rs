@@ -13,6 +13,8 @@ pub struct Fake {
     pub refuse: fn(&Attr, Slot, u32) -> Option<i32>,
     /// Whether an open event leaves a sample in its ring.
     pub fires: bool,
+    /// Above 1, counters are multiplexed.
+    pub enabled_per_running: u64,
     pub page_size: usize,
     pub most_locked_pages: usize,
     pub settings: &'static [(&'static str, i64)],
@@ -25,6 +27,7 @@ impl Fake {
         Fake {
             refuse,
             fires: true,
+            enabled_per_running: 1,
             page_size: 4096,
             most_locked_pages: 1024,
             settings: &[],
@@ -56,6 +59,9 @@ impl Kernel for Fake {
 
     fn read(&self, event: RawFd, values: &mut [u64]) -> io::Result<()> {
         values.fill(100 + event as u64);
+        if let [_, enabled, _running] = values {
+            *enabled *= self.enabled_per_running;
+        }
         Ok(())
     }
 

@@ -122,6 +122,15 @@ pub fn allow_open_files(count: usize) {
     }
 }
 
+/// Nanoseconds that the children reaped so far spent in user space and in the kernel.
+pub fn childrens_cpu_times() -> [u64; 2] {
+    // The kernel's `rusage` is 18 `long`s, whatever the C library's `time_t` is.
+    let mut usage = [0 as libc::c_long; 18];
+    // SAFETY: the kernel writes one `rusage`.
+    unsafe { libc::syscall(libc::SYS_getrusage, libc::RUSAGE_CHILDREN as libc::c_long, usage.as_mut_ptr()) };
+    [0, 2].map(|at| usage[at] as u64 * super::SECOND + usage[at + 1] as u64 * 1000)
+}
+
 /// Nanoseconds of CPU time that eprof has used.
 pub fn own_cpu_time() -> u64 {
     super::wait::nanoseconds(nix::time::ClockId::CLOCK_PROCESS_CPUTIME_ID)

@@ -1,5 +1,6 @@
 //! Counts and samples as text, screens and pictures.
 
+mod counts;
 mod folded;
 mod header;
 #[cfg(feature = "pc")]
@@ -14,6 +15,7 @@ mod svg;
 mod top;
 mod tree;
 
+pub use counts::{Counts, INTERVAL_HEADING};
 pub use folded::folded;
 pub use header::describe;
 #[cfg(feature = "pc")]

@@ -1,0 +1,141 @@
+//! Events that are counted and not sampled.
+
+use super::event::Event;
+use super::negotiate::{self, Refusal};
+use super::procfs::Stat;
+use super::target::{Scope, Thread};
+use crate::data::attr::{flag, kind, read_format};
+use crate::data::{event_names, Attr, Count};
+use crate::message::{Cause, Result};
+use crate::sys::perf::{Control, EventFd, Kernel, Slot};
+
+struct Counter {
+    /// Empty if this machine does not have the event.
+    fds: Vec<(Slot, EventFd)>,
+    last: Count,
+}
+
+pub struct Counters {
+    list: Vec<Counter>,
+    scope: Scope,
+    /// For each event, whether the kernel's share had to be left out.
+    pub is_user_only: Vec<bool>,
+}
+
+/// What `perf stat` counts unless told otherwise.
+pub fn default_events(scope: &Scope) -> Vec<Event> {
+    let clock = if scope.is_whole_cpus() { "cpu-clock" } else { "task-clock" };
+    [clock, "cs", "migrations", "faults", "cycles", "instructions", "branches", "branch-misses"]
+        .iter()
+        .filter_map(|name| event_names::lookup(name))
+        .map(|(kind, config)| Event::generic(kind, config))
+        .collect()
+}
+
+/// Whether the event can be counted for this process.
+pub fn try_event(kernel: &'static dyn Kernel, event: &Event) -> std::result::Result<(), Refusal> {
+    let own = Thread { pid: 0, tid: 0, inherits: false };
+    let (cpus, description) = (vec![-1], String::new());
+    let scope = Scope { cpus, threads: vec![own], starts_at_exec: false, is_best_effort: false, description };
+    let attr = Attr { flags: event.attr.flags | flag::DISABLED, ..event.attr };
+    negotiate::open(kernel, event, attr, &scope, &scope.slots()).map(drop)
+}
+
+impl Counters {
+    /// Everything starts disabled.
+    pub fn open(kernel: &'static dyn Kernel, events: &[Event], mut scope: Scope) -> Result<Counters> {
+        // An event for one thread on one CPU would look multiplexed whenever the thread ran elsewhere.
+        if !scope.is_whole_cpus() {
+            scope.cpus = vec![-1];
+        }
+        let slots = scope.slots();
+        crate::sys::process::allow_open_files(slots.len() * events.len());
+        let (mut list, mut is_user_only) = (Vec::new(), Vec::new());
+        for event in events {
+            let mut attr = event.attr;
+            attr.read_format = read_format::TIME_ENABLED | read_format::TIME_RUNNING;
+            attr.flags |= flag::DISABLED | if scope.starts_at_exec { flag::ENABLE_ON_EXEC } else { 0 };
+            let (flags, fds) = match negotiate::open(kernel, event, attr, &scope, &slots) {
+                Ok(opened) => (opened.attr.flags, opened.fds),
+                Err(refusal) if refusal.is_unsupported() && attr.kind != kind::TRACEPOINT => (0, Vec::new()),
+                Err(refusal) => return Err(refusal.explain(kernel, event)),
+            };
+            is_user_only.push(flags & !attr.flags & flag::EXCLUDE_KERNEL != 0);
+            list.push(Counter { fds, last: Count::default() });
+        }
+        Ok(Counters { list, scope, is_user_only })
+    }
+
+    pub fn enable(&self) {
+        if !self.scope.starts_at_exec {
+            for (_, event) in self.list.iter().flat_map(|counter| &counter.fds) {
+                // It fails only for a thread that has exited.
+                let _ = event.control(&Control::Enable);
+            }
+        }
+    }
+
+    /// What each event counted since the last call; `None` for one that this machine does not have.
+    pub fn take(&mut self) -> Result<Vec<Option<Count>>> {
+        let mut counts = Vec::new();
+        for Counter { fds, last } in &mut self.list {
+            let mut total = Count::default();
+            for (_, event) in fds.iter() {
+                let mut values = [0; 3];
+                event
+                    .read(&mut values)
+                    .map_err(|error| failure!("cannot read a counter: {}", Cause(&error)))?;
+                total.add(Count { value: values[0], enabled: values[1], running: values[2] });
+            }
+            counts.push((!fds.is_empty()).then(|| total.since(*last)));
+            *last = total;
+        }
+        Ok(counts)
+    }
+
+    pub fn have_targets_exited(&self) -> bool {
+        let lives = |thread: &Thread| {
+            let stat = Stat::read(thread.pid, if thread.inherits { thread.pid } else { thread.tid });
+            stat.is_some_and(|stat| !stat.has_exited() || thread.inherits && stat.threads > 1)
+        };
+        !self.scope.is_whole_cpus() && !self.scope.threads.iter().any(lives)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::capture::target::Targets;
+    use crate::sys::fake::Fake;
+
+    fn open(kernel: &'static Fake) -> Result<Counters> {
+        let scope = Targets::default().resolve(Some(77)).unwrap();
+        Counters::open(kernel, &default_events(&scope), scope)
+    }
+
+    #[test]
+    fn without_a_pmu_the_software_events_still_count() {
+        let kernel = Fake::new(|attr, _, _| (attr.kind == kind::HARDWARE).then_some(libc::ENOENT)).leak();
+        let counts = open(kernel).unwrap().take().unwrap();
+        let values: Vec<_> = counts.iter().map(|count| count.map(Count::scaled)).collect();
+        assert_eq!(values, [Some(100), Some(101), Some(102), Some(103), None, None, None, None]);
+        let (attr, slot) = kernel.opened.lock().unwrap()[0];
+        assert!(attr.has(flag::INHERIT) && attr.has(flag::ENABLE_ON_EXEC));
+        assert_eq!(slot, Slot { tid: 77, cpu: -1 });
+        assert!(try_event(kernel, &Event::generic(kind::HARDWARE, 0)).is_err());
+    }
+
+    #[test]
+    fn a_multiplexed_count_is_scaled_to_the_whole_time() {
+        let kernel = Fake { enabled_per_running: 4, ..Fake::new(|_, _, _| None) }.leak();
+        let mut counters = open(kernel).unwrap();
+        assert_eq!(counters.take().unwrap()[4].map(Count::scaled), Some(4 * 104));
+        assert_eq!(counters.take().unwrap()[4], Some(Count::default()));
+    }
+
+    #[test]
+    fn a_refusal_is_not_passed_off_as_a_missing_event() {
+        let error = open(Fake::new(|_, _, _| Some(libc::EMFILE)).leak()).err().unwrap();
+        assert!(error.to_string().contains("ulimit -n"), "{error}");
+    }
+}
