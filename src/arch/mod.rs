@@ -4,6 +4,8 @@ mod bytes;
 #[cfg(feature = "tracing")]
 pub mod pt_regs;
 pub mod registers;
+#[cfg(feature = "tracing")]
+pub mod syscalls;
 
 pub use bytes::{Cursor, Endian, Writer};
 

@@ -1,5 +1,7 @@
 //! Opens events on the running kernel, with every fallback, and yields their records.
 
+#[cfg(feature = "tracing")]
+pub mod carriers;
 pub mod counters;
 pub mod event;
 mod facts;
@@ -9,6 +11,8 @@ mod queue;
 mod sampler;
 mod session;
 mod snapshot;
+#[cfg(feature = "tracing")]
+pub mod syscalls;
 pub mod target;
 #[cfg(test)]
 mod tests;

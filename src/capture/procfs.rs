@@ -7,7 +7,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 
 /// The numbered entries of a folder.
-fn numbers_in(folder: &str) -> Vec<i32> {
+pub(super) fn numbers_in(folder: &str) -> Vec<i32> {
     let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
     entries.filter_map(|entry| parse_number(entry.file_name().as_bytes(), 10)?.try_into().ok()).collect()
 }

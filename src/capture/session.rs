@@ -274,7 +274,9 @@ impl Session {
             while let Some((header, record)) = take_record(&mut rest, ENDIAN) {
                 sorter.push(delivery.decoder.time_of(header, record), record);
             }
-            sorter.end_round(ENDIAN, &mut |_, record| delivery.all(record, sink))?;
+            // News of a gap must follow all that came before it, or a trace pairs calls across it.
+            let release = if self.batch.dropped_samples == 0 { Sorter::end_round } else { Sorter::finish };
+            release(sorter, ENDIAN, &mut |_, record| delivery.all(record, sink))?;
         } else {
             delivery.all(&self.batch.records, sink)?;
         }

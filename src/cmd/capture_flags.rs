@@ -232,7 +232,7 @@ pub fn bytes(text: &str) -> Parsed<u64> {
         .ok_or_else(|| format!("`{}` is not a size such as 512K or 10M", Escaped(text.as_bytes())))
 }
 
-fn pages(text: &str) -> Parsed<usize> {
+pub fn pages(text: &str) -> Parsed<usize> {
     let page_size = Linux.page_size() as u64;
     let pages = positive(text).or_else(|_| bytes(text).map(|size| size.div_ceil(page_size)))?;
     if pages > (1 << 30) / page_size {

@@ -11,6 +11,8 @@ mod report;
 mod script;
 mod stat;
 mod top;
+#[cfg(feature = "tracing")]
+mod trace;
 mod view_flags;
 
 use crate::message::{Error, Result};
@@ -51,6 +53,8 @@ const COMMANDS: &[&Command] = &[
     &list::COMMAND,
     #[cfg(feature = "tracing")]
     &probe::COMMAND,
+    #[cfg(feature = "tracing")]
+    &trace::COMMAND,
 ];
 
 /// Commands that this build was made without.

@@ -10,6 +10,8 @@ mod order;
 pub mod reader;
 pub mod record;
 mod sample;
+#[cfg(feature = "tracing")]
+pub mod syscall_events;
 pub mod tracepoint;
 
 pub use attr::Attr;

@@ -13,6 +13,8 @@ mod script;
 #[cfg(feature = "pc")]
 mod svg;
 mod top;
+#[cfg(feature = "tracing")]
+pub mod trace;
 mod tree;
 
 pub use counts::{Counts, INTERVAL_HEADING};

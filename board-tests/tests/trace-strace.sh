@@ -1,0 +1,29 @@
+# trace agrees with Debian's strace on the calls, paths and results of a real program.
+# boards: armv7 s390x
+# needs: debian
+install_debian
+
+# One line for each call: its name, the paths among its arguments, and its result. Addresses and
+# process IDs differ between runs, and strace alone shows buffers.
+digest() {
+	sed -E 's/^.* ms\): [^ ]+ //; /^(execve|<\.\.\. execve|\+\+\+)/d' "$1" | awk '{
+		name = $0; sub(/\(.*/, "", name)
+		result = $0; sub(/.*\) += /, "", result); sub(/ \(.*/, "", result)
+		if (result ~ /^0x/ || name ~ /^(getpid|set_tid_address)$/) result = "varies"
+		path = ""
+		if (name ~ /^(open|access|unlink|readlink|statx|l?stat|newfstatat|fstatat)/ && match($0, /"[^"]+"/))
+			path = substr($0, RSTART, RLENGTH)
+		if (name ~ /^open/ && match($0, /O_[A-Z_|]+/)) path = path " " substr($0, RSTART, RLENGTH)
+		print name, path, result
+	}'
+}
+
+command="sqlite3 db 'create table t(a); insert into t values(1); select * from t'"
+board "strace -o theirs $command && rm db && eprof trace -o ours $command" >out
+get theirs
+get ours
+digest theirs >theirs.digest
+digest ours >ours.digest
+in_range "the number of calls" "$(wc -l <ours.digest)" 100 2000
+match ours.digest '^unlink ".*/db-journal" 0$'
+diff theirs.digest ours.digest >difference || { show difference && fail "eprof and strace disagree"; }

@@ -1,0 +1,58 @@
+use super::*;
+
+const ARCHES: [Arch; 4] = [Arch::Ppc32, Arch::Arm, Arch::S390x, Arch::X86_64];
+
+#[test]
+fn numbers_are_each_architectures_own() {
+    let names = |number| ARCHES.map(|arch| Table::of(arch).get(number).name);
+    assert_eq!(names(407), ["clock_nanosleep_time64", "clock_nanosleep_time64", "", ""]);
+    assert_eq!(names(3), ["read", "read", "read", "close"]);
+    assert_eq!(names(102), ["socketcall", "", "socketcall", "getuid"]);
+    assert_eq!(names(0xf0005), ["", "set_tls", "", ""]);
+    assert_eq!(names(462), ["mseal"; 4]);
+}
+
+#[test]
+fn tables_are_sorted_and_every_signature_fits_six_registers() {
+    for arch in ARCHES {
+        let (table, sets) = (Table::of(arch), constants::sets(arch));
+        assert!(table.calls.windows(2).all(|pair| pair[0].number < pair[1].number));
+        for call in &table.calls {
+            assert!(call.letters.len() <= 6, "{call:?}");
+            for Argument { letter, register, .. } in table.arguments(call, &[0; 6]) {
+                let is_known =
+                    b"dulzxpoqhwcgPsvbn".contains(&letter) || sets.iter().any(|set| set.letter == letter);
+                assert!(register < 6 && is_known, "{call:?}");
+            }
+        }
+    }
+}
+
+#[test]
+fn every_signature_belongs_to_one_real_call() {
+    let tables = ARCHES.map(Table::of);
+    let names: Vec<_> = signatures::COMMON.split(' ').filter(|word| !word.starts_with(':')).collect();
+    for (index, name) in names.iter().enumerate() {
+        assert!(tables.iter().flat_map(|table| &table.calls).any(|call| call.name == *name), "{name}");
+        assert!(!names[..index].contains(name), "{name}");
+    }
+}
+
+#[test]
+fn says_which_registers_point_to_what() {
+    let pointees = |arch, number| Table::of(arch).pointees(number).collect::<Vec<_>>();
+    assert_eq!(pointees(Arch::Arm, 11), [(0, Pointee::Path), (1, Pointee::StringArray)]);
+    let sendto = [(1, Pointee::Buffer { length: 2 }), (4, Pointee::SocketAddress { length: 5 })];
+    assert_eq!(pointees(Arch::X86_64, 44), sendto);
+    // fanotify_mark's mask takes two registers on a 32-bit machine.
+    assert_eq!(pointees(Arch::Ppc32, 324), [(5, Pointee::Path)]);
+    assert_eq!(pointees(Arch::X86_64, 301), [(4, Pointee::Path)]);
+}
+
+#[test]
+fn error_numbers_are_the_c_librarys() {
+    let errors = constants::errors();
+    for pair in [(libc::ELOOP, "LOOP"), (libc::EBFONT, "BFONT"), (libc::EHWPOISON, "HWPOISON")] {
+        assert!(errors.contains(&(pair.0 as u32, pair.1)), "{pair:?}");
+    }
+}

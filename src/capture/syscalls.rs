@@ -1,0 +1,165 @@
+//! The events for a trace of system calls, and the filters that keep it small.
+
+use super::event::{Event, Events};
+use crate::arch::pt_regs::PtRegs;
+use crate::arch::syscalls::{Pointee, Table};
+use crate::arch::Arch;
+use crate::data::attr::field;
+use crate::data::syscall_events::Layout;
+use crate::message::Result;
+use crate::probe::definition::{Argument, Base, Fetch, Kind, Point};
+use crate::probe::events::Temporary;
+use crate::probe::{glob_matches, Definition};
+use crate::sys::{self, ENDIAN};
+use crate::text::Escaped;
+use std::fmt::Write;
+
+/// The kernel takes a filter of less than a page.
+const LONGEST_FILTER: usize = 4000;
+
+pub struct SyscallEvents {
+    pub events: Events,
+    pub layout: Layout,
+    /// Must outlive the session that opens `events`.
+    pub probe: Option<Temporary>,
+}
+
+/// The numbers of the calls that lists such as `open*,read` or `!futex` select, in order.
+pub fn select(table: &Table, lists: &[String]) -> Result<Vec<u32>> {
+    let mut is_selected = Vec::new();
+    for list in lists {
+        let list = list.strip_prefix("trace=").unwrap_or(list).as_bytes();
+        let (wanted, list) = list.strip_prefix(b"!").map_or((true, list), |rest| (false, rest));
+        is_selected.resize(table.calls.len(), !wanted);
+        for pattern in list.split(|&byte| byte == b',') {
+            let mut matches_any = false;
+            for (call, is_selected) in table.calls.iter().zip(&mut is_selected) {
+                if glob_matches(pattern, call.name.as_bytes()) {
+                    (*is_selected, matches_any) = (wanted, true);
+                }
+            }
+            if !matches_any {
+                let (pattern, arch) = (Escaped(pattern), table.arch.name());
+                return Err(usage!("eprof knows no system call `{pattern}` on {arch}; try '*{pattern}*'"));
+            }
+        }
+    }
+    let numbers: Vec<u32> = table
+        .calls
+        .iter()
+        .zip(is_selected)
+        .filter_map(|(call, is_in)| is_in.then_some(call.number))
+        .collect();
+    if numbers.is_empty() && !lists.is_empty() {
+        return Err(usage!("-e leaves no system call to trace"));
+    }
+    Ok(numbers)
+}
+
+/// `numbers` are in order.
+fn number_filter(numbers: &[u32]) -> String {
+    let mut filter = String::new();
+    for run in numbers.chunk_by(|before, after| before + 1 == *after) {
+        filter.push_str(if filter.is_empty() { "" } else { "||" });
+        let _ = match run {
+            [first, .., last] => write!(filter, "(id>={first}&&id<={last})"),
+            _ => write!(filter, "id=={}", run[0]),
+        };
+    }
+    filter
+}
+
+/// Filters know a thread by its ID in the first PID namespace, which has this inode.
+fn sees_real_ids() -> bool {
+    std::fs::read_link("/proc/self/ns/pid").map_or(true, |link| link.as_os_str() == "pid:[4026531836]")
+}
+
+/// Events for the calls with these `numbers`, or all if there are none, by any but the `hidden` threads.
+pub fn events(table: &Table, numbers: &[u32], hidden: &[i32]) -> Result<SyscallEvents> {
+    let mut events = Events::default();
+    let tracefs = events.tracefs()?;
+    tracefs.remove_stale();
+    if tracefs.names("raw_syscalls:*")?.is_empty() {
+        return Err(failure!("this kernel has no raw_syscalls tracepoints: it needs CONFIG_FTRACE_SYSCALLS"));
+    }
+    let mut formats =
+        vec![tracefs.format("raw_syscalls", "sys_enter")?, tracefs.format("raw_syscalls", "sys_exit")?];
+    let long_size = formats[0].field("id").map_or(0, |id| id.size);
+
+    let has_path = |&number: &u32| table.pointees(number).any(|(_, pointee)| pointee == Pointee::Path);
+    let mut probe = None;
+    if numbers.is_empty() || numbers.iter().any(has_path) {
+        match path_probe(long_size).and_then(|added| Ok((added.format()?, added))) {
+            Ok((format, added)) => {
+                formats.push(format);
+                probe = Some(added);
+            }
+            Err(error) => note!("showing pointers, not paths: {error}"),
+        }
+    }
+    let layout = Layout::new(&formats, ENDIAN).filter(|_| matches!(long_size, 4 | 8));
+    let layout = layout.ok_or_else(|| failure!("the format files of raw_syscalls make no sense"))?;
+
+    for format in formats {
+        let mut event = Event::tracepoint(format);
+        if long_size == 8 {
+            // Any one register comes with the word size of its process.
+            (event.attr.sample_type, event.attr.user_registers) = (field::REGS_USER, 1);
+        }
+        events.list.push(event);
+        if events.list.len() == 2 && !numbers.is_empty() {
+            events.set_filter(0, number_filter(numbers).as_bytes())?;
+        }
+    }
+    // The tracer leaves out whatever does not fit here.
+    let room = LONGEST_FILTER.saturating_sub(number_filter(numbers).len()) / "&&common_pid!=4194304".len();
+    let filter =
+        hidden.iter().take(room).fold(String::new(), |text, tid| format!("{text}&&common_pid!={tid}"));
+    if !filter.is_empty() && sees_real_ids() {
+        events.set_filter(0, &filter.as_bytes()[2..])?;
+    }
+    Ok(SyscallEvents { events, layout, probe })
+}
+
+/// `getname_flags` returns a `struct filename`, which starts with the kernel's copy of the name and
+/// the user's pointer. Reading the user's memory at entry would fault on pages not yet touched.
+fn path_probe(long_size: usize) -> Result<Temporary> {
+    let regs = PtRegs::of(Arch::from_name(&sys::machine::names().arch));
+    let regs = regs.ok_or_else(|| failure!("eprof cannot place probes on this architecture"))?;
+    let member = |name: &str, offsets: &[i64], kind| Argument {
+        name: name.into(),
+        fetch: Fetch { base: Base::Register(regs.result), offsets: offsets.to_vec() },
+        low: None,
+        kind,
+    };
+    Temporary::add(vec![Definition {
+        group: String::new(),
+        event: "path".into(),
+        is_return: true,
+        point: Point::Kernel { module: String::new(), symbol: "getname_flags".into(), offset: 0 },
+        arguments: vec![
+            member("pointer", &[long_size as i64], Kind::Integer { style: 'x', size: long_size as u8 }),
+            member("path", &[0, 0], Kind::Other("string".into())),
+        ],
+        regs,
+    }])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn filter(lists: &[&str]) -> Result<String> {
+        let lists: Vec<String> = lists.iter().map(|list| list.to_string()).collect();
+        select(&Table::of(Arch::X86_64), &lists).map(|numbers| number_filter(&numbers))
+    }
+
+    #[test]
+    fn names_become_a_filter_on_numbers() {
+        assert_eq!(filter(&["read,write", "trace=openat*"]).unwrap(), "(id>=0&&id<=1)||id==257||id==437");
+        assert!(filter(&["!write,open"]).unwrap().starts_with("id==0||(id>=3&&id<="));
+        for wrong in ["opne", "", "!*"] {
+            assert_eq!(filter(&[wrong]).unwrap_err().status(), 2);
+        }
+    }
+}
