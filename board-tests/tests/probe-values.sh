@@ -11,7 +11,6 @@ many h tenth
 members o->tag:u o->low o->high o->port:u o->inner.depth o->next->big byte=o->inner.depth:u8
 strings=members o->name:string o->label:string cell=o->grid[1][2] letter=o->name[1]:u
 members%return \$retval->depth
-by_value after
 addressed kept
 countdown n
 countdown:3 n
@@ -26,7 +25,6 @@ many h=8 tenth=10000000000
 members tag=120 low=5 high=100 port=65000 depth=-2 big=-6000000000 byte=254
 strings name="named" label="label" cell=-6 letter=97
 members__return depth=-300
-by_value after=11
 addressed kept=40
 countdown n=3
 countdown_L3 n=3
@@ -55,6 +53,14 @@ for build in 'gcc -O0 -gdwarf-4' 'gcc -O0 -gdwarf-5 -pie' 'gcc -O2 -gdwarf-4 -pi
 		hits ./values
 		echo 'many ninth=-9' | hits_are "$build"
 	fi
+	case "$MACHINE $build" in
+	'e300 clang -O0'*) refused 'prologue has not stored it' -x values 'by_value after' ;;
+	*)
+		board -n "eprof probe -x values 'by_value after'" >added
+		hits ./values
+		echo 'by_value after=11' | hits_are "$build"
+		;;
+	esac
 	case $build in
 	*-O2*) refused 'cannot fetch unused .*optimised out' -x values "values.c:$(line_of FORGOTTEN values.c) unused" ;;
 	esac

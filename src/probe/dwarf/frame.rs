@@ -53,8 +53,8 @@ impl Dwarf<'_> {
         let flags = words(self.text(self.root(function.unit), dw::DW_AT_producer));
         let has_home = |parameter: &Die| match self.own(*parameter, dw::DW_AT_location) {
             Some(Value::Exprloc(code)) => is_gcc || matches!(code.0.slice(), [0x70..=0x8f | 0x91, ..]),
-            // Clang follows a structure that is passed by its address with a list even then.
-            list => list.is_some() && !is_gcc && self.kind_of(*parameter).class == Class::Record,
+            // Clang gives a list to a structure that it copies, and then marks the prologue's end too early.
+            _ => false,
         };
         // Clang describes a function's calls only when it optimises.
         let describes_calls = [dw::DW_AT_call_all_calls, dw::DW_AT_GNU_all_call_sites]
