@@ -16,12 +16,34 @@ make board-shell  Open a shell on an emulated board (BOARD=name, e300 by default
     SLOW=1          count time in instructions, 250 million a second
     MEM=MiB         the board's memory
 make bpf          Rebuild the objects in bpf-prebuilt/; bpf-check only compares them
+make examples     Run the examples of --help and the docs that need no board (V=1 lists them)
+make portable     Build with the oldest supported Rust, and check the source for aarch64
+make packaging    Lint the Yocto layer, and hold packaging/ against Cargo.toml and Cargo.lock
+make yocto-crates Write the Yocto crate list from Cargo.lock
+make install      Install eprof and its man page (PREFIX=/usr/local, DESTDIR=)
+make release      Write tarballs and checksums to dist/release/ (BOARD=name for one board)
+make release-check  Try each way to build and install the release (BOARD=name, e300 by default)
+make cross        Build in a container, with cross (BOARD=name, e300 by default)
 make clean        Remove target/ and dist/
 
 Toolchains and kernels are kept in $$EPROF_CACHE, by default ~/.cache/eprof.
 endef
 
 .PHONY: help run test lint dist board-test board-shell bpf bpf-check clean
+.PHONY: examples portable packaging yocto-crates install release release-check cross
+
+PREFIX ?= /usr/local
+BUILT = $(or $(CARGO_TARGET_DIR),target)
+ONE_BOARD = $(or $(BOARD),e300)
+
+# cross itself looks only for Cross.toml.
+export CROSS_CONFIG := $(CURDIR)/cross.toml
+CROSS_e300 = powerpc-unknown-linux-musl
+CROSS_armv7 = armv7-unknown-linux-musleabihf
+CROSS_s390x = s390x-unknown-linux-musl
+CROSS_TRIPLE = $(or $(CROSS_$(ONE_BOARD)),$(error cross builds for e300, armv7 or s390x))
+# cross builds a standard library only with a nightly Rust.
+CROSS_RUST ?= $(if $(filter armv7,$(ONE_BOARD)),stable,nightly)
 
 # Through the environment and unexpanded, so that CMD may hold any shell text.
 unexport CMD
@@ -48,7 +70,38 @@ board-test:
 	@board-tests/run $(BOARD)
 
 board-shell:
-	@board-tests/shell $(or $(BOARD),e300)
+	@board-tests/shell $(ONE_BOARD)
+
+examples:
+	@scripts/cargo build --locked
+	@scripts/check-examples "$(BUILT)/debug/eprof"
+
+portable:
+	@scripts/check-portable
+
+packaging:
+	@scripts/check-packaging
+
+yocto-crates:
+	scripts/yocto-crates >packaging/meta-eprof/recipes-devtools/eprof/eprof-crates.inc
+
+install:
+	scripts/cargo build --locked --release
+	scripts/man "$(BUILT)/release/eprof" >"$(BUILT)/release/eprof.1"
+	install -D -m 755 "$(BUILT)/release/eprof" "$(DESTDIR)$(PREFIX)/bin/eprof"
+	install -D -m 644 "$(BUILT)/release/eprof.1" "$(DESTDIR)$(PREFIX)/share/man/man1/eprof.1"
+
+release: RELEASED = $(sort host $(or $(BOARD),e300 armv7 s390x))
+release:
+	@QUICK= scripts/dist $(RELEASED)
+	@scripts/release $(RELEASED)
+
+release-check: release
+	@scripts/check-release $(ONE_BOARD)
+
+cross:
+	cross +$(CROSS_RUST) build --locked --release --no-default-features --features board --target $(CROSS_TRIPLE)
+	scripts/check-binary $(ONE_BOARD) "$(BUILT)/$(CROSS_TRIPLE)/release/eprof"
 
 bpf:
 	@scripts/bpf

@@ -1,0 +1,1 @@
+include $(BR2_EXTERNAL_EPROF_PATH)/package/eprof/eprof.mk
