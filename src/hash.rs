@@ -41,6 +41,7 @@ pub struct WordHasher(u32);
 
 impl Hasher for WordHasher {
     #[inline]
+    #[cfg_attr(board_build, optimize(speed))]
     fn write(&mut self, mut bytes: &[u8]) {
         while let Some((word, rest)) = bytes.split_first_chunk() {
             self.write_u32(u32::from_ne_bytes(*word));

@@ -17,6 +17,7 @@ mod hash;
 mod model;
 mod probe;
 mod record;
+mod sort;
 mod symbols;
 #[allow(unsafe_code)]
 mod sys;

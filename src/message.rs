@@ -1,9 +1,9 @@
 //! Errors, and the other lines that eprof writes on standard error.
 
+use std::cell::RefCell;
 use std::fmt;
 use std::io::{self, Write};
 use std::sync::atomic::{AtomicU8, Ordering};
-use std::sync::{Mutex, PoisonError};
 
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -85,8 +85,12 @@ impl fmt::Display for Cause<'_> {
 }
 
 static VERBOSITY: AtomicU8 = AtomicU8::new(0);
-static HELD: Mutex<Option<String>> = Mutex::new(None);
 const MOST_HELD_BYTES: usize = 64 << 10;
+
+thread_local! {
+    /// Only the main thread speaks.
+    static HELD: RefCell<Option<String>> = const { RefCell::new(None) };
+}
 
 pub fn set_verbosity(level: u8) {
     VERBOSITY.store(level, Ordering::Relaxed);
@@ -102,31 +106,33 @@ pub fn say(level: u8, text: fmt::Arguments) {
         return;
     }
     let line = format!("eprof: {text}\n");
-    match &mut *HELD.lock().unwrap_or_else(PoisonError::into_inner) {
+    HELD.with_borrow_mut(|held| match held {
         Some(held) if held.len() < MOST_HELD_BYTES => held.push_str(&line),
         Some(_) => {}
         None => write_stderr(&line),
-    }
+    });
 }
 
 /// Keeps lines back until [`release`], because they would be drawn over a full screen and lost.
 pub fn hold() {
-    *HELD.lock().unwrap_or_else(PoisonError::into_inner) = Some(String::new());
+    HELD.set(Some(String::new()));
 }
 
 /// The last line that is being held back.
 pub fn last_held() -> Option<String> {
-    let held = HELD.lock().unwrap_or_else(PoisonError::into_inner);
-    crate::text::lines(held.as_ref()?.as_bytes().trim_ascii())
-        .last()
-        .filter(|line| !line.is_empty())
-        .map(crate::text::escape)
+    HELD.with_borrow(|held| {
+        let last = crate::text::lines(held.as_ref()?.as_bytes().trim_ascii()).last();
+        last.filter(|line| !line.is_empty()).map(crate::text::escape)
+    })
+}
+
+/// Ends [`hold`], and returns the lines instead of printing them.
+pub fn take_held() -> String {
+    HELD.take().unwrap_or_default()
 }
 
 pub fn release() {
-    if let Some(held) = HELD.lock().unwrap_or_else(PoisonError::into_inner).take() {
-        write_stderr(&held);
-    }
+    write_stderr(&take_held());
 }
 
 /// Unlike `eprint!`, this survives a standard error that went away with the ssh link.

@@ -68,3 +68,14 @@ impl Drop for Scratch {
         let _ = std::fs::remove_dir_all(&self.0);
     }
 }
+
+/// The checked-in recordings, each with the name of its board.
+pub fn recordings() -> impl Iterator<Item = (&'static str, Vec<u8>)> {
+    ["e300", "armv7", "s390x"]
+        .into_iter()
+        .map(|board| (board, fixture(&format!("recordings/{board}-v1.data"))))
+}
+
+pub fn fixture(path: &str) -> Vec<u8> {
+    std::fs::read(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests").join(path)).unwrap()
+}

@@ -10,7 +10,7 @@ use crate::arch::Writer;
 use crate::data::attr::{flag, ATTR_SIZE};
 use crate::data::features::feature;
 use crate::data::record::{kind, take_record, Header, HEADER_SIZE, LARGEST_RECORD};
-use crate::data::{fact, Decoder, Facts, Item, Note, Sample, Sink, Sorter};
+use crate::data::{fact, Decoder, Facts, Item, Note, PlainLayout, Sample, Sink, Sorter};
 use crate::message::{Cause, Result};
 use crate::sys::perf::{Control, Kernel, Linux};
 use crate::sys::process::{self, Streams};
@@ -75,6 +75,7 @@ pub struct Session {
 /// Decodes records for the sink.
 struct Delivery {
     decoder: Decoder,
+    plain: Option<PlainLayout>,
     /// Process records may have been lost.
     is_stale: bool,
 }
@@ -93,12 +94,16 @@ impl Delivery {
     }
 
     #[inline(never)]
+    #[cfg_attr(board_build, optimize(speed))]
     fn all(&mut self, mut records: &[u8], sink: &mut dyn Sink) -> Result<()> {
-        while let Some((header, record)) = take_record(&mut records, ENDIAN) {
+        loop {
+            if let Some(samples) = self.plain.and_then(|layout| layout.take(&mut records)) {
+                sink.plain_samples(samples)?;
+            }
+            let Some((header, record)) = take_record(&mut records, ENDIAN) else { return Ok(()) };
             self.is_stale |= header.kind == kind::LOST;
             self.one(header, record, sink)?;
         }
-        Ok(())
     }
 
     /// Delivers records of our own making.
@@ -156,6 +161,7 @@ impl Session {
         if !fallback.is_empty() {
             facts.set(fact::FALLBACK, fallback.as_bytes());
         }
+        let plain = PlainLayout::of(&events[0].attr).filter(|_| events.len() == 1);
         Ok(Session {
             facts,
             events,
@@ -165,7 +171,7 @@ impl Session {
             queue: Queue::new(rings, fds, ring_bytes),
             workload,
             batch: Batch::default(),
-            delivery: Delivery { decoder: Decoder::new(ENDIAN), is_stale: false },
+            delivery: Delivery { decoder: Decoder::new(ENDIAN), plain, is_stale: false },
             duration: options.duration,
             started: 0,
             deadline: u64::MAX,
@@ -204,7 +210,7 @@ impl Session {
     }
 
     fn trailer(&self) -> Vec<u8> {
-        self.events[0].attr.trailer(0, ENDIAN)
+        self.events[0].attr.trailer()
     }
 
     fn snapshot(&mut self, pids: &[i32], replaces: bool, sink: &mut dyn Sink) -> Result<()> {
@@ -216,16 +222,14 @@ impl Session {
 
     /// Sleeps until there is much to deliver, something happens, `other` is ready, or `until`.
     pub fn wait(&mut self, until: u64, other: &mut Watch) {
-        let until = until.min(self.deadline).max(sys::now());
+        let until = until.min(self.deadline);
         let mut watches = [Watch::readable(signals::wake_fd()), *other];
         sys::poll(&mut watches, until);
         *other = watches[1];
         if watches[0].is_ready() {
             signals::clear_wakes();
         }
-        if sys::now().saturating_sub(until) > SECOND / 4 {
-            self.look_for_hog();
-        }
+        self.check_lateness(until);
     }
 
     /// Ask before [`Session::deliver`], so that the last records are not left behind.
@@ -276,10 +280,13 @@ impl Session {
             }
             // News of a gap must follow all that came before it, or a trace pairs calls across it.
             let release = if self.batch.dropped_samples == 0 { Sorter::end_round } else { Sorter::finish };
-            release(sorter, ENDIAN, &mut |_, record| delivery.all(record, sink))?;
-        } else {
-            delivery.all(&self.batch.records, sink)?;
+            self.batch.records.clear();
+            release(sorter, ENDIAN, &mut |_, record| {
+                self.batch.records.extend_from_slice(record);
+                Ok(())
+            })?;
         }
+        delivery.all(&self.batch.records, sink)?;
         delivery.is_stale |= self.batch.dropped_others;
         if self.batch.dropped_samples != 0 {
             let trailer = self.trailer();
@@ -298,12 +305,19 @@ impl Session {
     /// Stops the events and the workload, and delivers what is left.
     pub fn finish(&mut self, sink: &mut dyn Sink) -> Result<()> {
         self.queue.control(&Control::Disable);
+        self.check_lateness(self.deadline);
         self.deadline = self.deadline.min(sys::now());
         self.next_snapshot = u64::MAX;
         // While the workload lives, its files can still be reached through `/proc`.
         let delivered = self.deliver(sink).and_then(|()| self.report_status(sink));
         self.workload = None;
         delivered
+    }
+
+    fn check_lateness(&mut self, due: u64) {
+        if sys::now().saturating_sub(due) > SECOND / 4 {
+            self.look_for_hog();
+        }
     }
 
     fn look_for_hog(&mut self) {

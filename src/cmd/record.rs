@@ -91,6 +91,7 @@ fn run(args: &Args) -> Result<u8> {
     let content = Content {
         names: !flags.no_symbols,
         unwinds: session.events[0].attr.samples(field::CALLCHAIN) && !keeps_raw_stacks,
+        swaps: !keeps_raw_stacks && session.events.iter().any(|event| event.attr.samples(field::RAW)),
     };
     let model = Model::new(Sources::default(), ENDIAN, true);
     let mut recorder =

@@ -4,7 +4,7 @@ use super::attr::{field, flag, Attr, SMALLEST_ATTR};
 use super::features::feature;
 use super::record::{decode_side_band, kind, Header, Item, HEADER_SIZE};
 use super::{Note, Sample};
-use crate::arch::{Cursor, Endian, Writer};
+use crate::arch::{Cursor, Endian};
 use crate::hash::Map;
 use crate::text::until_nul;
 
@@ -40,6 +40,10 @@ impl Decoder {
         }
         self.attrs.push(attr);
         Ok(Item::Event(attr))
+    }
+
+    pub fn attr(&self, event: usize) -> Attr {
+        self.attrs.get(event).copied().unwrap_or_default()
     }
 
     pub fn has_events(&self) -> bool {
@@ -140,11 +144,7 @@ impl Decoder {
 impl Attr {
     /// The trailer for a record that we make up. perf applies one with time zero at once, and
     /// counts ID zero to the first event.
-    pub fn trailer(&self, time: u64, endian: Endian) -> Vec<u8> {
-        let mut trailer = Vec::new();
-        for field in TRAILER.into_iter().filter(|&field| self.samples(field)) {
-            Writer::new(&mut trailer, endian).u64(if field == field::TIME { time } else { 0 });
-        }
-        trailer
+    pub fn trailer(&self) -> Vec<u8> {
+        vec![0; 8 * TRAILER.iter().filter(|&&field| self.samples(field)).count()]
     }
 }

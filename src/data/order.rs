@@ -6,6 +6,7 @@
 use super::record::{take_record, Header};
 use crate::arch::Endian;
 use crate::message::Result;
+use crate::sort::sort_pairs;
 
 /// Writers that mark no rounds are sorted in windows of this size.
 const MOST_HELD_BYTES: usize = if cfg!(feature = "pc") { 256 << 20 } else { 8 << 20 };
@@ -22,6 +23,7 @@ pub struct Sorter {
 }
 
 impl Sorter {
+    #[cfg_attr(board_build, optimize(speed))]
     pub fn push(&mut self, time: u64, record: &[u8]) {
         self.index.push((time, self.records.len()));
         self.records.extend_from_slice(record);
@@ -30,7 +32,7 @@ impl Sorter {
 
     pub fn end_round(&mut self, endian: Endian, each: Release) -> Result<()> {
         let limit = std::mem::replace(&mut self.newest_of_last_round, self.newest);
-        self.index.sort_unstable();
+        sort_pairs(&mut self.index);
         self.release(self.index.partition_point(|&(time, _)| time <= limit), endian, each)
     }
 
@@ -39,7 +41,7 @@ impl Sorter {
         if self.records.len() < MOST_HELD_BYTES {
             return Ok(());
         }
-        self.index.sort_unstable();
+        sort_pairs(&mut self.index);
         self.release(self.index.len() / 2, endian, each)
     }
 
@@ -48,6 +50,7 @@ impl Sorter {
         self.end_round(endian, each)
     }
 
+    #[cfg_attr(board_build, optimize(speed))]
     fn release(&mut self, count: usize, endian: Endian, each: Release) -> Result<()> {
         let mut kept = Vec::new();
         for (position, (_, offset)) in self.index.iter_mut().enumerate() {

@@ -97,6 +97,7 @@ pub enum Mode {
 }
 
 impl Mode {
+    #[inline(always)]
     pub fn of(misc: u16) -> Mode {
         match misc & misc::MODE_MASK {
             misc::KERNEL => Mode::Kernel,

@@ -41,6 +41,7 @@ pub struct UserState<'a> {
 }
 
 impl<'a> Sample<'a> {
+    #[inline(always)]
     pub fn mode(&self) -> Mode {
         Mode::of(self.misc)
     }
@@ -90,6 +91,7 @@ impl<'a> Sample<'a> {
     }
 
     #[inline(never)]
+    #[cfg_attr(board_build, optimize(speed))]
     fn parse_variable_part(&mut self, mut body: Cursor<'a>, attr: &Attr) -> Option<()> {
         if attr.samples(field::READ) {
             let count = |bits: u64| u64::from((attr.read_format & bits).count_ones());

@@ -6,7 +6,7 @@ use object::elf::PT_LOAD;
 
 /// Code is summed in this many pieces, spread evenly, so that a large file costs no more.
 const PIECES: u64 = 32;
-const PIECE_BYTES: u64 = 4096;
+const PIECE_BYTES: u64 = 2048;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Identity {
@@ -103,9 +103,10 @@ impl Identity {
         self.debug_link.as_ref().is_some_and(|link| Some(link.1) == sum)
     }
 
-    pub fn encode(&self, endian: Endian) -> Vec<u8> {
+    /// Little-endian on every board.
+    pub fn encode(&self) -> Vec<u8> {
         let mut bytes = Vec::new();
-        let mut out = Writer::new(&mut bytes, endian);
+        let mut out = Writer::new(&mut bytes, Endian::Little);
         out.u16(self.build_id.len() as u16).bytes(&self.build_id).u16(self.segments.len() as u16);
         for segment in &self.segments {
             out.u64(segment.offset).u64(segment.address).u64(segment.file_size);
@@ -116,7 +117,8 @@ impl Identity {
         bytes
     }
 
-    pub fn decode(mut bytes: Cursor) -> Option<Identity> {
+    pub fn decode(bytes: &[u8]) -> Option<Identity> {
+        let mut bytes = Cursor::new(bytes, Endian::Little);
         let size = bytes.u16()?;
         let mut identity = Identity::from_build_id(bytes.take(size.into())?);
         for _ in 0..bytes.u16()? {
@@ -143,6 +145,7 @@ impl CodeSum {
 }
 
 /// zlib's CRC-32. A crate's tables would add 16 KB to every board's binary.
+#[cfg_attr(board_build, optimize(speed))]
 pub(super) fn crc32(sum: u32, bytes: &[u8]) -> u32 {
     static TABLE: [u32; 256] = {
         let (mut table, mut step) = ([0; 256], 0);

@@ -14,6 +14,7 @@ pub enum KallsymsError {
     Unusable(Unusable),
 }
 
+#[cfg_attr(board_build, optimize(speed))]
 pub fn read_kallsyms(path: &Path) -> Result<Kallsyms, KallsymsError> {
     // Only x86's per-CPU variables start at zero in a list that shows addresses.
     const MOST_ZEROS: usize = 64;

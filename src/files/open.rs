@@ -58,6 +58,7 @@ pub fn read_small(path: &str) -> Vec<u8> {
 
 /// Streams lines through a fixed buffer until `each` returns false. Lines end at LF, or at CR in a
 /// file that has no LF; one that outgrows the buffer is skipped.
+#[cfg_attr(board_build, optimize(speed))]
 pub fn for_each_line(input: &mut dyn Read, each: &mut dyn FnMut(&[u8]) -> bool) -> io::Result<()> {
     let mut buffer = [0; 8192];
     let (mut held, mut skipping, mut newline) = (0, false, None);
@@ -71,8 +72,9 @@ pub fn for_each_line(input: &mut dyn Read, each: &mut dyn FnMut(&[u8]) -> bool) 
         if newline.is_none() && (at_end || filled == buffer.len()) {
             newline = memchr::memchr(b'\r', &buffer[..filled]).map(|_| b'\r');
         }
-        let mut rest = &buffer[..filled];
-        while let Some(end) = memchr::memchr(newline.unwrap_or(b'\n'), rest) {
+        let (mut rest, finder) =
+            (&buffer[..filled], memchr::arch::all::memchr::One::new(newline.unwrap_or(b'\n')));
+        while let Some(end) = finder.find(rest) {
             if !std::mem::take(&mut skipping) && !each(&rest[..end]) {
                 return Ok(());
             }

@@ -2,7 +2,6 @@
 
 use super::processes::Mapping;
 use super::{FrameId, Gap, Model, NameId};
-use crate::arch::Cursor;
 use crate::data::{Inode, Mmap, Mode, Note};
 use crate::files::live::{Mapped, Stamp};
 use crate::files::{Found, Identity};
@@ -195,7 +194,7 @@ impl Model {
         let dso = &mut self.dsos[id as usize];
         match *note {
             Note::File { gap, identity, .. } => {
-                dso.identity = Identity::decode(Cursor::new(identity, self.endian)).unwrap_or_default();
+                dso.identity = Identity::decode(identity).unwrap_or_default();
                 dso.gap = if dso.has_file { dso.gap } else { Gap::from_code(gap) };
             }
             Note::Image { bytes, .. } => dso.image = bytes.to_vec(),

@@ -70,7 +70,7 @@ impl Model {
     #[inline(always)]
     pub fn context(&mut self, sample: &Sample) -> Context {
         match self.processes.recent {
-            Some((pid, tid, context)) if (pid, tid) == (sample.pid, sample.tid) => context,
+            Some((pid, tid, context)) if pid == sample.pid && tid == sample.tid => context,
             _ => self.switch_context(sample.pid, sample.tid),
         }
     }
@@ -100,7 +100,7 @@ impl Model {
             Mode::Other => OTHER_SPACE,
         };
         match self.cache.0.get(Cache::slot(space, address)) {
-            Some(&(known, known_space, frame)) if (known, known_space) == (address, space) => frame,
+            Some(&(known, known_space, frame)) if known == address && known_space == space => frame,
             _ => self.look_up(sample.pid, space, mode, address),
         }
     }

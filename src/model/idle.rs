@@ -49,7 +49,7 @@ impl IdleClock {
 
     #[inline(always)]
     pub fn see(&mut self, sample: &Sample) {
-        if self.event != Some(sample.event) {
+        if !matches!(self.event, Some(event) if event == sample.event) {
             return;
         }
         let cpu = sample.cpu as usize % MOST_CPUS;
@@ -69,6 +69,15 @@ impl IdleClock {
             self.pending.busy_time = self.pending.busy_time.wrapping_add(since);
             self.pending.busy_samples += 1;
         }
+    }
+
+    /// The sample's time counts as neither busy nor idle.
+    #[inline(never)]
+    pub fn leave_out(&mut self, sample: &Sample) {
+        let before = self.pending;
+        self.see(sample);
+        let time = self.pending.busy_time.wrapping_sub(before.busy_time);
+        self.pending = Totals { unknown_time: before.unknown_time.saturating_add(time), ..before };
     }
 
     pub fn lose(&mut self, samples: u64) {

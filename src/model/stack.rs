@@ -51,6 +51,7 @@ impl Model {
     }
 
     /// Always yields at least the leaf.
+    #[cfg_attr(board_build, optimize(speed))]
     pub fn stack(&mut self, sample: &Sample, stack: &mut Stack) {
         stack.addresses.clear();
         stack.frames.clear();
@@ -69,6 +70,7 @@ impl Model {
         }
     }
 
+    #[cfg_attr(board_build, optimize(speed))]
     fn unwind(&mut self, sample: &Sample, stack: &mut Stack) {
         let (mut kernel, mut user, mut mode) = (Chain::new(), Chain::new(), sample.mode());
         for at in (0..sample.chain.len()).step_by(8) {

@@ -1,11 +1,14 @@
 //! Passes records to the output, with each name before the first sample that needs it.
 
 use super::Output;
-use crate::arch::Writer;
+use crate::arch::{Endian, Writer};
 use crate::data::attr::{field, flag, ATTR_SIZE};
 use crate::data::features::feature;
 use crate::data::record::{kind, misc, take_record, HEADER_SIZE, LARGEST_RECORD};
-use crate::data::{Attr, Item, Mmap, Mode, Note, Sample, Sink, CONTEXT_KERNEL, CONTEXT_USER};
+use crate::data::{
+    to_little_endian, Attr, Decoder, Item, Mmap, Mode, Note, PlainSamples, Sample, Sink, CONTEXT_KERNEL,
+    CONTEXT_USER,
+};
 use crate::message::Result;
 use crate::model::{Kind, Model, News, Stack};
 use crate::symbols::MOST_NAME_BYTES;
@@ -20,6 +23,8 @@ pub struct Content {
     pub names: bool,
     /// Turn registers and stack copies into plain call chains.
     pub unwinds: bool,
+    /// See [`to_little_endian`].
+    pub swaps: bool,
 }
 
 pub struct Recorder {
@@ -35,6 +40,7 @@ pub struct Recorder {
     /// The buffer is looked at when it grows beyond this.
     mark: usize,
     has_failed: bool,
+    swapper: Option<Decoder>,
     stack: Stack,
     /// Without names: the addresses around the last kernel and user sample whose file is recorded,
     /// and the process of the latter.
@@ -57,6 +63,7 @@ impl Recorder {
             buffer,
             mark: 0,
             has_failed: false,
+            swapper: content.swaps.then(|| Decoder::new(ENDIAN)),
             stack,
             identified,
         }
@@ -102,7 +109,14 @@ impl Recorder {
 
     fn flush(&mut self) -> Result<()> {
         let before = self.output.written;
-        let result = if self.has_failed { Ok(()) } else { self.output.write(&self.buffer) };
+        // The board's own order is known when it is built, and most boards need none of this.
+        let swapper = self.swapper.as_mut().filter(|_| ENDIAN == Endian::Big);
+        let swapped = swapper.map(|decoder| to_little_endian(&self.buffer, decoder));
+        let result = if self.has_failed {
+            Ok(())
+        } else {
+            self.output.write(swapped.as_ref().unwrap_or(&self.buffer))
+        };
         let result = result.map_err(|error| {
             self.has_failed = true;
             let saved = count_samples(&self.buffer[..(self.output.written - before) as usize]);
@@ -127,7 +141,7 @@ impl Recorder {
                         file,
                         jit_pid,
                         gap: gap as u32,
-                        identity: &dso.identity.encode(ENDIAN),
+                        identity: &dso.identity.encode(),
                     });
                     // No sysroot has the kernel's code for user space, and a raw stack may pass through it.
                     if !dso.image.is_empty() && !self.content.unwinds && self.model.has_stacks(0) {
@@ -156,10 +170,7 @@ impl Recorder {
                         path,
                         ..Mmap::default()
                     };
-                    out.mmap(
-                        &Mmap { generation: dso.into(), ..map },
-                        &self.model.events[0].attr.trailer(0, ENDIAN),
-                    );
+                    out.mmap(&Mmap { generation: dso.into(), ..map }, &self.model.events[0].attr.trailer());
                 }
             }
         }
@@ -167,17 +178,38 @@ impl Recorder {
     }
 
     #[inline(always)]
-    fn write_any_news(&mut self) {
-        if self.model.news.as_ref().is_some_and(|news| !news.is_empty()) {
-            self.write_news();
+    fn has_news(&self) -> bool {
+        matches!(&self.model.news, Some(news) if !news.is_empty())
+    }
+
+    /// Makes the model learn what a reader will need for the sample's own address.
+    #[inline(always)]
+    fn look_up(&mut self, sample: &Sample) {
+        if self.content.names {
+            self.model.frame_at(sample, sample.mode(), sample.ip);
+        } else {
+            self.identify(sample);
         }
+    }
+
+    /// Takes as many samples of `size` bytes as the limit allows.
+    fn copy_samples(&mut self, mut records: &[u8], size: usize) -> Result<()> {
+        while !records.is_empty() && !self.is_full {
+            let (start, room) = (self.buffer.len(), self.mark.saturating_sub(self.buffer.len()));
+            let (piece, rest) = records.split_at(records.len().min((room / size).max(1) * size));
+            self.buffer.extend_from_slice(piece);
+            (self.samples, records) = (self.samples + (piece.len() / size) as u64, rest);
+            self.commit(start)?;
+        }
+        Ok(())
     }
 
     /// Writes the sample with a chain of true frames in place of all that led to them.
     #[inline(never)]
+    #[cfg_attr(board_build, optimize(speed))]
     fn write_unwound(&mut self, record: &[u8], sample: &Sample) {
         self.model.stack(sample, &mut self.stack);
-        self.write_any_news();
+        self.write_news();
         let room = (LARGEST_RECORD - sample.chain_offset - sample.raw.len()).saturating_sub(32) / 8;
         let addresses = &self.stack.addresses[..self.stack.addresses.len().min(room)];
         let (kernel, user) = addresses.split_at(self.stack.kernel_depth.min(addresses.len()));
@@ -207,7 +239,7 @@ impl Recorder {
         } else {
             self.identify(sample);
         }
-        self.write_any_news();
+        self.write_news();
         let stack = sample.user.stack;
         if stack.is_empty() {
             return self.buffer.extend_from_slice(record);
@@ -226,8 +258,9 @@ impl Recorder {
     #[inline(always)]
     fn identify(&mut self, sample: &Sample) {
         let (is_user, (known, pid)) = (sample.mode() == Mode::User, &mut self.identified);
-        if !known[usize::from(is_user)].contains(&sample.ip) || (is_user && *pid != sample.pid) {
-            known[usize::from(is_user)] = self.model.identify_only(sample.pid, sample.mode(), sample.ip);
+        let known = &mut known[usize::from(is_user)];
+        if sample.ip < known.start || sample.ip >= known.end || (is_user && *pid != sample.pid) {
+            *known = self.model.identify_only(sample.pid, sample.mode(), sample.ip);
             *pid = if is_user { sample.pid } else { *pid };
         }
     }
@@ -241,12 +274,10 @@ impl Sink for Recorder {
         } else if record.len() > sample.chain_offset && self.model.has_stacks(sample.event) {
             self.write_raw_stack(record, sample);
         } else {
-            if self.content.names {
-                self.model.frame_at(sample, sample.mode(), sample.ip);
-            } else {
-                self.identify(sample);
+            self.look_up(sample);
+            if self.has_news() {
+                self.write_news();
             }
-            self.write_any_news();
             self.buffer.extend_from_slice(record);
         }
         self.samples += 1;
@@ -256,13 +287,31 @@ impl Sink for Recorder {
         Ok(())
     }
 
+    #[cfg_attr(board_build, optimize(speed))]
+    fn plain_samples(&mut self, mut samples: PlainSamples) -> Result<()> {
+        let (all, size, mut sample) = (samples.records, samples.record_size(), Sample::default());
+        let mut copied = 0;
+        while samples.next_into(&mut sample).is_some() {
+            self.look_up(&sample);
+            if self.has_news() {
+                let before_sample = all.len() - samples.records.len() - size;
+                self.copy_samples(&all[copied..before_sample], size)?;
+                copied = before_sample;
+                let start = self.buffer.len();
+                self.write_news();
+                self.commit(start)?;
+            }
+        }
+        self.copy_samples(&all[copied..], size)
+    }
+
     fn other(&mut self, record: &[u8], item: &Item) -> Result<()> {
         let start = self.buffer.len();
         self.identified = Default::default();
         match *item {
             Item::Mmap(map) => {
                 let generation = self.model.map(&map).into();
-                let trailer_size = self.model.events[0].attr.trailer(0, ENDIAN).len();
+                let trailer_size = self.model.events[0].attr.trailer().len();
                 let trailer = &record[record.len().saturating_sub(trailer_size)..];
                 self.out().mmap(&Mmap { generation, ..map }, trailer);
                 return self.commit(start);

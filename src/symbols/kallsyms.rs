@@ -22,16 +22,30 @@ pub struct Line<'a> {
 
 impl<'a> Line<'a> {
     /// `None` for anything else that a terminal capture holds, such as a prompt or a blank line.
-    #[inline]
+    #[inline(always)]
     pub fn parse(line: &'a [u8]) -> Option<Line<'a>> {
+        // The kernel's own lines on a 32-bit board, which is where the time matters.
+        if let [_, _, _, _, _, _, _, _, b' ', kind @ b'A'..=b'z', b' ', b'!'..=b'~', .., b'0'..=b'Z' | b'_'..=b'z'] =
+            *line
+        {
+            return Some(Line { address: hex_word(line)?.into(), kind, name: &line[11..], module: b"" });
+        }
+        Line::parse_any(line)
+    }
+
+    #[inline(never)]
+    #[cfg_attr(board_build, optimize(speed))]
+    fn parse_any(line: &'a [u8]) -> Option<Line<'a>> {
         let line = line.trim_ascii();
         let digits = match line {
             [_, _, _, _, _, _, _, _, b' ' | b'\t', ..] => 8,
             _ => 16,
         };
         let (address, rest) = line.split_at_checked(digits)?;
-        let address =
-            address.chunks(8).try_fold(0, |high: u64, half| Some(high << 32 | u64::from(hex_word(half)?)))?;
+        let address = match digits {
+            8 => u64::from(hex_word(address)?),
+            _ => u64::from(hex_word(address)?) << 32 | u64::from(hex_word(&address[8..])?),
+        };
         let [kind, b' ' | b'\t', rest @ ..] = rest.get(1..)?.trim_ascii_start() else { return None };
         let (name, module) = match rest {
             [named @ .., b']'] => {
@@ -43,14 +57,24 @@ impl<'a> Line<'a> {
         (line[digits] <= b' ').then_some(Line { address, kind: *kind, name, module })
     }
 
+    #[inline(always)]
     pub fn is_code(&self) -> bool {
         matches!(self.kind, b't' | b'T' | b'w' | b'W')
     }
 }
 
-#[inline]
+#[inline(always)]
 fn hex_word(digits: &[u8]) -> Option<u32> {
-    digits.iter().try_fold(0, |value, &digit| Some(value << 4 | char::from(digit).to_digit(16)?))
+    let mut value = 0;
+    for &digit in digits.first_chunk::<8>()? {
+        let nibble = match digit {
+            b'0'..=b'9' => digit - b'0',
+            _ if matches!(digit | 0x20, b'a'..=b'f') => (digit & 7) + 9,
+            _ => return None,
+        };
+        value = value << 4 | u32::from(nibble);
+    }
+    Some(value)
 }
 
 /// The addresses of `_text` and `_stext`, which tell how far KASLR moved the kernel.
@@ -61,6 +85,7 @@ pub struct Landmarks {
 }
 
 impl Landmarks {
+    #[inline(always)]
     pub fn see(&mut self, line: &Line) {
         match line.name {
             b"_text" if line.module.is_empty() => self.text = Some(line.address),
@@ -99,7 +124,7 @@ pub struct Builder {
 
 impl Builder {
     /// Returns false when more lines are of no use.
-    #[inline]
+    #[inline(always)]
     pub fn add(&mut self, line: &Line) -> bool {
         self.landmarks.see(line);
         if line.address == 0
@@ -116,14 +141,20 @@ impl Builder {
             return true;
         }
         self.in_data = !is_function;
-        if self.owners.last().is_none_or(|(_, owner)| owner != line.module) {
+        if !matches!(self.owners.last(), Some((_, owner)) if owner.len() == line.module.len() && (owner.is_empty() || owner == line.module))
+        {
             self.owners.push((self.table.names.len() as u32, line.module.to_vec()));
         }
-        let name = if is_function { self.table.add_name(&[line.name]) } else { GAP };
+        let name = if is_function { self.table.names.len() as u32 } else { GAP };
+        if is_function {
+            self.table.names.extend_from_slice(line.name);
+            self.table.names.push(0);
+        }
         self.table.entries.push(Entry { start: line.address, name });
         self.table.entries.len() <= MOST_SYMBOLS && self.table.names.len() < i32::MAX as usize
     }
 
+    #[cfg_attr(board_build, optimize(speed))]
     pub fn finish(mut self) -> Result<Kallsyms, Unusable> {
         if self.table.entries.len() > MOST_SYMBOLS || self.table.names.len() >= i32::MAX as usize {
             return Err(Unusable::TooMany);
@@ -132,9 +163,7 @@ impl Builder {
             return Err(if self.hidden_lines { Unusable::Hidden } else { Unusable::Empty });
         }
         let mut entries = std::mem::take(&mut self.table.entries);
-        if !entries.is_sorted_by(|a, b| a.start <= b.start) {
-            Entry::sort(&mut entries);
-        }
+        sort(&mut entries);
         entries.dedup_by(|later, kept| {
             let is_alias = later.start == kept.start;
             if is_alias && self.rank(later.name) > self.rank(kept.name) {
@@ -164,21 +193,18 @@ impl Builder {
             extents.insert(start, end, owner as u32);
             extent_start = None;
         }
-        if !ends.is_empty() {
-            let is_in_order = entries.last().is_some_and(|last| last.start <= ends[0].start);
-            entries.append(&mut ends);
-            if !is_in_order {
-                Entry::sort(&mut entries);
-            }
-        }
+        entries.append(&mut ends);
+        sort(&mut entries);
         self.table.entries = entries;
         let modules = self.owners.into_iter().map(|(_, name)| name).collect();
         Ok(Kallsyms { table: self.table, landmarks: self.landmarks, extents, modules })
     }
 
+    #[inline(always)]
     fn owner(&self, name: u32) -> usize {
-        match self.owners.len() {
-            1 => 0,
+        match self.owners[..] {
+            [_] => 0,
+            [_, (second, _), ..] if name < second => 0,
             _ => self.owners.partition_point(|&(first_name, _)| first_name <= name) - 1,
         }
     }
@@ -192,6 +218,25 @@ impl Builder {
             !(is_marker && name.starts_with(b"_")),
             -(name.iter().take_while(|&&byte| byte == b'_').count() as isize),
         ))
+    }
+}
+
+/// Sorts by address, and keeps aliases in their order. The kernel's own symbols come sorted, so only
+/// what follows them is copied, and merged in from the top.
+#[cfg_attr(board_build, optimize(speed))]
+fn sort(entries: &mut [Entry]) {
+    let mut sorted = entries.len().min(1);
+    while sorted < entries.len() && entries[sorted - 1].start <= entries[sorted].start {
+        sorted += 1;
+    }
+    let mut rest = entries[sorted..].iter().map(|entry| (entry.start, entry.name as usize)).collect();
+    crate::sort::sort_pairs(&mut rest);
+    while let Some((start, name)) = rest.pop() {
+        while sorted > 0 && entries[sorted - 1].start > start {
+            sorted -= 1;
+            entries[sorted + rest.len() + 1] = entries[sorted];
+        }
+        entries[sorted + rest.len()] = Entry { start, name: name as u32 };
     }
 }
 

@@ -62,18 +62,14 @@ impl SymbolTable {
     }
 
     /// Stores a name made of `parts`, and returns its offset.
+    #[inline(never)]
+    #[cfg_attr(board_build, optimize(speed))]
     pub(super) fn add_name(&mut self, parts: &[&[u8]]) -> u32 {
         let offset = self.names.len() as u32;
-        parts.iter().for_each(|part| self.names.extend_from_slice(part));
+        for part in parts {
+            self.names.extend_from_slice(part);
+        }
         self.names.push(0);
         offset
-    }
-}
-
-impl Entry {
-    /// By address, then by `name`, which keeps the order in which they were added.
-    #[inline(never)]
-    pub fn sort(entries: &mut [Entry]) {
-        entries.sort_unstable_by_key(|entry| (entry.start, entry.name));
     }
 }

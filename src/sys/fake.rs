@@ -4,6 +4,8 @@ use super::perf::{Control, Kernel, Slot};
 use super::{Ring, ENDIAN};
 use crate::arch::Writer;
 use crate::data::{record::kind, Attr};
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::cell::Cell;
 use std::io;
 use std::os::fd::RawFd;
 use std::sync::Mutex;
@@ -86,5 +88,33 @@ impl Kernel for Fake {
 
     fn setting(&self, name: &str) -> Option<i64> {
         self.settings.iter().find(|setting| setting.0 == name).map(|setting| setting.1)
+    }
+}
+
+thread_local! {
+    static LARGEST_ALLOCATION: Cell<usize> = const { Cell::new(0) };
+}
+
+/// The largest allocation that this thread has asked for since the last call.
+pub fn take_largest_allocation() -> usize {
+    LARGEST_ALLOCATION.take()
+}
+
+struct Measuring;
+
+#[global_allocator]
+static ALLOCATOR: Measuring = Measuring;
+
+// SAFETY: every call goes to the system's allocator unchanged.
+unsafe impl GlobalAlloc for Measuring {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        LARGEST_ALLOCATION.set(LARGEST_ALLOCATION.get().max(layout.size()));
+        // SAFETY: the caller's promises are passed on.
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
+        // SAFETY: the caller's promises are passed on.
+        unsafe { System.dealloc(pointer, layout) }
     }
 }

@@ -20,8 +20,10 @@ pub fn catch() -> io::Result<()> {
     PIPE[1].store(write.into_raw_fd(), SeqCst);
     for signal in [Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP, Signal::SIGCHLD, Signal::SIGWINCH] {
         // Under `nohup`, a hang-up is meant to change nothing.
-        if set(signal, SigHandler::Handler(on_signal)) == Some(SigHandler::SigIgn) && signal == Signal::SIGHUP
-        {
+        if matches!(
+            (signal, set(signal, SigHandler::Handler(on_signal))),
+            (Signal::SIGHUP, Some(SigHandler::SigIgn))
+        ) {
             set(signal, SigHandler::SigIgn);
         }
     }

@@ -2,7 +2,7 @@
 
 use super::signals;
 use nix::sys::signal::{SigHandler, Signal};
-use nix::sys::termios::{self, InputFlags, LocalFlags, SpecialCharacterIndices};
+use nix::sys::termios;
 use std::fs::File;
 use std::io::{self, IsTerminal, Read};
 use std::os::fd::{AsFd, AsRawFd, RawFd};
@@ -48,26 +48,27 @@ impl Terminal {
         if let Some((keyboard, before)) =
             keyboard.as_ref().and_then(|file| Some((file, termios::tcgetattr(file).ok()?)))
         {
-            let mut raw = before.clone();
-            raw.local_flags.remove(LocalFlags::ICANON | LocalFlags::ECHO);
-            raw.input_flags.remove(InputFlags::INLCR | InputFlags::IGNCR);
+            let before = libc::termios::from(before);
+            let mut raw = before;
             // A bare serial console controls no process, so its Ctrl-C must come as a key.
-            if nix::unistd::tcgetpgrp(keyboard).is_err() {
-                raw.local_flags.remove(LocalFlags::ISIG);
-            }
-            raw.control_chars[SpecialCharacterIndices::VMIN as usize] = 1;
-            raw.control_chars[SpecialCharacterIndices::VTIME as usize] = 0;
-            let _ = MODES.set((keyboard.as_raw_fd(), [before.into(), raw.into()]));
+            let signal_keys = if nix::unistd::tcgetpgrp(keyboard).is_err() { libc::ISIG } else { 0 };
+            raw.c_lflag &= !(libc::ICANON | libc::ECHO | signal_keys);
+            raw.c_iflag &= !(libc::INLCR | libc::IGNCR);
+            (raw.c_cc[libc::VMIN], raw.c_cc[libc::VTIME]) = (1, 0);
+            let _ = MODES.set((keyboard.as_raw_fd(), [before, raw]));
         }
         for signal in FATAL {
             signals::set(signal, SigHandler::Handler(on_fatal));
         }
         signals::set(Signal::SIGTSTP, SigHandler::Handler(on_suspend));
-        let report_panic = std::panic::take_hook();
-        std::panic::set_hook(Box::new(move |panic| {
-            switch(false);
-            report_panic(panic);
-        }));
+        // On the boards a panic is a trap, and so one of those signals.
+        if !cfg!(board_build) {
+            let report_panic = std::panic::take_hook();
+            std::panic::set_hook(Box::new(move |panic| {
+                switch(false);
+                report_panic(panic);
+            }));
+        }
         switch(true);
         Terminal { keyboard }
     }

@@ -12,6 +12,8 @@ mod screen;
 mod script;
 #[cfg(feature = "pc")]
 mod svg;
+#[cfg(test)]
+mod tests;
 mod top;
 #[cfg(feature = "tracing")]
 pub mod trace;

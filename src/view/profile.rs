@@ -1,6 +1,6 @@
 //! Counts samples by thread and stack. Memory follows the distinct ones, not the samples.
 
-use crate::data::{Item, Sample, Sink};
+use crate::data::{Item, PlainSamples, Sample, Sink};
 use crate::hash::Interner;
 use crate::message::Result;
 use crate::model::{FrameId, Model, NameId, Stack};
@@ -152,13 +152,14 @@ impl Profile {
     /// Most often a leaf is seen as it was last time, which saves hashing.
     #[inline(always)]
     fn find_quickly(&mut self, key: &[u32]) -> usize {
-        match self.last_entry.get(key[HEAD] as usize).and_then(|last| last.checked_sub(1)) {
-            Some(last) if is_same(self.keys.get(last), key) => last as usize,
+        match self.last_entry.get(key[HEAD] as usize) {
+            Some(&last) if last != 0 && is_same(self.keys.get(last - 1), key) => last as usize - 1,
             _ => self.find(key),
         }
     }
 
     #[inline(never)]
+    #[cfg_attr(board_build, optimize(speed))]
     fn find_with_stack(&mut self, head: &[u32], sample: &Sample) -> usize {
         self.model.stack(sample, &mut self.stack);
         let mut key = std::mem::take(&mut self.key);
@@ -179,14 +180,18 @@ impl Profile {
 /// musl's `memcmp`, which `==` would call, goes byte by byte.
 #[inline(always)]
 fn is_same(a: &[u32], b: &[u32]) -> bool {
-    a.len() == b.len() && a.iter().zip(b).fold(0, |differences, (a, b)| differences | (a ^ b)) == 0
+    let mut same = 0;
+    while same < a.len() && a.len() == b.len() && a[same] == b[same] {
+        same += 1;
+    }
+    same == b.len()
 }
 
-impl Sink for Profile {
-    fn sample(&mut self, _: &[u8], sample: &Sample) -> Result<()> {
-        if self.is_paused || self.ignored_pid == Some(sample.pid) {
-            self.model.idle.lose(1);
-            return Ok(());
+impl Profile {
+    #[inline(always)]
+    fn count(&mut self, sample: &Sample, has_stack: bool) {
+        if self.is_paused || matches!(self.ignored_pid, Some(pid) if pid == sample.pid) {
+            return self.model.idle.leave_out(sample);
         }
         self.model.idle.see(sample);
         let (context, ThreadKeys { pid, tid, cpu }) = (self.model.context(sample), self.thread_keys);
@@ -201,7 +206,7 @@ impl Sink for Profile {
             kept(cpu, sample.cpu),
             0,
         ];
-        let entry = if self.wants_stacks && self.model.has_stacks(sample.event) {
+        let entry = if has_stack {
             self.find_with_stack(&key[..HEAD], sample)
         } else {
             key[HEAD] = self.model.frame_at(sample, sample.mode(), sample.ip);
@@ -214,6 +219,22 @@ impl Sink for Profile {
             stale: 0,
         };
         self.samples[sample.event] += 1;
+    }
+}
+
+impl Sink for Profile {
+    #[cfg_attr(board_build, optimize(speed))]
+    fn sample(&mut self, _: &[u8], sample: &Sample) -> Result<()> {
+        self.count(sample, self.wants_stacks && self.model.has_stacks(sample.event));
+        Ok(())
+    }
+
+    #[cfg_attr(board_build, optimize(speed))]
+    fn plain_samples(&mut self, mut samples: PlainSamples) -> Result<()> {
+        let mut sample = Sample::default();
+        while samples.next_into(&mut sample).is_some() {
+            self.count(&sample, false);
+        }
         Ok(())
     }
 

@@ -124,7 +124,7 @@ pub struct Table<'a> {
 /// Indices of `weights`, from the largest down; equal ones stay in order.
 pub fn by_falling(weights: &mut dyn Iterator<Item = u64>) -> impl Iterator<Item = usize> {
     let mut order: Vec<(u64, usize)> = weights.map(|weight| !weight).zip(0..).collect();
-    order.sort_unstable();
+    crate::sort::sort_pairs(&mut order);
     order.into_iter().map(|(_, index)| index)
 }
 

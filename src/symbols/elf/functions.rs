@@ -44,7 +44,9 @@ pub fn functions(file: &Elf, debug: Option<&Elf>) -> SymbolTable {
         builder.add(file, dynsym, 0, false);
     }
     if let Some(symtab) = symtab {
-        let has_locals = symtab.iter().any(|s| s.kind == elf::STT_FUNC && s.binding == elf::STB_LOCAL);
+        let has_locals = symtab
+            .iter()
+            .any(|s| matches!(s.kind, elf::STT_FUNC | elf::STT_FILE) && s.binding == elf::STB_LOCAL);
         builder.add(full, symtab, shift, has_locals);
     }
     builder.finish()
@@ -109,15 +111,15 @@ impl Builder {
     }
 
     fn finish(mut self) -> SymbolTable {
-        let mut order: Vec<Entry> =
-            self.candidates.iter().zip(0..).map(|(c, index)| Entry { start: c.start, name: index }).collect();
-        Entry::sort(&mut order);
+        let mut order: Vec<(u64, usize)> =
+            self.candidates.iter().map(|candidate| candidate.start).zip(0..).collect();
+        crate::sort::sort_pairs(&mut order);
         let mut entries = Vec::new();
         let mut open: Option<Candidate> = None;
-        for aliases in order.chunk_by(|a, b| a.start == b.start) {
-            let mut best = self.candidates[aliases[0].name as usize];
+        for aliases in order.chunk_by(|a, b| a.0 == b.0) {
+            let mut best = self.candidates[aliases[0].1];
             for alias in &aliases[1..] {
-                let alias = self.candidates[alias.name as usize];
+                let alias = self.candidates[alias.1];
                 if self.preference(&alias) > self.preference(&best) {
                     best = alias;
                 }

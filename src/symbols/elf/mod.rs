@@ -186,9 +186,11 @@ impl Elf {
         if size > MOST_PIECE_BYTES || offset.checked_add(size)? > self.source.size() {
             return None;
         }
-        let mut bytes = Vec::new();
-        bytes.try_reserve_exact(size as usize).ok()?;
-        bytes.resize(size as usize, 0);
+        if size > 1 << 20 {
+            // Running out of memory below would abort.
+            std::hint::black_box(&mut Vec::<u8>::new()).try_reserve_exact(size as usize).ok()?;
+        }
+        let mut bytes = vec![0; size as usize];
         self.read_into(offset, &mut bytes).then_some(bytes)
     }
 

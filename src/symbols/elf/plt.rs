@@ -60,7 +60,7 @@ fn slots(file: &Elf) -> Vec<(u64, usize)> {
             }
         }
     }
-    slots.sort_unstable();
+    crate::sort::sort_pairs(&mut slots);
     slots
 }
 
@@ -119,27 +119,22 @@ fn powerpc(file: &Elf, found: Found) -> Option<()> {
     let count = file.dynamic(elf::DT_PLTRELSZ)? / 12;
     let end = u64::from(file.endian.u32(&file.read_address(first_slot, 4)?, 0)?);
     let start = end.checked_sub(count.checked_mul(16)?)?;
-    let mut from_r30 = Vec::new();
-    for (stub, address) in file.read_address(start, 16 * count)?.chunks_exact(16).zip((start..).step_by(16)) {
+    let code = file.read_address(start.checked_sub(16)?, 16 * (count + 1))?;
+    let is_stub = |code: &[u8]| code[4..].starts_with(JUMP) || code[8..].starts_with(JUMP);
+    // Position-independent stubs go by the caller's r30, which cannot be known. They are in the
+    // slots' order, though, so that tells them unless some slot has several.
+    let is_one_each = !is_stub(&code[..16]) && code[16..].chunks_exact(16).all(is_stub);
+    for (stub, index) in code[16..].chunks_exact(16).zip(0..) {
         let half = |at| Endian::Big.u16(stub, at).map(|half| i64::from(half as i16));
-        match stub {
-            [0x3d, 0x60, _, _, 0x81, 0x6b, _, _, jump @ ..] if jump == JUMP => {
-                found(address, 16, u64::from(((half(2)? << 16) + half(6)?) as u32));
+        let slot = match stub {
+            // lis r11, high; lwz r11, low(r11)
+            [0x3d, 0x60, _, _, 0x81, 0x6b, ..] if is_stub(stub) => {
+                u64::from(((half(2)? << 16) + half(6)?) as u32)
             }
-            [0x3d, 0x7e, _, _, 0x81, 0x6b, _, _, jump @ ..] if jump == JUMP => {
-                from_r30.push(((half(2)? << 16) + half(6)?, address));
-            }
-            [0x81, 0x7e, _, _, jump @ ..] if jump.starts_with(JUMP) => from_r30.push((half(2)?, address)),
-            _ => {}
-        }
-    }
-    // r30 belongs to the caller. It is known only if one value leads the stubs through every slot.
-    let lowest = from_r30.first()?.0;
-    let is_one_run = from_r30.iter().zip(0..).all(|(&(distance, _), index)| distance == lowest + 4 * index);
-    if is_one_run && from_r30.len() as u64 == count {
-        from_r30.iter().for_each(|&(distance, stub)| {
-            found(stub, 16, first_slot.wrapping_add((distance - lowest) as u64))
-        });
+            _ if is_one_each => first_slot.wrapping_add(4 * index),
+            _ => continue,
+        };
+        found(start + 16 * index, 16, slot);
     }
     Some(())
 }
