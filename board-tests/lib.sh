@@ -185,3 +185,55 @@ share_in_range() {
 	show "$1"
 	exit 1
 }
+
+# splits_60_30_10 FILE: its last table shows `split` as it is, within 3 points.
+splits_60_30_10() {
+	share_in_range "$1" '\[\.\] sixty$' 57 63
+	share_in_range "$1" '\[\.\] thirty$' 27 33
+	share_in_range "$1" '\[\.\] ten$' 7 13
+}
+
+# mostly FILE PATTERN [PERCENT]: the matching rows of a report hold at least 80%, or PERCENT.
+mostly() {
+	(in_range "the share of '$2' in $1" "$(total_share "$1" "$2")" "${3:-80}" 101) && return
+	show "$1"
+	exit 1
+}
+
+# named FILE DSO SYMBOL [PERCENT]: that symbol has at least 75%, or PERCENT, of the user samples in
+# that file. Unlike a share of the whole, this does not depend on how busy the PC is.
+named() {
+	set -- "$1" "$2" "$3" "${4:-75}" "$(total_share "$1" " $2 +\[\.\] $3\$") $(total_share "$1" " $2 +\[\.\] ")"
+	(in_range "the part of $2 that is '$3' in $1" "$(echo "$5" | awk '{ print $2 ? 100 * $1 / $2 : 0 }')" "$4" 101) && return
+	show "$1"
+	exit 1
+}
+
+# profile NAME 'FLAGS AND COMMAND' [REPORT_FLAG...]: records on the board into NAME.data, with its
+# messages in NAME.log, and reports that on the PC into NAME.
+profile() {
+	name=$1
+	board -n "eprof record -o - $2" >"$name.data" 2>"$name.log" || fail "record $2: $(cat "$name.log")"
+	shift 2
+	eprof report -i "$name.data" "$@" >"$name"
+}
+
+# samples_in FILE: how many a recording holds.
+samples_in() { eprof report --stats -i "$1" | sed -n 's/^ *SAMPLE events: //p'; }
+
+# A terminal
+
+# in_terminal 'COMMAND': runs it in an 80x24 terminal on the PC, which `press` and `on_screen` reach.
+in_terminal() {
+	printf '%s\n' "$1" 'echo "ended with $?"' 'exec sleep 60' >terminal.sh
+	terminal -f /dev/null new-session -d -x 80 -y 24 'sh terminal.sh'
+	trap 'terminal kill-server' EXIT
+}
+terminal() { tmux -S "$TEST_STATE/tmux" "$@"; }
+press() { terminal send-keys "$@"; }
+
+# on_screen PATTERN and off_screen PATTERN: wait for that, and leave the screen in the file `screen`.
+screen_has() { terminal capture-pane -p >screen && grep -qE -e "$1" screen; }
+screen_lacks() { ! screen_has "$1"; }
+on_screen() { (eventually 20 screen_has "$1") || { show screen && exit 1; }; }
+off_screen() { (eventually 20 screen_lacks "$1") || { show screen && exit 1; }; }

@@ -1,0 +1,31 @@
+# Debian's stripped programs: libc's own functions are named from libc6-dbg, as perf names them,
+# and the stacks reach the entry point.
+# boards: armv7 s390x
+# needs: debian
+# timeout: 300
+install_debian
+cat >work.sql <<'SQL'
+create table t as with recursive n(i) as (select 1 union all select i + 1 from n limit 12000)
+select i, printf('%.200c', 'x') || hex(randomblob(40)) as text from n;
+create index by_text on t(text);
+select count(*), length(group_concat(text)) from t where text like '%AB%';
+SQL
+put work.sql
+work="sqlite3 :memory: '.read work.sql'"
+profile sqlite "$work" --sysroot "$DEBIAN_ROOT" -n --sort dso,sym
+profile xz 'sh -c "xz -1 </usr/bin/strace | xz -d >/dev/null"' --sysroot "$DEBIAN_ROOT" -n --sort dso,sym
+match sqlite 'libc\.so\.6 +\[\.\] _int_(malloc|free)$'
+
+for program in sqlite xz; do
+	perf report -i - --symfs "$DEBIAN_ROOT" -n --stdio --sort dso,sym <$program.data >perf 2>/dev/null
+	awk '$4 == "[.]" && $5 !~ /^0x|@plt$/ && rows++ < 5 { print $2, $3, $5 }' $program >ours
+	while read -r samples dso name; do
+		match perf "% +$samples +$dso +\[\.\] $name *$"
+	done <ours
+	match ours .
+done
+
+profile stacks "-g -F 499 $work" --sysroot "$DEBIAN_ROOT" --format folded
+whole=$(awk '{ all += $NF } !/;\[cut\];/ { whole += $NF } END { print 100 * whole / all }' stacks)
+echo "whole stacks of sqlite3: $whole%"
+in_range "the percentage of whole stacks" "$whole" 95 100

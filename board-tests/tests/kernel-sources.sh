@@ -1,0 +1,30 @@
+# Kernel names from the PC: vmlinux, System.map, a serial capture and .ko files, moved as the kernel was.
+load_module
+load="sh -c 'dd if=/dev/zero of=/dev/null bs=1 count=30000; echo 200 >$BURN'"
+profile named "$load"
+profile bare "--no-symbols $load"
+no_match bare '\[k\] [a-z_]'
+match bare 'kernel.kallsyms\]: recorded with --no-symbols; give -k'
+
+mkdir -p output/build/linux-6.12 output/target/lib/modules
+ln "$KERNEL_DIR/vmlinux" output/build/linux-6.12 2>/dev/null || cp "$KERNEL_DIR/vmlinux" output/build/linux-6.12
+cp "$MODULE" output/target/lib/modules/eprof-test.ko
+{ printf '# cat /proc/kallsyms\n\n' && board -n 'cat /proc/kallsyms' && printf '\n# '; } |
+	awk '{ $1 = toupper($1); printf "%s\r\n", $0 }' >capture
+for source in "-k $KERNEL_DIR/vmlinux" "--kallsyms $KERNEL_DIR/System.map" '--kallsyms capture' '--sysroot output'; do
+	# shellcheck disable=SC2086 # a flag and its value
+	eprof report -i bare.data $source >report
+	match report '\[kernel\] +\[k\] vfs_read$'
+	no_match report '[1-9][0-9]*\.[0-9]+% .*\[kernel\] +\[k\] 0x'
+	case $source in *capture | *output) match report '\[eprof_test\] +\[k\] eprof_test_burn$' ;; esac
+done
+eprof report -i bare.data -k "$MODULE" >report 2>log
+match log 'is not used: its build ID differs'
+no_match report '\[k\] [a-z_]'
+
+set_on_board /proc/sys/kernel/kptr_restrict 2
+profile hidden "$load"
+no_match hidden '\[k\] [a-z_]'
+match hidden 'kptr_restrict hides .*sysctl kernel.kptr_restrict'
+board -n "eprof top $load" >top
+match top 'kernel symbols: none, kptr_restrict'

@@ -1,0 +1,12 @@
+# PLT stubs are named after their targets, by both linkers, stripped or not.
+# needs: loader
+cc_gcc libnothing.so library.c -shared
+for compiler in gcc clang; do
+	for kind in -pie -dynamic; do
+		cc_$compiler caller through-plt.c $kind -lnothing
+		# lld's stubs for PowerPC lie anywhere, and only their symbols tell them.
+		[ "$MACHINE:$compiler" = e300:clang ] || { "$GNU-strip" caller && put caller; }
+		profile "$compiler$kind" '-F 3000 ./caller'
+		named "$compiler$kind" caller nothing@plt 2
+	done
+done

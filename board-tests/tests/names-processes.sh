@@ -1,0 +1,38 @@
+# The name is that of the code that ran, whatever happened to its file or its addresses.
+emulated_only
+cc_gcc first hot.c -DHOT=in_first
+cc_gcc second hot.c -DHOT=in_second -DPAD
+
+board -n 'cp first program; cp second next'
+background 'exec ./program 60000'
+eventually 10 board -n "grep -q program /proc/$PID/maps"
+board -n 'mv next program'
+profile replaced "-p $PID --duration 0.5"
+named replaced program in_first
+board -n "kill $PID"
+
+# Copying over a program keeps its inode.
+profile overwritten "sh -c 'cp first again; ./again; sleep 1; cp second again; ./again'"
+named overwritten again in_first 10
+named overwritten again in_second 10
+
+board -n "mkdir -p jail$BOARD_DIR && cp second jail$BOARD_DIR/first"
+profile jailed "chroot jail $BOARD_DIR/first 1500"
+named jailed first in_second
+background "exec chroot jail $BOARD_DIR/first 60000"
+eventually 10 board -n "grep -q jail /proc/$PID/maps"
+profile jailed "-p $PID --duration 0.5"
+named jailed first in_second
+board -n "kill $PID"
+
+cc_gcc jit jit.c
+profile mapped 'unshare -pf ./jit map'
+named mapped '\[JIT\] tid [0-9]+' 'compiled <again>' 100
+no_match mapped stale
+profile unmapped ./jit
+match unmapped 'perf-[0-9]+.map: JIT code without a map'
+
+cc_gcc kernel-pages kernel-pages.c
+profile vdso './kernel-pages vdso'
+match vdso '\[vdso\] +\[\.\] '
+no_match vdso '\[unknown\]'

@@ -1,0 +1,28 @@
+# A 60/30/10 workload reads so in top, and in report on a PC that has none of the board's files.
+# Debian's perf counts the same samples.
+# boards: e300 armv7 s390x x86_64 e300-min
+cc_gcc split split.c
+rm split
+background ./split
+# User space only: what an emulated interrupt costs depends on the PC's load.
+work="-p $PID -e cpu-clock:u -F 2999 --duration 3"
+board -n "eprof top -d 9 $work" >top
+splits_60_30_10 top
+board -n "eprof top -p $PID --duration 0.5" >top 2>log
+equal "lines that announce the fallback" "$(grep -c 'cpu-clock, not cycles' log)" 1
+match top '^eprof [0-9.]+  Linux [0-9.]+ .* [0-9]+ x '
+match top '^cpu-clock at 997 Hz \(not cycles: .+\), process '
+match top '^user [0-9]+%  kernel [0-9]+%  irq [0-9]+%  idle [0-9]+%  forks [0-9]+/s  samples [0-9]+  lost 0$'
+match top '^eprof: [0-9.]+% CPU, [0-9]+ KiB  kernel symbols: '
+no_match top '^No '
+
+profile report "$work"
+splits_60_30_10 report
+match report '^ +[0-9]+\.[0-9][0-9]%  split +split +\[\.\] sixty$'
+samples=$(samples_in report.data)
+match report.log "wrote $samples samples, 0 lost, $(wc -c <report.data) bytes to standard output, in [0-9.]+ s of CPU"
+
+perf report -i - -n --stdio --sort comm <report.data >perf
+match perf "100.00% +$samples +split"
+board 'eprof report -i -' <report.data >on-board
+cmp report on-board

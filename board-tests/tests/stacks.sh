@@ -1,0 +1,14 @@
+# -g gives the true stacks of stripped -O2 code, as small plain chains that perf reads too.
+# needs: loader
+. "$ROOT/board-tests/stacks.sh"
+for compiler in gcc clang; do
+	build_stacks $compiler
+	stacks_are_true '-g -F 997'
+done
+perf script -i - <folded.data >perf
+equal "the samples that perf reads" "$(grep -c cpu-clock perf)" "$(samples_in folded.data)"
+eprof script -i folded.data >ours
+equal "the user frames that perf reads" "$(grep -c '/stacks)$' perf)" "$(grep -c '/stacks)$' ours)"
+in_range "the bytes in a sample" $(($(wc -c <folded.data) / $(samples_in folded.data))) 40 199
+
+stacks_are_true '--call-graph dwarf,16384 -F 499'
