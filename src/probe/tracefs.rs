@@ -8,7 +8,7 @@ use crate::text::{escape, Escaped};
 use nix::errno::Errno;
 use nix::mount::{mount, umount2, MntFlags, MsFlags};
 use std::fs::{self, File};
-use std::io::{self, ErrorKind};
+use std::io::{self, ErrorKind, Read};
 use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
@@ -77,7 +77,14 @@ impl Tracefs {
     }
 
     pub fn read(&self, file: &str) -> Result<Vec<u8>> {
-        fs::read(self.path(file)).map_err(|error| self.cannot("read", file, &error))
+        // Some files, such as `header_page`, end after the first read, however little that asked for.
+        let mut text = vec![0; 8192];
+        let read = File::open(self.path(file)).and_then(|mut opened| {
+            let length = opened.read(&mut text)?;
+            text.truncate(length);
+            opened.read_to_end(&mut text)
+        });
+        read.map(|_| text).map_err(|error| self.cannot("read", file, &error))
     }
 
     /// The folders in `folder` that match, sorted.
