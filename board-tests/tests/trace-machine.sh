@@ -24,7 +24,7 @@ board "eprof trace -p $PID --duration 2" 2>lines
 match lines "sh/$PID open(at)?\(.*\"/etc/passwd\", O_RDONLY"
 match lines "<unfinished \.\.\.>$"
 
-board "eprof trace -m 1 -e getppid sh -c 'kill -STOP \$PPID; ./loop 500; kill -CONT \$PPID; sleep 1; ./loop 1'" >/dev/null 2>lines
+board "eprof trace -m 1 -e getppid sh -c 'kill -STOP \$PPID; ./loop 500; kill -CONT \$PPID'" >/dev/null 2>lines
 match lines '^--- [0-9]+ events lost ---$'
 match lines '^eprof: lost [0-9]+ events'
 equal "probes after an exit" "$(probes)" 0

@@ -11,7 +11,7 @@ use std::path::PathBuf;
 
 #[derive(Clone)]
 pub struct Event {
-    /// Only the kind, the number, the excluded modes, the precision and any extra sample fields are set.
+    /// Only the kind, the number, the excluded modes, the precision and any extra fields to sample or read are set.
     pub attr: Attr,
     /// Whether a lower precision will do.
     pub precision_may_drop: bool,

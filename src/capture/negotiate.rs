@@ -3,7 +3,7 @@
 use super::event::Event;
 use super::procfs;
 use super::target::Scope;
-use crate::data::attr::{field, flag, kind};
+use crate::data::attr::{field, flag, kind, read_format};
 use crate::data::Attr;
 use crate::message::{Cause, Error};
 use crate::sys::perf::{Control, EventFd, Kernel, Slot, CLOSE_ON_EXEC};
@@ -161,6 +161,10 @@ fn settle(
         match error.raw_os_error() {
             Some(libc::EACCES | libc::EPERM) if may_leave_out_kernel => {
                 attr.flags |= flag::EXCLUDE_KERNEL | flag::EXCLUDE_HV
+            }
+            // It came with Linux 6.0.
+            Some(libc::EINVAL) if attr.read_format & read_format::LOST != 0 => {
+                attr.read_format &= !read_format::LOST
             }
             // User registers came to PowerPC in Linux 4.7 and to s390 in 4.15.
             Some(libc::EINVAL | libc::ENOSYS) if attr.samples(field::REGS_USER) => {

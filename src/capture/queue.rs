@@ -94,6 +94,15 @@ impl Queue {
         std::mem::swap(&mut state.batch, batch);
     }
 
+    /// Zero unless the events are read with both `ID` and `LOST`.
+    pub fn lost_in_kernel(&self) -> u64 {
+        let lost = |(_, event): &(Slot, EventFd)| {
+            let mut count_id_and_lost = [0; 3];
+            event.read(&mut count_id_and_lost).map_or(0, |()| count_id_and_lost[2])
+        };
+        self.state().fds.iter().map(lost).sum()
+    }
+
     pub fn have_targets_exited(&self) -> bool {
         self.state().have_targets_exited
     }

@@ -115,8 +115,8 @@ impl Sampler {
         };
         for (event, mut opened) in chosen {
             let id = |(_, fd): &(Slot, EventFd)| {
-                let mut count_and_id = [0; 2];
-                fd.read(&mut count_and_id).ok().map(|()| count_and_id[1])
+                let mut count_id_and_lost = [0; 3];
+                fd.read(&mut count_id_and_lost).ok().map(|()| count_id_and_lost[1])
             };
             let ids = if needs_ids { opened.fds.iter().filter_map(id).collect() } else { Vec::new() };
             sampler.events.push(Sampled {
@@ -293,7 +293,7 @@ impl Plan<'_> {
         }
         if has_company {
             attr.sample_type |= field::ID;
-            attr.read_format = read_format::ID;
+            attr.read_format |= read_format::ID;
         }
         if event.format.is_some() {
             attr.sample_type |= field::RAW;

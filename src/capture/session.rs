@@ -320,6 +320,11 @@ impl Session {
         }
     }
 
+    /// What did not fit the rings. A `LOST` record tells of that only once its ring is written again.
+    pub fn lost_in_kernel(&self) -> u64 {
+        self.queue.lost_in_kernel()
+    }
+
     fn look_for_hog(&mut self) {
         if let Some((tid, stat)) = (!self.has_named_hog).then(procfs::realtime_hog).flatten() {
             self.has_named_hog = true;
