@@ -4,10 +4,11 @@
 install_debian
 
 # One line for each call: its name, the paths among its arguments, and its result. Addresses and
-# process IDs differ between runs, and strace alone shows buffers.
+# process IDs differ between runs, and strace alone shows buffers and unwraps socketcall.
 digest() {
 	sed -E 's/^.* ms\): [^ ]+ //; /^(execve|<\.\.\. execve|\+\+\+)/d' "$1" | awk '{
 		name = $0; sub(/\(.*/, "", name)
+		if (name == "socketcall" && match($0, /SYS_[A-Z0-9]+/)) name = tolower(substr($0, RSTART + 4, RLENGTH - 4))
 		result = $0; sub(/.*\) += /, "", result); sub(/ \(.*/, "", result)
 		if (result ~ /^0x/ || name ~ /^(getpid|set_tid_address)$/) result = "varies"
 		path = ""
