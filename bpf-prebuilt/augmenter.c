@@ -15,7 +15,7 @@ typedef u64 word;
 
 enum { CALLS = 512, SLOTS = 3, MOST_STRINGS = 16, MOST_BYTES = 256, CURRENT_CPU = 0xffffffff };
 enum { EVERYONE = 0, INHERITS = 2 };
-enum { WHOLE, CUT, UNREADABLE, END_OF_LIST };
+enum { WHOLE, CUT, BROKEN_OFF, END_OF_LIST };
 
 /* What to read for one call. Arguments count from 1, and 0 is none. */
 struct rule {
@@ -76,11 +76,13 @@ INLINE void send(void *context, struct scratch *s, u64 state, u64 size)
 INLINE int send_string(void *context, struct scratch *s, u64 address)
 {
 	/* Room for one more byte and the NUL tells a string that was cut from one that just fits. */
-	s64 size = read_user_string(s->bytes, MOST_BYTES + 2, address) - 1;
+	s64 size = read_user_string(s->bytes, MOST_BYTES + 2, address);
 	u64 is_cut;
 
 	if (size < 0)
 		return 0;
+	/* The count includes the NUL, except that some kernels give 0 for an empty string. */
+	size -= (u64)-size >> 63;
 	is_cut = (u64)(MOST_BYTES - size) >> 63;
 	send(context, s, is_cut, size - is_cut);
 	return 1;
@@ -88,14 +90,12 @@ INLINE int send_string(void *context, struct scratch *s, u64 address)
 
 INLINE int send_bytes(void *context, struct scratch *s, u64 address, u64 size, u64 most)
 {
-	u64 state = WHOLE;
+	volatile u8 *bounded = s->bytes;
+	u64 state = size > most ? CUT : WHOLE;
 
-	if (size > most) {
-		size = most;
-		state = CUT;
-	}
-	OPAQUE(size);
-	size &= 0xff;
+	/* Through memory: PowerPC's 32-bit JIT gets a mask wrong that directly follows a conditional move. */
+	*bounded = size > most ? most : size;
+	size = *bounded;
 	if (read_user(s->bytes, size, address))
 		return 0;
 	send(context, s, state, size);
@@ -123,7 +123,7 @@ INLINE void send_missing(void *context, struct scratch *s, const struct rule *ru
 INLINE void send_list(void *context, struct scratch *s, u64 list)
 {
 	word *pointer = &s->call.arguments[7];
-	u64 end = UNREADABLE;
+	u64 end = BROKEN_OFF;
 
 #pragma clang loop unroll(full)
 	for (int i = 0; i <= MOST_STRINGS; i++) {

@@ -21,7 +21,7 @@ match all ' kill\([0-9]+, SIGCONT\) = 0$'
 match all ' syscall_0x19f\(0x1, 0x2, 0x3, 0x4, 0x5, 0x6\) = -1 ENOSYS '
 match all ' read\([0-9], 0x[0-9a-f]+, 1\) = \? ERESTARTSYS '
 match all ' (rt_)?sigreturn\(\) = \?$'
-match all ' execve\("./calls", 0x[0-9a-f]+, 0x[0-9a-f]+\) = 0$'
+match all ' execve\("./calls", \["./calls", "again"\], 0x[0-9a-f]+\) = 0$'
 match all ' exit_group\(7\) = \?$'
 equal "calls without an entry" "$(sed -n 's/.*<\.\.\. //p' all)" 'execve resumed>) = 0'
 

@@ -39,6 +39,6 @@ equal "probes after the next start" "$(probes)" 0
 # Where no kprobe can be added, trace goes on without paths.
 emulated_only
 board "unshare -m sh -c 'mount -t tracefs none /sys/kernel/tracing
-	touch empty; mount -o bind empty /sys/kernel/tracing/kprobe_events; eprof trace -e chdir sh -c \"cd /; cd /\"'" 2>lines
+	touch empty; mount -o bind empty /sys/kernel/tracing/kprobe_events; eprof trace --bpf off -e chdir sh -c \"cd /; cd /\"'" 2>lines
 equal "notes about paths" "$(grep -c '^eprof: showing pointers, not paths' lines)" 1
 match lines ' chdir\(0x[0-9a-f]+\) = 0$'

@@ -13,12 +13,11 @@ pub mod op {
     pub const SHIFT_RIGHT_SIGNED: u8 = 0xc7;
     pub const MOVE: u8 = 0xb7;
     pub const MOVE_REGISTER: u8 = 0xbf;
-    pub const MOVE_LOW_HALF: u8 = 0xbc;
     /// Two instructions long: the second holds the high half.
     pub const MOVE_WIDE: u8 = 0x18;
     pub const STORE: u8 = 0x7a;
     pub const JUMP: u8 = 0x05;
-    pub const JUMP_IF_EQUAL: u8 = 0x15;
+    pub const JUMP_IF_LOW_HALF_EQUAL: u8 = 0x16;
     pub const JUMP_UNLESS_EQUAL: u8 = 0x55;
     pub const CALL: u8 = 0x85;
     pub const EXIT: u8 = 0x95;

@@ -15,6 +15,7 @@ macro_rules! prebuilt {
     }};
 }
 
+pub mod augmenter;
 mod code;
 mod filter;
 mod load;

@@ -43,10 +43,12 @@ pub fn wrap(probe: &Definition, body: &Code) -> Result<Code> {
     }
     let mut code = prologue.code;
     code.with_register(op::MOVE_REGISTER, 1, CONTEXT);
-    code.push(op::load(8), 2, FRAME, ERROR_FLAG, 0);
     for position in 0..MOST_ARGUMENTS {
         code.with_register(op::MOVE_REGISTER, 3 + position, FIRST_VALUE + position);
     }
+    // PowerPC's 32-bit JIT folds a move into the arithmetic after it, and loses it if that is `w0 = w0`.
+    // So a load comes before the body, and a jump after it.
+    code.push(op::load(8), 2, FRAME, ERROR_FLAG, 0);
 
     // The kernel looks only at bit 0 of the result, and would drop a hit for which a filter returns 2.
     let start = code.len();
@@ -56,8 +58,7 @@ pub fn wrap(probe: &Definition, body: &Code) -> Result<Code> {
             code.jump_here_from(index, op::JUMP);
         }
     }
-    code.with_register(op::MOVE_LOW_HALF, 0, 0);
-    code.push(op::JUMP_IF_EQUAL, 0, 0, 1, 0);
+    code.push(op::JUMP_IF_LOW_HALF_EQUAL, 0, 0, 1, 0);
     code.with_value(op::MOVE, 0, 1);
     code.with_value(op::EXIT, 0, 0);
     Ok(code)

@@ -21,6 +21,9 @@ pub struct Event {
     /// Keeps the probe of `-e filter.o` in the kernel. The last copy must outlive the event's descriptors.
     #[cfg(feature = "bpf")]
     pub program: Option<std::rc::Rc<crate::bpf::Filter>>,
+    /// Writes this event's samples.
+    #[cfg(feature = "bpf")]
+    pub augmenter: Option<std::rc::Rc<crate::bpf::augmenter::Augmenter>>,
 }
 
 impl Event {
@@ -32,6 +35,8 @@ impl Event {
             filter: None,
             #[cfg(feature = "bpf")]
             program: None,
+            #[cfg(feature = "bpf")]
+            augmenter: None,
         }
     }
 
@@ -45,6 +50,19 @@ impl Event {
         let mut event = Event::tracepoint(filter.format.clone());
         event.program = Some(filter.into());
         event
+    }
+
+    /// A program can write only to one event for each CPU, so that one covers all threads.
+    pub fn is_bpf_output(&self) -> bool {
+        #[cfg(feature = "bpf")]
+        return self.augmenter.is_some();
+        #[cfg(not(feature = "bpf"))]
+        false
+    }
+
+    /// Whether each hit carries data, and so is sampled unless the user sets a rate.
+    pub fn has_data(&self) -> bool {
+        self.format.is_some() || self.is_bpf_output()
     }
 
     pub fn name(&self) -> String {
@@ -102,7 +120,7 @@ impl Events {
 
     #[cfg(not(feature = "bpf"))]
     fn add_object(&mut self, _: &str) -> Result<()> {
-        Err(failure!("this build of eprof has no BPF; the full one has"))
+        Err(no_bpf())
     }
 
     /// Sets the filter of the tracepoints from index `first` on, which are those of the last `-e`.
@@ -134,6 +152,11 @@ impl Events {
         }
         self.tracefs()?.tracing_data(&formats)
     }
+}
+
+#[cfg(not(feature = "bpf"))]
+pub(super) fn no_bpf() -> crate::message::Error {
+    failure!("this build of eprof has no BPF; the full one has")
 }
 
 fn modified(mut event: Event, modifiers: &str) -> Result<Event> {

@@ -2,6 +2,8 @@
 
 #[cfg(feature = "tracing")]
 pub mod carriers;
+#[cfg(feature = "bpf")]
+mod contents;
 pub mod counters;
 pub mod event;
 mod facts;

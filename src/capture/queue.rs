@@ -124,13 +124,15 @@ impl Queue {
         // Any event of a ring reports it ready, but one whose thread has exited is ready forever.
         let mut live: Vec<Vec<i32>> = Vec::new();
         let state = self.state();
+        // BPF's output beside the events of threads never ends, and must not keep the session alive.
+        let has_threads = state.fds.iter().any(|(slot, _)| slot.tid >= 0);
         for (cpu, _) in &state.rings {
             live.push(
                 state
                     .fds
                     .iter()
                     .rev()
-                    .filter(|(slot, _)| slot.cpu == *cpu)
+                    .filter(|(slot, _)| slot.cpu == *cpu && (slot.tid >= 0) == has_threads)
                     .map(|(_, event)| event.fd)
                     .collect(),
             );

@@ -76,9 +76,8 @@ impl Sampler {
         sampling: &Sampling,
         scope: Scope,
     ) -> Result<Sampler> {
-        let is_paced = named.is_empty()
-            || named.iter().any(|event| event.format.is_none())
-            || sampling.rate != Rate::Default;
+        let is_paced =
+            named.is_empty() || named.iter().any(|event| !event.has_data()) || sampling.rate != Rate::Default;
         let frequency = if is_paced { sampling.frequency(kernel) } else { 0 };
         let mut plan = Plan { kernel, sampling, scope, frequency };
         let mut chosen = plan.choose(named);
@@ -114,6 +113,10 @@ impl Sampler {
             ring_bytes: 0,
         };
         for (event, mut opened) in chosen {
+            #[cfg(feature = "bpf")]
+            if let Some(augmenter) = &event.augmenter {
+                super::contents::connect(augmenter, &sampler.scope, &opened.fds)?;
+            }
             let id = |(_, fd): &(Slot, EventFd)| {
                 let mut count_id_and_lost = [0; 3];
                 fd.read(&mut count_id_and_lost).ok().map(|()| count_id_and_lost[1])
@@ -272,7 +275,11 @@ impl Plan<'_> {
         let mut opened = Vec::new();
         for (index, event) in events.iter().enumerate() {
             let attr = self.attr(event, index == 0, events.len() > 1);
-            let fds = negotiate::open(self.kernel, event, attr, &self.scope, &slots);
+            let slots = match event.is_bpf_output() {
+                true => &Scope { threads: Vec::new(), ..self.scope.clone() }.slots(),
+                false => &slots,
+            };
+            let fds = negotiate::open(self.kernel, event, attr, &self.scope, slots);
             opened.push((event.clone(), fds.map_err(|refusal| (Box::new(event.clone()), refusal))?));
         }
         Ok(opened)
@@ -287,6 +294,10 @@ impl Plan<'_> {
         }
         if self.scope.starts_at_exec {
             attr.flags |= flag::ENABLE_ON_EXEC;
+            if event.is_bpf_output() {
+                // No exec enables the event of a whole CPU.
+                attr.flags &= !(flag::DISABLED | flag::ENABLE_ON_EXEC);
+            }
         }
         if self.scope.cpus != [0] {
             attr.sample_type |= field::CPU;
@@ -295,7 +306,7 @@ impl Plan<'_> {
             attr.sample_type |= field::ID;
             attr.read_format |= read_format::ID;
         }
-        if event.format.is_some() {
+        if event.has_data() {
             attr.sample_type |= field::RAW;
         }
         attr.period = match self.sampling.rate {
@@ -304,7 +315,7 @@ impl Plan<'_> {
                 SHORTEST_CLOCK_PERIOD
             }
             Rate::Period(period) => period,
-            Rate::Default if event.format.is_some() => {
+            Rate::Default if event.has_data() => {
                 // Without it, a hit that counts as many, as `sched_stat_runtime` does, is sampled as often.
                 attr.sample_type |= field::PERIOD;
                 1

@@ -17,6 +17,14 @@ use std::fmt::Write;
 /// The kernel takes a filter of less than a page.
 const LONGEST_FILTER: usize = 4000;
 
+/// Whether BPF reads what arguments point to.
+#[derive(Clone, Copy, PartialEq)]
+pub enum UseBpf {
+    IfItWorks,
+    Always,
+    Never,
+}
+
 pub struct SyscallEvents {
     pub events: Events,
     pub layout: Layout,
@@ -70,12 +78,12 @@ fn number_filter(numbers: &[u32]) -> String {
 }
 
 /// Filters know a thread by its ID in the first PID namespace, which has this inode.
-fn sees_real_ids() -> bool {
+pub(super) fn sees_real_ids() -> bool {
     std::fs::read_link("/proc/self/ns/pid").map_or(true, |link| link.as_os_str() == "pid:[4026531836]")
 }
 
 /// Events for the calls with these `numbers`, or all if there are none, by any but the `hidden` threads.
-pub fn events(table: &Table, numbers: &[u32], hidden: &[i32]) -> Result<SyscallEvents> {
+pub fn events(table: &Table, numbers: &[u32], hidden: &[i32], bpf: UseBpf) -> Result<SyscallEvents> {
     let mut events = Events::default();
     let tracefs = events.tracefs()?;
     tracefs.remove_stale();
@@ -87,15 +95,32 @@ pub fn events(table: &Table, numbers: &[u32], hidden: &[i32]) -> Result<SyscallE
     let long_size = formats[0].field("id").map_or(0, |id| id.size);
 
     let has_path = |&number: &u32| table.pointees(number).any(|(_, pointee)| pointee == Pointee::Path);
-    let mut probe = None;
+    let (mut probe, mut no_paths) = (None, None);
     if numbers.is_empty() || numbers.iter().any(has_path) {
         match path_probe(long_size).and_then(|added| Ok((added.format()?, added))) {
             Ok((format, added)) => {
                 formats.push(format);
                 probe = Some(added);
             }
-            Err(error) => note!("showing pointers, not paths: {error}"),
+            Err(error) => no_paths = Some(error),
         }
+    }
+    let contents = match bpf {
+        UseBpf::Never => Ok(None),
+        #[cfg(feature = "bpf")]
+        _ => super::contents::event(tracefs, table, numbers, probe.is_none()),
+        #[cfg(not(feature = "bpf"))]
+        _ => Err(super::event::no_bpf()),
+    };
+    let contents = match contents {
+        Err(error) if bpf == UseBpf::IfItWorks => {
+            note!("going on without BPF: {error}");
+            None
+        }
+        other => other?,
+    };
+    if let Some(error) = no_paths.filter(|_| contents.is_none()) {
+        note!("showing pointers, not paths: {error}");
     }
     let layout = Layout::new(&formats, ENDIAN).filter(|_| matches!(long_size, 4 | 8));
     let layout = layout.ok_or_else(|| failure!("the format files of raw_syscalls make no sense"))?;
@@ -119,6 +144,7 @@ pub fn events(table: &Table, numbers: &[u32], hidden: &[i32]) -> Result<SyscallE
     if !filter.is_empty() && sees_real_ids() {
         events.set_filter(0, &filter.as_bytes()[2..])?;
     }
+    events.list.extend(contents);
     Ok(SyscallEvents { events, layout, probe })
 }
 

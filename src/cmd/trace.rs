@@ -5,7 +5,7 @@ use super::capture_flags::{pages, TargetFlags};
 use super::{Command, Operands};
 use crate::arch::syscalls::Table;
 use crate::capture::carriers::carriers;
-use crate::capture::syscalls::{self, SyscallEvents};
+use crate::capture::syscalls::{self, SyscallEvents, UseBpf};
 use crate::capture::{procfs, Options, Sampling, Session, Stop};
 use crate::data::{Item, Sink};
 use crate::message::{Cause, Result};
@@ -56,6 +56,18 @@ struct Flags {
     /// each CPU's buffer, in pages or as a size such as 2M
     #[argh(option, short = 'm', arg_name = "PAGES", from_str_fn(pages))]
     mmap_pages: Option<usize>,
+    /// show buffers, addresses and execve's arguments through BPF: auto (the default), on or off
+    #[argh(option, arg_name = "WHEN", from_str_fn(use_bpf))]
+    bpf: Option<UseBpf>,
+}
+
+fn use_bpf(text: &str) -> std::result::Result<UseBpf, String> {
+    match text {
+        "auto" => Ok(UseBpf::IfItWorks),
+        "on" => Ok(UseBpf::Always),
+        "off" => Ok(UseBpf::Never),
+        _ => Err("expected auto, on or off".into()),
+    }
 }
 
 fn milliseconds(text: &str) -> std::result::Result<u64, String> {
@@ -86,10 +98,12 @@ fn run(args: &Args) -> Result<u8> {
     let is_everything = targets.resolve((!args.operands.is_empty()).then_some(1))?.is_whole_cpus();
     let hidden = if is_everything { carriers(output_fd) } else { Vec::new() };
     let hidden_threads: Vec<i32> = hidden.iter().flat_map(|&pid| procfs::threads(pid)).collect();
+    // The table alone has no use for contents.
+    let bpf = if flags.summary { UseBpf::Never } else { flags.bpf.unwrap_or(UseBpf::IfItWorks) };
     // From here on a signal must not end eprof before it has removed its probe.
     sys::signals::catch().map_err(|error| failure!("cannot make a pipe: {}", Cause(&error)))?;
     let SyscallEvents { events, layout, probe: _probe } =
-        syscalls::events(&table, &numbers, &hidden_threads)?;
+        syscalls::events(&table, &numbers, &hidden_threads, bpf)?;
     let mut session = Session::open(Options {
         targets,
         events,

@@ -7,6 +7,7 @@ pub const CPU_CLOCK: u64 = 0;
 pub const TASK_CLOCK: u64 = 1;
 /// Counts nothing, and only carries process records.
 pub const DUMMY: u64 = 9;
+pub const BPF_OUTPUT: u64 = 10;
 
 /// By kind, then by `config`: a name and, after a space, its alias.
 pub const GENERIC_EVENTS: [(u32, &[&str]); 2] = [

@@ -5,7 +5,7 @@ use super::Sample;
 use crate::arch::Endian;
 use crate::text::until_nul;
 
-/// The order of a trace's events.
+/// The order of a trace's events. The augmenter's follows the last of those that are there.
 pub const ENTER: usize = 0;
 pub const EXIT: usize = 1;
 pub const PATH: usize = 2;
@@ -27,6 +27,43 @@ pub enum Step<'a> {
         pointer: u64,
         path: &'a [u8],
     },
+    Piece(Piece<'a>),
+}
+
+/// Bytes that an argument points to, from `bpf-prebuilt/augmenter.c`. A piece comes just before the
+/// entry, or the exit, of its call.
+pub struct Piece<'a> {
+    pub number: u32,
+    pub register: usize,
+    pub state: PieceState,
+    /// In a list of strings, counted from 1; else 0.
+    pub position: usize,
+    pub is_at_exit: bool,
+    pub bytes: &'a [u8],
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum PieceState {
+    Whole,
+    Cut,
+    /// A list goes on, but no more of it is sent.
+    BrokenOff,
+    EndOfList,
+}
+
+impl Piece<'_> {
+    fn decode(raw: &[u8], endian: Endian) -> Option<Piece<'_>> {
+        use PieceState::*;
+        let (&[.., argument, state, position, at_exit], bytes) = raw.split_first_chunk::<8>()?;
+        Some(Piece {
+            number: endian.u16(raw, 0)?.into(),
+            register: argument.checked_sub(1)?.into(),
+            state: *[Whole, Cut, BrokenOff, EndOfList].get(usize::from(state))?,
+            position: position.into(),
+            is_at_exit: at_exit != 0,
+            bytes: bytes.get(..endian.u16(raw, 2)?.into())?,
+        })
+    }
 }
 
 /// Two fields of each event.
@@ -48,6 +85,9 @@ impl Layout {
     }
 
     pub fn decode<'a>(&self, sample: &Sample<'a>) -> Option<Step<'a>> {
+        if 2 * sample.event == self.fields.len() {
+            return Piece::decode(sample.raw, self.endian).map(Step::Piece);
+        }
         let [first, second] = self.fields.get(2 * sample.event..)?.first_chunk()?;
         let (raw, endian) = (sample.raw, self.endian);
         let (value, long_size) = (first.integer(raw, endian)?, first.size);

@@ -43,7 +43,7 @@ same! {
 }
 
 #[cfg(feature = "bpf")]
-same!(request(&Control::Program(0)) => SET_BPF);
+same!(request(&Control::Program(0)) => SET_BPF, event_names::BPF_OUTPUT => PERF_COUNT_SW_BPF_OUTPUT);
 
 /// The bindings set bit-fields through methods, which only a test can call.
 #[test]

@@ -47,7 +47,6 @@ impl Board {
                 0xc7 => (get(target) as i64 >> value) as u64,
                 0xb7 => value as u64,
                 0xbf => get(source),
-                0xbc => get(source) & 0xffff_ffff,
                 0x18 => {
                     next += 1;
                     u64::from(endian.u32(instruction, 12).unwrap()) << 32 | u64::from(value as u32)
@@ -65,8 +64,13 @@ impl Board {
                     stack[at..at + 8].copy_from_slice(&bytes_of(endian, value as u64, 8));
                     continue;
                 }
-                jump @ (0x05 | 0x15 | 0x55) => {
-                    if jump == 0x05 || (get(target) == value as u64) == (jump == 0x15) {
+                jump @ (0x05 | 0x16 | 0x55) => {
+                    let is_taken = match jump {
+                        0x16 => get(target) as u32 == value as u32,
+                        0x55 => get(target) != value as u64,
+                        _ => true,
+                    };
+                    if is_taken {
                         next += usize::try_from(offset).unwrap();
                     }
                     continue;

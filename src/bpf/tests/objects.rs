@@ -79,3 +79,28 @@ fn no_cut_passes_and_no_damage_panics() {
         }
     }
 }
+
+/// PowerPC's 32-bit JIT folds a move into the next instruction on the same register. The result is wrong if
+/// that one also has the register as its source, or if a jump leads to it.
+#[test]
+fn our_objects_have_nothing_that_the_ppc32_jit_folds_wrongly() {
+    let augmenter = &include_bytes!("../../../bpf-prebuilt/eb32/augmenter.o")[..];
+    for bytes in [augmenter, include_bytes!("../../../bpf-prebuilt/eb32/matcher.o")] {
+        for program in parse(bytes, Endian::Big).unwrap().programs {
+            let code: Vec<&[u8]> = program.code.bytes.chunks(8).collect();
+            let jumps = code.iter().zip(1..).filter(|(instruction, _)| matches!(instruction[0] & 7, 5 | 6));
+            let targets: Vec<i16> =
+                jumps.map(|(jump, next)| next + i16::from_be_bytes([jump[2], jump[3]])).collect();
+            for (pair, index) in code.windows(2).zip(1..) {
+                let (register, next) = (pair[0][1] >> 4, pair[1]);
+                if matches!(pair[0][0], 0xbc | 0xbf)
+                    && matches!(next[0] & 7, 4 | 7)
+                    && next[1] >> 4 == register
+                {
+                    let is_own_source = next[0] & 8 != 0 && next[1] & 15 == register;
+                    assert!(!is_own_source && !targets.contains(&index), "{} at {index}", program.name);
+                }
+            }
+        }
+    }
+}

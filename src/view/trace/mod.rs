@@ -2,6 +2,7 @@
 
 mod call;
 mod contents;
+mod pieces;
 mod summary;
 #[cfg(test)]
 mod tests;
@@ -9,12 +10,13 @@ mod tests;
 pub use contents::Content;
 
 use crate::arch::syscalls::{Pointee, Returns, Syscall, Table};
-use crate::data::syscall_events::{Layout, Step};
+use crate::data::syscall_events::{Layout, Piece, Step};
 use crate::data::{Item, Sample, Sink};
 use crate::hash::Map;
 use crate::message::{Error, Result};
 use crate::text::escape;
 use call::{push_fixed, Call, Outcome, Speller};
+use pieces::Early;
 use std::fmt::Write as _;
 use std::io::Write;
 use summary::Summary;
@@ -39,6 +41,7 @@ struct Thread {
     /// Safe to print.
     name: String,
     pending: Option<Call>,
+    early: Early,
     /// An exit without an entry is then no call that began unseen, but a new thread's return from
     /// `clone`, or the return from a signal handler.
     is_followed: bool,
@@ -142,7 +145,7 @@ impl Tracer {
     fn abandon_all(&mut self) {
         let mut order = Vec::new();
         for (&tid, thread) in &mut self.threads {
-            thread.is_followed = false;
+            (thread.is_followed, thread.early) = (false, Early::default());
             order.extend(thread.pending.as_ref().map(|call| (call.time, tid as usize)));
         }
         order.sort_unstable();
@@ -169,8 +172,8 @@ impl Tracer {
         let thread = thread(&mut self.threads, sample.tid);
         self.printer.abandon(sample.tid, thread, Outcome::Unfinished);
         (thread.pid, thread.is_followed) = (sample.pid, true);
-        thread.pending =
-            Some(Call { syscall, registers: Some(registers), time: sample.time, contents: Vec::new() });
+        let contents = thread.early.take(syscall.number);
+        thread.pending = Some(Call { syscall, registers: Some(registers), time: sample.time, contents });
         if matches!(syscall.returns, Returns::Never | Returns::Elsewhere) {
             self.printer.abandon(sample.tid, thread, Outcome::NoResult);
         }
@@ -179,6 +182,7 @@ impl Tracer {
     fn exit(&mut self, sample: &Sample, number: u32, result: i64, word_size: usize) {
         let (tid, outcome) = (sample.tid, Outcome::Returned(result));
         let known = thread(&mut self.threads, tid);
+        known.early = Early::default();
         let was_followed = std::mem::replace(&mut known.is_followed, true);
         // An exec resets the registers, and on some machines the call's number with them.
         let is_same = |call: &Call| call.syscall.number == number || result == 0 && is_exec(call);
@@ -209,6 +213,16 @@ impl Tracer {
                     Content { register: argument.register, bytes: path.to_vec(), is_cut: false },
                 );
             }
+        }
+    }
+
+    fn piece(&mut self, tid: u32, piece: &Piece) {
+        let thread = thread(&mut self.threads, tid);
+        if !piece.is_at_exit {
+            thread.early.add(piece);
+        } else if let Some(call) = thread.pending.as_mut().filter(|call| call.syscall.number == piece.number)
+        {
+            pieces::add(&mut call.contents, piece);
         }
     }
 
@@ -252,6 +266,7 @@ impl Sink for Tracer {
             }
             Some(Step::Exit { number, result, word_size }) => self.exit(sample, number, result, word_size),
             Some(Step::Path { pointer, path }) => self.path(sample.tid, pointer, path),
+            Some(Step::Piece(piece)) => self.piece(sample.tid, &piece),
             None => {}
         }
         if self.printer.text.len() >= FLUSH_BYTES {
@@ -269,8 +284,8 @@ impl Sink for Tracer {
                     *thread(&mut self.threads, task.tid) = Thread {
                         pid: task.pid,
                         name: name.unwrap_or_default(),
-                        pending: None,
                         is_followed: true,
+                        ..Thread::default()
                     };
                 }
             }

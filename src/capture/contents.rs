@@ -1,0 +1,59 @@
+//! The event through which BPF tells a trace what arguments point to.
+
+use super::event::Event;
+use super::syscalls::sees_real_ids;
+use super::target::{online_cpus, Scope};
+use crate::arch::syscalls::{Pointee, Table};
+use crate::bpf::augmenter::{Augmenter, Rule};
+use crate::data::attr::kind;
+use crate::data::event_names::BPF_OUTPUT;
+use crate::message::Result;
+use crate::probe::tracefs::Tracefs;
+use crate::sys::perf::{EventFd, Slot};
+
+/// For the calls with these `numbers`, or all if there are none. `None` if they point to nothing.
+///
+/// A kprobe that gives the paths is left to do so: it has the kernel's own copy, at its full length.
+pub fn event(tracefs: &Tracefs, table: &Table, numbers: &[u32], with_paths: bool) -> Result<Option<Event>> {
+    let mut rules = Vec::new();
+    for call in table.calls.iter().filter(|call| numbers.is_empty() || numbers.contains(&call.number)) {
+        let mut rule = Rule::default();
+        for (register, pointee) in table.pointees(call.number) {
+            if with_paths || pointee != Pointee::Path {
+                rule.add(register, pointee);
+            }
+        }
+        if rule != Rule::default() {
+            rules.push((call.number, rule));
+        }
+    }
+    if rules.is_empty() {
+        return Ok(None);
+    }
+    if !sees_real_ids() {
+        return Err(failure!("BPF does not know the IDs of this PID namespace; run eprof on the host"));
+    }
+    let augmenter = Augmenter::load(tracefs, online_cpus().into_iter().max().unwrap_or(0))?;
+    for (number, rule) in &rules {
+        augmenter.set_rule(*number, rule)?;
+    }
+    let mut event = Event::generic(kind::SOFTWARE, BPF_OUTPUT);
+    event.augmenter = Some(augmenter.into());
+    Ok(Some(event))
+}
+
+/// `outputs` are the event's descriptors.
+pub fn connect(augmenter: &Augmenter, scope: &Scope, outputs: &[(Slot, EventFd)]) -> Result<()> {
+    for (slot, output) in outputs {
+        augmenter.set_output(slot.cpu, output)?;
+    }
+    if scope.is_whole_cpus() {
+        return augmenter.watch_all();
+    }
+    if let Err(error) =
+        scope.threads.iter().try_for_each(|thread| augmenter.watch(thread.tid, thread.inherits))
+    {
+        note!("showing contents for only some threads: {error}");
+    }
+    Ok(())
+}
