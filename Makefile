@@ -24,12 +24,13 @@ make install      Install eprof and its man page (PREFIX=/usr/local, DESTDIR=)
 make release      Write tarballs and checksums to dist/release/ (BOARD=name for one board)
 make release-check  Try each way to build and install the release (BOARD=name, e300 by default)
 make cross        Build in a container, with cross (BOARD=name, e300 by default)
+make bench        Measure eprof beside a static perf (PERF=file, BOARD=e300 or armv7)
 make clean        Remove target/ and dist/
 
 Toolchains and kernels are kept in $$EPROF_CACHE, by default ~/.cache/eprof.
 endef
 
-.PHONY: help run test lint dist board-test board-shell bpf bpf-check clean
+.PHONY: help run test lint dist board-test board-shell bench bpf bpf-check clean
 .PHONY: examples portable packaging yocto-crates install release release-check cross
 
 PREFIX ?= /usr/local
@@ -71,6 +72,9 @@ board-test:
 
 board-shell:
 	@board-tests/shell $(ONE_BOARD)
+
+bench:
+	@board-tests/bench/run $(ONE_BOARD) "$(PERF)"
 
 examples:
 	@scripts/cargo build --locked

@@ -1,5 +1,4 @@
 //! eprof: a profiler and tracer for small Linux boards. `docs/architecture.md` is the map.
-#![allow(dead_code)]
 // The boards are built for size, except for the functions that each sample passes through.
 #![cfg_attr(board_build, feature(optimize_attribute))]
 

@@ -31,7 +31,7 @@ BEGIN {
 	}
 	is_cut = frames[2] == "[cut]"
 	# Start-up, in the loader or the kernel.
-	if (stack == "" && (!is_cut || frames[3] ~ /^(libc\.so|_|do_reloc|find_sym|gnu_|map_library|load_)/)) next
+	if (stack == "" && (!is_cut || /execve/ || frames[3] ~ /^(libc\.so|_|do_reloc|find_sym|gnu_|map_library|load_)/)) next
 	total += samples
 	if (stack in is_true && !has_stranger) {
 		whole += samples

@@ -1,4 +1,4 @@
-/* Sleeps for two seconds and spins for one. */
+/* Sleeps for two seconds and spins for one, over and over. */
 #include <time.h>
 #include <unistd.h>
 
@@ -11,9 +11,10 @@ static long long now_ms(void)
 
 int main(void)
 {
-	sleep(2);
-	for (long long end = now_ms() + 1000; now_ms() < end;)
-		for (volatile int i = 0; i < 20000; i++)
-			;
-	return 0;
+	for (;;) {
+		sleep(2);
+		for (long long end = now_ms() + 1000; now_ms() < end;)
+			for (volatile int i = 0; i < 20000; i++)
+				;
+	}
 }

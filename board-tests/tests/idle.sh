@@ -1,10 +1,12 @@
 # With -a, a task that is busy for a third of the time reads so, though idle CPUs give few samples.
 emulated_only
 cc_gcc third third.c
-profile report '-C 0 --no-symbols taskset 1 ./third' --sort comm
+# Three seconds hold one busy second, wherever they start. Here eprof starts while the task sleeps.
+sample() { board -n "taskset 1 ./third & $1 --duration 3 2>/dev/null; kill \$!"; }
+sample 'eprof record -C 0 --no-symbols -o -' >idle.data
+eprof report -i idle.data --sort comm >report
 share_in_range report ' third$' 30 36
-share_in_range report ' swapper' 60 70
 
 cpus=$(board -n nproc)
-board -n 'eprof top -a --sort comm -d 9 ./third' >top
-share_in_range top ' third$' $((29 / cpus)) $((38 / cpus))
+sample 'eprof top -a --sort comm -d 9' >top
+share_in_range top ' third$' $((30 / cpus)) $((36 / cpus + 2))

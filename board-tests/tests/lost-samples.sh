@@ -3,8 +3,11 @@ emulated_only
 cc_gcc hot hot.c
 cc_gcc later hot.c -DHOT=started_meanwhile
 background ./hot\ 60000
-board -n 'eprof record -a -m 2 -o stopped --duration 3 2>log & sleep 0.5; kill -STOP $!
-sleep 0.7; ./later 60000 >/dev/null 2>&1 & sleep 0.3; kill -CONT $(pidof eprof); wait %1; cat log' >log
+background 'exec eprof record -a -m 2 -F 3000 -o stopped 2>log'
+eventually 20 board -n "eprof report -i stopped 2>&1 | grep -q ' hot$'"
+board -n "kill -STOP $PID; sleep 1; ./later 60000 >/dev/null 2>&1 & sleep 0.5; kill -CONT $PID"
+eventually 20 board -n "eprof report -i stopped 2>&1 | grep -q started_meanwhile"
+board -n "kill $PID; while kill -0 $PID; do sleep 0.1; done 2>/dev/null; cat log" >log
 match log ' [1-9][0-9]+ lost'
 get stopped
 eprof report -i stopped >report
@@ -16,7 +19,7 @@ board -n 'eprof record -a --call-graph dwarf -F 997 -o - sh -c "sleep 2; ./later
 match log ' [1-9][0-9]+ lost'
 eprof report -i blocked --no-children -g none >report
 match report '%  later +later +\[\.\] started_meanwhile$'
-board -n "kill $PID"
+board -n 'kill $(pidof hot)'
 
 board -n 'taskset 1 eprof top -C 0 -d 0.2 --duration 2 2>&1 >/dev/null & sleep 0.5; taskset 1 chrt -f 30 ./hot 4000; wait' >log
 match log 'hot \(thread [0-9]+\) runs at real-time priority 30 and starves eprof; use -r 31'

@@ -12,9 +12,11 @@ named replaced program in_first
 board -n "kill $PID"
 
 # Copying over a program keeps its inode.
-profile overwritten "sh -c 'cp first again; ./again; sleep 1; cp second again; ./again'"
-named overwritten again in_first 10
-named overwritten again in_second 10
+profile overwritten "sh -c 'cp first again; ./again 2500; cp second again; ./again 1500'"
+named overwritten again in_first 5
+named overwritten again in_second 5
+profile hurried "sh -c 'cp first again; ./again 50; cp second again; ./again 50'"
+no_match hurried padding
 
 board -n "mkdir -p jail$BOARD_DIR && cp second jail$BOARD_DIR/first"
 profile jailed "chroot jail $BOARD_DIR/first 1500"

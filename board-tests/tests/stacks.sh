@@ -3,7 +3,7 @@
 . "$ROOT/board-tests/stacks.sh"
 for compiler in gcc clang; do
 	build_stacks $compiler
-	stacks_are_true '-g -F 997'
+	stacks_are_true '-g -e cpu-clock:u -F 499'
 done
 perf script -i - <folded.data >perf
 equal "the samples that perf reads" "$(grep -c cpu-clock perf)" "$(samples_in folded.data)"
@@ -11,4 +11,4 @@ eprof script -i folded.data >ours
 equal "the user frames that perf reads" "$(grep -c '/stacks)$' perf)" "$(grep -c '/stacks)$' ours)"
 in_range "the bytes in a sample" $(($(wc -c <folded.data) / $(samples_in folded.data))) 40 199
 
-stacks_are_true '--call-graph dwarf,16384 -F 499'
+stacks_are_true '--call-graph dwarf,16384 -e cpu-clock:u -F 499'

@@ -24,7 +24,7 @@ pub fn machine() -> Facts {
         fact::MEMORY,
         number_after(&read_small("/proc/meminfo"), b"MemTotal:").unwrap_or(0).to_string().as_bytes(),
     );
-    facts.set(fact::STARTED, machine::wall_clock().to_string().as_bytes());
+    facts.set(fact::STARTED, (machine::wall_clock() / crate::sys::SECOND).to_string().as_bytes());
     let mut command = Vec::new();
     for word in std::env::args_os() {
         command.extend_from_slice(word.as_bytes());

@@ -11,12 +11,13 @@ use crate::sys::{process, ENDIAN};
 use crate::text::Escaped;
 use std::io;
 
-/// What each step back in time lacks: Linux 3.15, 3.13 and 3.11.
-const OLDER_KERNELS: [(u64, u32); 4] = [
+/// What each step back in time lacks: Linux 4.0, 3.15, 3.13 and 3.11.
+const OLDER_KERNELS: [(u64, u32); 5] = [
     (0, CLOSE_ON_EXEC),
-    (flag::COMM_EXEC, CLOSE_ON_EXEC),
-    (flag::COMM_EXEC | flag::MMAP2, CLOSE_ON_EXEC),
-    (flag::COMM_EXEC | flag::MMAP2, 0),
+    (flag::USE_CLOCKID, CLOSE_ON_EXEC),
+    (flag::USE_CLOCKID | flag::COMM_EXEC, CLOSE_ON_EXEC),
+    (flag::USE_CLOCKID | flag::COMM_EXEC | flag::MMAP2, CLOSE_ON_EXEC),
+    (flag::USE_CLOCKID | flag::COMM_EXEC | flag::MMAP2, 0),
 ];
 
 pub struct Opened {

@@ -4,7 +4,9 @@
 //! is full, samples are dropped and counted, and process records are kept: the kernel would lose
 //! both alike, and the names with them.
 
-use crate::data::record::{kind, take_record};
+use crate::arch::Writer;
+use crate::data::record::{kind, take_record, Header};
+use crate::data::Attr;
 use crate::sys::perf::{Control, EventFd, Slot};
 use crate::sys::{self, signals, Ring, Watch, ENDIAN};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -21,6 +23,42 @@ pub struct Batch {
 }
 
 impl Batch {
+    /// Appends a ring's records. The kernel reserves all `stack_bytes` in each sample but often fills
+    /// little of it, and the rest is left behind.
+    fn append(&mut self, parts: [&[u8]; 2], stack_bytes: usize) {
+        let (split, total) = (parts[0].len(), parts[0].len() + parts[1].len());
+        // Records are multiples of 8, so no such field straddles the ring's end.
+        let word = |at: usize| if at < split { &parts[0][at..] } else { &parts[1][at - split..] };
+        let copy = |out: &mut Vec<u8>, start: usize, end: usize| {
+            out.extend_from_slice(&parts[0][start.min(split)..end.min(split)]);
+            out.extend_from_slice(&parts[1][start.max(split) - split..end.max(split) - split]);
+        };
+        let (mut at, mut copied) = (0, 0);
+        while let Some(header) = Header::parse(word(at), ENDIAN)
+            .filter(|header| stack_bytes != 0 && (8..=total - at).contains(&header.size))
+        {
+            let (start, end) = (at, at + header.size);
+            at = end;
+            // The stack is a sample's last field: its size, its bytes, and how many of them are filled.
+            let Some(size_at) = header.size.checked_sub(stack_bytes + 16).map(|offset| start + offset) else {
+                continue;
+            };
+            if header.kind != kind::SAMPLE || ENDIAN.u64(word(size_at), 0) != Some(stack_bytes as u64) {
+                continue;
+            }
+            let filled = ENDIAN.u64(word(end - 8), 0).unwrap_or(0).min(stack_bytes as u64);
+            let kept = filled.next_multiple_of(8).max(8);
+            copy(&mut self.records, copied, start);
+            let record = Writer::new(&mut self.records, ENDIAN).begin_record(kind::SAMPLE, header.misc);
+            copy(&mut self.records, start + 8, size_at);
+            Writer::new(&mut self.records, ENDIAN).u64(kept);
+            copy(&mut self.records, size_at + 8, size_at + 8 + kept as usize);
+            Writer::new(&mut self.records, ENDIAN).u64(filled).end_record(record, &[]);
+            copied = end;
+        }
+        copy(&mut self.records, copied, total);
+    }
+
     /// Thins out the records from `start` on.
     fn shed(&mut self, start: usize, bound: usize) {
         let fresh = self.records.split_off(start);
@@ -44,6 +82,7 @@ struct State {
     fds: Vec<(Slot, EventFd)>,
     batch: Batch,
     bound: usize,
+    stack_bytes: usize,
     have_targets_exited: bool,
 }
 
@@ -51,7 +90,7 @@ impl State {
     fn drain(&mut self) {
         for (_, ring) in &mut self.rings {
             let start = self.batch.records.len();
-            ring.drain(&mut self.batch.records);
+            ring.drain(&mut |parts| self.batch.append(parts, self.stack_bytes));
             if self.batch.records.len() > self.bound {
                 self.batch.shed(start, self.bound);
             }
@@ -63,13 +102,16 @@ impl State {
 pub struct Queue(Arc<Mutex<State>>);
 
 impl Queue {
-    pub fn new(rings: Vec<(i32, Ring)>, fds: Vec<(Slot, EventFd)>, ring_bytes: usize) -> Queue {
+    pub fn new(rings: Vec<(i32, Ring)>, fds: Vec<(Slot, EventFd)>, ring_bytes: usize, attr: &Attr) -> Queue {
+        // Behind a shorter stack, a kernel thread's chain could pass for one.
+        let stack_bytes = Some(attr.user_stack_bytes as usize).filter(|&bytes| bytes >= 2048).unwrap_or(0);
         let bound = (2 * ring_bytes * rings.len()).max(SMALLEST_BOUND);
         Queue(Arc::new(Mutex::new(State {
             rings,
             fds,
             batch: Batch::default(),
             bound,
+            stack_bytes,
             have_targets_exited: false,
         })))
     }
@@ -94,7 +136,7 @@ impl Queue {
         std::mem::swap(&mut state.batch, batch);
     }
 
-    /// Zero unless the events are read with both `ID` and `LOST`.
+    /// Zero before Linux 6.0.
     pub fn lost_in_kernel(&self) -> u64 {
         let lost = |(_, event): &(Slot, EventFd)| {
             let mut count_id_and_lost = [0; 3];
@@ -161,7 +203,25 @@ impl Queue {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::arch::Writer;
+
+    #[test]
+    fn the_unfilled_part_of_a_stack_is_left_behind() {
+        let records = |size: usize| {
+            let mut bytes = Vec::new();
+            let mut out = Writer::new(&mut bytes, ENDIAN);
+            out.comm(1, 1, b"before", true, &[]);
+            let start = out.begin_record(kind::SAMPLE, 2);
+            out.u64(0x1234).u64(size as u64).bytes(&vec![7; size]).u64(20).end_record(start, &[]);
+            out.comm(1, 1, b"after", true, &[]);
+            bytes
+        };
+        let whole = records(2048);
+        for wrap in (0..=whole.len()).step_by(8) {
+            let mut batch = Batch::default();
+            batch.append([&whole[..wrap], &whole[wrap..]], 2048);
+            assert_eq!(batch.records, records(24), "{wrap}");
+        }
+    }
 
     #[test]
     fn a_full_queue_drops_samples_first_and_counts_them() {

@@ -241,7 +241,8 @@ fn bytes_per_second(attr: &Attr) -> u64 {
 }
 
 /// Why `cycles` was passed over, and each event with its descriptors; or the one that was refused.
-type Choice = std::result::Result<(&'static str, Vec<(Event, Opened)>), (Box<Event>, Refusal)>;
+type Choice = OrRefused<(&'static str, Vec<(Event, Opened)>)>;
+type OrRefused<T> = std::result::Result<T, (Box<Event>, Refusal)>;
 
 impl Plan<'_> {
     fn choose(&self, named: &[Event]) -> Choice {
@@ -269,12 +270,12 @@ impl Plan<'_> {
         Ok((fallback, self.open_all(&[Event::generic(kind::SOFTWARE, event_names::CPU_CLOCK)])?))
     }
 
-    fn open_all(&self, events: &[Event]) -> std::result::Result<Vec<(Event, Opened)>, (Box<Event>, Refusal)> {
+    fn open_all(&self, events: &[Event]) -> OrRefused<Vec<(Event, Opened)>> {
         let slots = self.scope.slots();
         process::allow_open_files(slots.len() * events.len());
         let mut opened = Vec::new();
         for (index, event) in events.iter().enumerate() {
-            let attr = self.attr(event, index == 0, events.len() > 1);
+            let attr = self.attr(event, index == 0, events);
             let slots = match event.is_bpf_output() {
                 true => &Scope { threads: Vec::new(), ..self.scope.clone() }.slots(),
                 false => &slots,
@@ -285,10 +286,12 @@ impl Plan<'_> {
         Ok(opened)
     }
 
-    fn attr(&self, event: &Event, is_first: bool, has_company: bool) -> Attr {
+    fn attr(&self, event: &Event, is_first: bool, all: &[Event]) -> Attr {
+        let (has_company, has_tracepoints) = (all.len() > 1, all.iter().any(Event::has_data));
         let mut attr = event.attr;
         attr.sample_type |= field::IP | field::TID | field::TIME;
-        attr.flags |= flag::DISABLED | flag::SAMPLE_ID_ALL;
+        // On a clock that we can read too, a mapping's time tells whether its file has changed since.
+        attr.flags |= flag::DISABLED | flag::SAMPLE_ID_ALL | flag::USE_CLOCKID;
         if is_first {
             attr.flags |= flag::MMAP | flag::MMAP2 | flag::COMM | flag::COMM_EXEC | flag::TASK;
         }
@@ -299,13 +302,14 @@ impl Plan<'_> {
                 attr.flags &= !(flag::DISABLED | flag::ENABLE_ON_EXEC);
             }
         }
-        if self.scope.cpus != [0] {
+        // perf 6.1 misnames a tracepoint whose samples lack the CPU.
+        if self.scope.cpus != [0] || has_tracepoints {
             attr.sample_type |= field::CPU;
         }
         if has_company {
             attr.sample_type |= field::ID;
-            attr.read_format |= read_format::ID;
         }
+        attr.read_format = read_format::ID | read_format::LOST;
         if event.has_data() {
             attr.sample_type |= field::RAW;
         }
@@ -353,12 +357,12 @@ impl Plan<'_> {
             return true;
         };
         let Ok(mut ring) = self.kernel.map(event.fd, 1) else { return true };
-        let (mut records, give_up) = (Vec::new(), process::own_cpu_time() + PATIENCE);
-        while records.is_empty() && process::own_cpu_time() < give_up {
+        let (mut has_fired, give_up) = (false, process::own_cpu_time() + PATIENCE);
+        while !has_fired && process::own_cpu_time() < give_up {
             (0..20_000u32).for_each(|turn| _ = std::hint::black_box(turn));
-            ring.drain(&mut records);
+            ring.drain(&mut |parts| has_fired = !parts[0].is_empty());
         }
-        !records.is_empty()
+        has_fired
     }
 }
 

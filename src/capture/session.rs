@@ -78,6 +78,8 @@ struct Delivery {
     plain: Option<PlainLayout>,
     /// Process records may have been lost.
     is_stale: bool,
+    /// The sum of the kernel's `LOST` records.
+    lost_in_kernel: u64,
 }
 
 impl Delivery {
@@ -101,17 +103,20 @@ impl Delivery {
                 sink.plain_samples(samples)?;
             }
             let Some((header, record)) = take_record(&mut records, ENDIAN) else { return Ok(()) };
-            self.is_stale |= header.kind == kind::LOST;
+            if header.kind == kind::LOST {
+                self.is_stale = true;
+                self.lost_in_kernel += ENDIAN.u64(record, 16).unwrap_or(0);
+            }
             self.one(header, record, sink)?;
         }
     }
 
     /// Delivers records of our own making.
     fn made(&mut self, sink: &mut dyn Sink, make: &dyn Fn(&mut Writer)) -> Result<()> {
-        let (mut records, was_stale) = (Vec::new(), self.is_stale);
+        let (mut records, before) = (Vec::new(), (self.is_stale, self.lost_in_kernel));
         make(&mut Writer::new(&mut records, ENDIAN));
         self.all(&records, sink)?;
-        self.is_stale = was_stale;
+        (self.is_stale, self.lost_in_kernel) = before;
         Ok(())
     }
 }
@@ -161,17 +166,18 @@ impl Session {
         if !fallback.is_empty() {
             facts.set(fact::FALLBACK, fallback.as_bytes());
         }
+        let sorter = (rings.len() > 1).then(Sorter::default);
         let plain = PlainLayout::of(&events[0].attr).filter(|_| events.len() == 1);
         Ok(Session {
             facts,
+            queue: Queue::new(rings, fds, ring_bytes, &events[0].attr),
             events,
             scope,
             tracing_data: options.events.tracing_data()?,
-            sorter: (rings.len() > 1).then(Sorter::default),
-            queue: Queue::new(rings, fds, ring_bytes),
+            sorter,
             workload,
             batch: Batch::default(),
-            delivery: Delivery { decoder: Decoder::new(ENDIAN), plain, is_stale: false },
+            delivery: Delivery { decoder: Decoder::new(ENDIAN), plain, is_stale: false, lost_in_kernel: 0 },
             duration: options.duration,
             started: 0,
             deadline: u64::MAX,
@@ -309,7 +315,10 @@ impl Session {
         self.deadline = self.deadline.min(sys::now());
         self.next_snapshot = u64::MAX;
         // While the workload lives, its files can still be reached through `/proc`.
-        let delivered = self.deliver(sink).and_then(|()| self.report_status(sink));
+        let delivered = self
+            .deliver(sink)
+            .and_then(|()| self.report_last_losses(sink))
+            .and_then(|()| self.report_status(sink));
         self.workload = None;
         delivered
     }
@@ -320,9 +329,13 @@ impl Session {
         }
     }
 
-    /// What did not fit the rings. A `LOST` record tells of that only once its ring is written again.
-    pub fn lost_in_kernel(&self) -> u64 {
-        self.queue.lost_in_kernel()
+    /// The kernel tells of a loss only once its ring is written again, which it may never be.
+    fn report_last_losses(&mut self, sink: &mut dyn Sink) -> Result<()> {
+        let trailer = self.trailer();
+        match self.queue.lost_in_kernel().saturating_sub(self.delivery.lost_in_kernel) {
+            0 => Ok(()),
+            untold => self.delivery.made(sink, &|out| out.lost(untold, &trailer)),
+        }
     }
 
     fn look_for_hog(&mut self) {

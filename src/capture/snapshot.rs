@@ -13,9 +13,13 @@ pub fn kernel(out: &mut Writer, trailer: &[u8]) {
     let top = if ARCH.word_size() == 4 && start < 1 << 32 { u32::MAX.into() } else { u64::MAX };
     let kernel = Mmap { mode: Mode::Kernel, pid: u32::MAX, ..Mmap::default() };
     out.mmap(&Mmap { start, length: top - start, offset: start, path: name.as_bytes(), ..kernel }, trailer);
-    for module in files::loaded_modules().iter().filter(|module| module.base != 0) {
-        let name = [b"[", &module.name[..], b"]"].concat();
-        out.mmap(&Mmap { start: module.base, length: module.size, path: &name, ..kernel }, trailer);
+    for module in files::loaded_modules() {
+        let (name, start) = ([b"[", &module.name[..], b"]"].concat(), module.text_address());
+        if let Some(before) =
+            start.checked_sub(module.base).filter(|&before| start != 0 && before < module.size)
+        {
+            out.mmap(&Mmap { start, length: module.size - before, path: &name, ..kernel }, trailer);
+        }
     }
 }
 

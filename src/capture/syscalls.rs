@@ -4,7 +4,7 @@ use super::event::{Event, Events};
 use crate::arch::pt_regs::PtRegs;
 use crate::arch::syscalls::{Pointee, Table};
 use crate::arch::Arch;
-use crate::data::attr::{field, read_format};
+use crate::data::attr::field;
 use crate::data::syscall_events::Layout;
 use crate::message::Result;
 use crate::probe::definition::{Argument, Base, Fetch, Kind, Point};
@@ -127,7 +127,6 @@ pub fn events(table: &Table, numbers: &[u32], hidden: &[i32], bpf: UseBpf) -> Re
 
     for format in formats {
         let mut event = Event::tracepoint(format);
-        event.attr.read_format = read_format::LOST;
         if long_size == 8 {
             // Any one register comes with the word size of its process.
             (event.attr.sample_type, event.attr.user_registers) = (field::REGS_USER, 1);

@@ -80,7 +80,10 @@ fn a_named_event_is_never_swapped() {
 #[test]
 fn linux_3_10_gets_only_what_it_knows() {
     let old = Fake::new(|attr, _, flags| match () {
-        () if flags != 0 || attr.has(flag::MMAP2 | flag::COMM_EXEC) || attr.samples(field::IDENTIFIER) => {
+        () if flags != 0
+            || attr.has(flag::MMAP2 | flag::COMM_EXEC | flag::USE_CLOCKID)
+            || attr.samples(field::IDENTIFIER) =>
+        {
             Some(EINVAL)
         }
         () => attr.samples(field::REGS_USER).then_some(EINVAL),

@@ -230,7 +230,8 @@ fn run(args: &Args) -> Result<u8> {
         .filter(|display| matches!(end, End::Stream(_)) && display.terminal.keyboard_fd() >= 0);
     let has_stayed = stays.map(|display| stay(display, &mut top, &mut profile)).transpose()?.is_some();
     drop(display);
-    if !has_stayed && !(is_full_screen && matches!(end, End::Stopped(Stop::Signal))) {
+    let was_seen = has_stayed || (is_full_screen && matches!(end, End::Stopped(Stop::Signal)));
+    if !was_seen {
         print(&top.plain(&profile, flags.entries))?;
     }
     message::release();

@@ -7,7 +7,6 @@ use crate::arch::syscalls::Table;
 use crate::capture::carriers::carriers;
 use crate::capture::syscalls::{self, SyscallEvents, UseBpf};
 use crate::capture::{procfs, Options, Sampling, Session, Stop};
-use crate::data::{Item, Sink};
 use crate::message::{Cause, Result};
 use crate::sys::{self, Watch, MILLISECOND};
 use crate::text::{parse_decimal, Escaped};
@@ -132,10 +131,6 @@ fn run(args: &Args) -> Result<u8> {
     session.start(&mut tracer)?;
     let stop = follow(&mut session, &mut tracer, output_fd)?;
     session.finish(&mut tracer)?;
-    let untold = session.lost_in_kernel().saturating_sub(tracer.lost);
-    if untold != 0 {
-        tracer.other(&[], &Item::Lost(untold))?;
-    }
     tracer.finish()?;
     if tracer.lost != 0 {
         note!("lost {} events, which came too fast; trace fewer calls with -e, or raise -m", tracer.lost);

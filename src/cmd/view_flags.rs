@@ -135,7 +135,9 @@ fn accept(address: &str) -> Result<File> {
         Err(_) => checked_address(address)?.to_owned(),
     };
     let explain = |error: io::Error| failure!("cannot listen on {address}: {}", Cause(&error));
-    let listener = TcpListener::bind(address.as_str()).map_err(explain)?;
+    let listener = crate::sys::net::resolve(&address)
+        .and_then(|found| TcpListener::bind(&found[..]))
+        .map_err(explain)?;
     let host = &address[..memchr::memrchr(b':', address.as_bytes()).unwrap_or(0)];
     note!("waiting for a stream on tcp://{host}:{}", listener.local_addr().map_err(explain)?.port());
     Ok(OwnedFd::from(listener.accept().map_err(explain)?.0).into())

@@ -60,6 +60,8 @@ pub mod flag {
     pub const EXCLUDE_CALLCHAIN_USER: u64 = 1 << 22;
     pub const MMAP2: u64 = 1 << 23;
     pub const COMM_EXEC: u64 = 1 << 24;
+    /// We only ever ask for `CLOCK_MONOTONIC`.
+    pub const USE_CLOCKID: u64 = 1 << 25;
 }
 
 const PRECISE_SHIFT: u32 = 15;
@@ -125,6 +127,7 @@ impl Attr {
         out.u32(self.kind).u32(ATTR_SIZE as u32).u64(self.config).u64(self.period).u64(self.sample_type);
         out.u64(self.read_format).u64(bits).u32(self.wakeup).bytes(&[0; 20]);
         out.u64(self.branch_sample_type).u64(self.user_registers).u32(self.user_stack_bytes);
+        out.u32(if self.has(flag::USE_CLOCKID) { libc::CLOCK_MONOTONIC as u32 } else { 0 });
         let mut bytes = [0; ATTR_SIZE];
         bytes[..start.len()].copy_from_slice(&start);
         bytes

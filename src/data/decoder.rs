@@ -3,7 +3,7 @@
 use super::attr::{field, flag, Attr, SMALLEST_ATTR};
 use super::features::feature;
 use super::record::{decode_side_band, kind, Header, Item, HEADER_SIZE};
-use super::{Note, Sample};
+use super::{Mmap, Note, Sample};
 use crate::arch::{Cursor, Endian};
 use crate::hash::Map;
 use crate::text::until_nul;
@@ -84,7 +84,10 @@ impl Decoder {
             kind::BUILD_ID => Some(Item::Feature(feature::BUILD_IDS, record)),
             kind::FEATURE => body.u64().map(|number| Item::Feature(number, body.rest)),
             kind::EVENT_UPDATE => self.event_update(body),
-            _ => decode_side_band(header, &mut body),
+            _ => match decode_side_band(header, &mut body) {
+                Some(Item::Mmap(map)) => Some(Item::Mmap(Mmap { time: self.time_of(header, record), ..map })),
+                other => other,
+            },
         }
         .ok_or(TOO_SHORT)
     }

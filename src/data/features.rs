@@ -77,6 +77,18 @@ pub fn read_build_ids(mut section: Cursor, each: &mut dyn FnMut(&[u8], &[u8])) -
 }
 
 impl Writer<'_> {
+    /// Lets perf find a file's debug file, and refuse another build.
+    pub fn build_id(&mut self, is_kernel: bool, path: &[u8], build_id: &[u8]) {
+        if let size @ 1..=20 = build_id.len() {
+            let start = self.begin_record(
+                kind::BUILD_ID,
+                misc::BUILD_ID_SIZE | if is_kernel { misc::KERNEL } else { misc::USER },
+            );
+            self.u32(u32::MAX).bytes(build_id).bytes(&[0; 20][size..]).bytes(&[size as u8, 0, 0, 0]);
+            self.c_string(path).end_record(start, &[]);
+        }
+    }
+
     /// Tells perf about the machine, except in a big-endian stream: perf 6.1 cannot read it then.
     pub fn features(&mut self, facts: &Facts) {
         if self.endian == Endian::Big {

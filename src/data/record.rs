@@ -126,6 +126,8 @@ pub struct Mmap<'a> {
     pub inode: Inode,
     /// In our recordings, the number by which notes refer to the file.
     pub generation: u64,
+    /// Zero if it is not known.
+    pub time: u64,
     pub build_id: &'a [u8],
     pub path: &'a [u8],
 }

@@ -42,7 +42,7 @@ pub fn to_little_endian(mut records: &[u8], decoder: &mut Decoder) -> Vec<u8> {
                 out.bytes(payload);
                 records = rest;
             }
-            kind::FINISHED_ROUND => {}
+            kind::FINISHED_ROUND | kind::BUILD_ID => {}
             _ => {
                 fields.swap(match header.kind {
                     kind::MMAP2 => b"44888448844",

@@ -8,6 +8,7 @@ use crate::text::until_nul;
 /// The order of a trace's events. The augmenter's follows the last of those that are there.
 pub const ENTER: usize = 0;
 pub const EXIT: usize = 1;
+#[cfg(test)]
 pub const PATH: usize = 2;
 
 /// `word_size` is that of the calling process, whose numbers depend on it.

@@ -1,9 +1,10 @@
 //! The running kernel's symbols, modules and build IDs.
 
 use super::{for_each_line, read_small};
+use crate::arch::Arch;
 use crate::symbols::elf::build_id_in_notes;
 use crate::symbols::kallsyms::{Builder, Kallsyms, Landmarks, Line, Unusable};
-use crate::sys::ENDIAN;
+use crate::sys::{ARCH, ENDIAN};
 use crate::text::{lines, parse_number, words, Escaped};
 use std::fs::File;
 use std::io;
@@ -44,10 +45,20 @@ pub fn first_landmark() -> Option<(&'static str, u64)> {
 #[derive(PartialEq)]
 pub struct LoadedModule {
     pub name: Vec<u8>,
-    /// Where its code begins; zero if that is hidden.
+    /// Where its memory begins; zero if that is hidden.
     pub base: u64,
     /// Of code and data together.
     pub size: u64,
+}
+
+impl LoadedModule {
+    /// Where its `.text` lies, which its file's symbols count from; zero if that is not known. s390
+    /// puts a PLT before it.
+    pub fn text_address(&self) -> u64 {
+        let stated = read_small(&format!("/sys/module/{}/sections/.text", Escaped(&self.name)));
+        let stated = stated.trim_ascii().strip_prefix(b"0x").and_then(|digits| parse_number(digits, 16));
+        stated.unwrap_or(if ARCH == Arch::S390x { 0 } else { self.base })
+    }
 }
 
 /// In rising order. A kernel without `CONFIG_MODULES` has no list, and so none.

@@ -3,6 +3,7 @@
 use super::open::parse_elf;
 use super::{open_regular, read_small};
 use crate::symbols::elf::Elf;
+use crate::sys;
 use crate::text::{lines, parse_number, words};
 use std::ffi::OsStr;
 use std::fs::{self, File, Metadata};
@@ -30,6 +31,8 @@ pub struct Mapped<'a> {
     pub device: (u32, u32),
     /// Zero if the kernel is too old to tell.
     pub inode: u64,
+    /// When it was mapped, on the monotonic clock; zero if that is not known.
+    pub time: u64,
 }
 
 pub enum Missing {
@@ -42,10 +45,7 @@ impl Mapped<'_> {
     /// A name that leads to the very file that is mapped, whatever the process's root.
     fn locate(&self) -> Result<(PathBuf, Metadata), Missing> {
         let (pid, path) = (self.pid, Path::new(OsStr::from_bytes(self.path)));
-        let mapping = PathBuf::from(format!(
-            "/proc/{pid}/map_files/{:x}-{:x}",
-            self.addresses.start, self.addresses.end
-        ));
+        let mapping = self.link();
         let under_root = Path::new(&format!("/proc/{pid}/root")).join(path.strip_prefix("/").unwrap_or(path));
         let program = PathBuf::from(format!("/proc/{pid}/exe"));
         let mut missing = Missing::Replaced;
@@ -79,8 +79,24 @@ impl Mapped<'_> {
         file.ino() == self.inode && (device == self.device || device.0 == 0)
     }
 
+    /// It exists for as long as the process has the mapping.
+    fn link(&self) -> PathBuf {
+        format!("/proc/{}/map_files/{:x}-{:x}", self.pid, self.addresses.start, self.addresses.end).into()
+    }
+
+    /// A program that has exited may have been overwritten before its samples were read. A change
+    /// in the future only shows a board whose clock was never set.
+    fn has_changed(&self, file: &Metadata) -> bool {
+        let changed = (file.ctime() as u64).wrapping_mul(sys::SECOND).wrapping_add(file.ctime_nsec() as u64);
+        let age = sys::machine::wall_clock().checked_sub(changed);
+        self.time != 0 && age.is_some_and(|age| age < sys::now().saturating_sub(self.time))
+    }
+
     pub fn open(&self) -> Result<(Elf, Stamp), Missing> {
         let (path, metadata) = self.locate()?;
+        if self.has_changed(&metadata) && fs::symlink_metadata(self.link()).is_err() {
+            return Err(Missing::Replaced);
+        }
         let file = open_regular(&path).ok().and_then(parse_elf).ok_or(Missing::Unreadable)?;
         Ok((file, Stamp::of(&metadata)))
     }
@@ -127,5 +143,5 @@ pub fn open_jit_map(pid: u32) -> Option<File> {
     // Anyone can write in /tmp, and so could put names into another's profile.
     let (owner, user) =
         (file.metadata().ok()?.uid(), fs::metadata(format!("/proc/{pid}")).map(|process| process.uid()));
-    (owner == 0 || owner == user.unwrap_or(crate::sys::process::user_id())).then_some(file)
+    (owner == 0 || owner == user.unwrap_or(sys::process::user_id())).then_some(file)
 }

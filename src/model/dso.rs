@@ -2,6 +2,7 @@
 
 use super::processes::Mapping;
 use super::{FrameId, Gap, Model, NameId};
+use crate::data::attr::flag;
 use crate::data::{Inode, Mmap, Mode, Note};
 use crate::files::live::{Mapped, Stamp};
 use crate::files::{Found, Identity};
@@ -39,7 +40,7 @@ pub struct Dso {
     pub path: NameId,
     /// As a row shows it.
     pub label: NameId,
-    /// Where a module's code begins.
+    /// Where a module's `.text` begins.
     pub base: u64,
     pub identity: Identity,
     /// Why an address in it may have no name.
@@ -49,6 +50,8 @@ pub struct Dso {
     /// The search's outcome, and the files until `tables` takes them.
     pub(super) found: Found,
     pub(super) inode: Inode,
+    /// When it was last mapped before it was opened, on the monotonic clock; zero if unknown.
+    pub(super) mapped_at: u64,
     pub(super) stamp: Option<Stamp>,
     pub(super) is_identified: bool,
     pub(super) is_loaded: bool,
@@ -131,6 +134,9 @@ impl Model {
             _ => Kind::File,
         };
         let dso = self.dso_for(kind, &Mmap { path, ..*map });
+        if self.events.first().is_some_and(|event| event.attr.has(flag::USE_CLOCKID)) {
+            self.dsos[dso as usize].mapped_at = map.time;
+        }
         match kind {
             Kind::Module => {
                 self.kernel.modules.insert(map.start, end, dso);
@@ -163,8 +169,14 @@ impl Model {
             let dso = self.dso(known);
             // Copying a new build over a program leaves its path and inode as they were.
             let addresses = map.start..map.start.saturating_add(map.length);
-            let mapped =
-                Mapped { pid: map.pid, addresses, path: map.path, device: (major, minor), inode: number };
+            let mapped = Mapped {
+                pid: map.pid,
+                addresses,
+                path: map.path,
+                device: (major, minor),
+                inode: number,
+                time: 0,
+            };
             let is_worth_checking = self.is_live && kind == Kind::File && dso.is_identified;
             if dso.kind == kind
                 && !(is_worth_checking && mapped.stamp().is_some_and(|now| Some(now) != dso.stamp))

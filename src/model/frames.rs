@@ -121,9 +121,10 @@ impl Model {
         frame
     }
 
+    #[cfg_attr(board_build, optimize(speed))]
     pub fn locate(&mut self, pid: u32, mode: Mode, address: u64) -> Place {
         let place = |dso, offset, mapped| Place { dso, offset, pid, mapped };
-        match (mode, self.processes.find(pid, address)) {
+        match (mode, if mode == Mode::User { self.processes.find(pid, address) } else { None }) {
             (Mode::Kernel, _) => match self.kernel.modules.find(address) {
                 Some(module) => place(module.value, address, module.start..module.end),
                 None => place(KERNEL, address, self.kernel.modules.gap_around(address)),

@@ -56,10 +56,10 @@ impl Kernel {
             Kind::Kernel => owner(address)?.is_empty(),
             // In a list from another boot the module may lie elsewhere.
             _ => {
+                let first =
+                    list.extents.spans().iter().find(|extent| owner(extent.start) == owner(address))?;
                 owner(address)? == unbracketed(label)
-                    && (dso.is_from_running_list
-                        || list.extents.find(dso.base)?.start == dso.base
-                            && owner(dso.base) == owner(address))
+                    && (dso.is_from_running_list || first.start >> 12 == dso.base >> 12)
             }
         };
         is_its_own.then_some((address, &list.table))
@@ -139,7 +139,7 @@ impl Model {
                 .loaded
                 .iter()
                 .find(|module| module.name == *name)
-                .map_or(extent.start, |module| module.base);
+                .map_or(extent.start, LoadedModule::text_address);
             if !name.is_empty() {
                 let path = [b"[", &name[..], b"]"].concat();
                 let map = Mmap { mode: Mode::Kernel, start: base, path: &path, ..Mmap::default() };
@@ -166,7 +166,9 @@ impl Model {
         }
         // Another build may come back under the same name, at the same address.
         let is_loaded = |dso: &Dso| {
-            loaded.iter().any(|module| module.base == dso.base && self.kernel.loaded.contains(module))
+            loaded.iter().any(|module| {
+                module.name == unbracketed(self.names.get(dso.label)) && self.kernel.loaded.contains(module)
+            })
         };
         self.dso_by_key.retain(|_, id| {
             self.dsos[*id as usize].kind != Kind::Module || is_loaded(&self.dsos[*id as usize])
@@ -219,7 +221,7 @@ impl Model {
                 Arch::Ppc32 | Arch::Arm
             )
             .then_some(0)),
-            false => Some(dso.base),
+            false => Some(dso.base).filter(|&base| base != 0),
         };
         let Some(shift) = shift else {
             self.dsos[id as usize].gap = Gap::NoKernelBase;

@@ -51,6 +51,7 @@ impl Model {
             path,
             device: (inode.major, inode.minor),
             inode: inode.number,
+            time: dso.mapped_at,
         };
         match dso.kind {
             _ if !self.is_live => {

@@ -211,6 +211,8 @@ impl Model {
             feature::EVENT_NAMES => {
                 _ = features::read_event_names(section, &mut |event, name| self.name_event(event, name))
             }
+            // Our own notes say the same of each file, not just of each path.
+            feature::BUILD_IDS if self.is_ours => {}
             feature::BUILD_IDS => {
                 features::read_build_ids(section, &mut |path, build_id| {
                     let (path, build_id) = (self.names.intern(path).into(), self.names.intern(build_id));

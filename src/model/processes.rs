@@ -51,6 +51,8 @@ pub struct Processes {
     exited: Vec<u32>,
     exits: usize,
     last_space: u32,
+    /// A stack mostly stays within a program and its C library.
+    recent_spans: [Option<(u32, Span<Mapping>)>; 2],
     /// The last sample's process and thread, which are most likely the next one's too.
     pub recent: Option<(u32, u32, Context)>,
 }
@@ -61,12 +63,20 @@ impl Processes {
         Context {
             comm: comm(tid).filter(|&comm| comm != NO_NAME).or_else(|| comm(pid)).unwrap_or(NO_NAME),
             process_comm: comm(pid).unwrap_or(NO_NAME),
-            space: self.processes.get(&pid).map_or(EMPTY_SPACE, |process| process.space),
+            space: self.processes.get(&pid).map_or(0, |process| process.space).max(EMPTY_SPACE),
         }
     }
 
-    pub fn find(&self, pid: u32, address: u64) -> Option<Span<Mapping>> {
-        self.processes.get(&pid)?.maps.find(address).copied()
+    #[cfg_attr(board_build, optimize(speed))]
+    pub fn find(&mut self, pid: u32, address: u64) -> Option<Span<Mapping>> {
+        for &(known, span) in self.recent_spans.iter().flatten() {
+            if known == pid && span.start <= address && address < span.end {
+                return Some(span);
+            }
+        }
+        let span = *self.processes.get(&pid)?.maps.find(address)?;
+        self.recent_spans = [Some((pid, span)), self.recent_spans[0]];
+        Some(span)
     }
 
     pub fn mappings(&self, pid: u32) -> Rc<AddressMap<Mapping>> {
@@ -119,16 +129,13 @@ impl Processes {
     }
 
     fn add_thread(&mut self, pid: u32, tid: u32, comm: NameId) {
-        if !self.processes.contains_key(&pid) {
-            self.processes.insert(pid, Process { space: EMPTY_SPACE, ..Process::default() });
-        }
-        self.processes.get_mut(&pid).into_iter().for_each(|process| process.threads += 1);
+        self.processes.entry(pid).or_default().threads += 1;
         let earlier = self.threads.insert(tid, Thread { pid, comm, exit_slot: None });
         self.forget(earlier);
     }
 
     fn forget(&mut self, thread: Option<Thread>) {
-        self.recent = None;
+        (self.recent, self.recent_spans) = Default::default();
         let Some(Thread { pid, .. }) = thread else { return };
         if let Some(process) = self.processes.get_mut(&pid) {
             process.threads -= 1;
@@ -140,7 +147,7 @@ impl Processes {
 
     /// The process must exist.
     fn change(&mut self, pid: u32) -> &mut Process {
-        self.recent = None;
+        (self.recent, self.recent_spans) = Default::default();
         self.last_space = self.last_space.wrapping_add(1).max(FIRST_SPACE);
         let process = self.processes.entry(pid).or_default();
         process.space = self.last_space;

@@ -135,6 +135,9 @@ impl Model {
             .unwind(&snapshot, &mut Space { model: self, pid: sample.pid }, &mut stack.addresses)
             .err();
         self.unwinding.unwinder = Some(unwinder);
+        if sample.user.stack.is_empty() && self.events[sample.event].attr.samples(field::STACK_USER) {
+            stack.cut = stack.cut.map(|_| Cut::NoCopy);
+        }
     }
 }
 
@@ -159,7 +162,7 @@ impl AddressSpace for Space<'_> {
         let place = self.place(address)?;
         self.model.load(&place);
         let address = self.model.link_address(&place)?;
-        Some(Code { file: place.dso, address, tables: self.model.tables(&place)? })
+        Some(Code { address, tables: self.model.tables(&place)? })
     }
 
     fn read_code(&mut self, address: u64, buffer: &mut [u8]) -> bool {

@@ -50,7 +50,7 @@ impl Output {
             }
             Destination::Tcp(address) => {
                 let name = format!("tcp://{}", Escaped(address.as_bytes()));
-                let stream = TcpStream::connect(address.as_str()).map_err(|error| {
+                let stream = sys::net::resolve(address).and_then(|found| TcpStream::connect(&found[..])).map_err(|error| {
                     failure!("cannot connect to {name}: {}\nStart `eprof report -i tcp://ADDRESS:PORT` or `eprof top -i …` there first.", Cause(&error))
                 })?;
                 (OwnedFd::from(stream).into(), name)

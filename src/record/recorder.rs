@@ -2,7 +2,7 @@
 
 use super::Output;
 use crate::arch::{Endian, Writer};
-use crate::data::attr::{field, flag, ATTR_SIZE};
+use crate::data::attr::{field, flag, read_format, ATTR_SIZE};
 use crate::data::features::feature;
 use crate::data::record::{kind, misc, take_record, HEADER_SIZE, LARGEST_RECORD};
 use crate::data::{
@@ -143,6 +143,7 @@ impl Recorder {
                         gap: gap as u32,
                         identity: &dso.identity.encode(),
                     });
+                    out.build_id(dso.is_kernel(), self.model.names.get(dso.path), &dso.identity.build_id);
                     // No sysroot has the kernel's code for user space, and a raw stack may pass through it.
                     if !dso.image.is_empty() && !self.content.unwinds && self.model.has_stacks(0) {
                         out.note(&Note::Image { file, bytes: &dso.image });
@@ -229,7 +230,7 @@ impl Recorder {
         out.end_record(start, &[]);
     }
 
-    /// Writes the sample without the unfilled end of its stack copy.
+    /// Writes the sample as it is, for unwinding when it is read.
     #[inline(never)]
     fn write_raw_stack(&mut self, record: &[u8], sample: &Sample) {
         self.model.identify_all(sample.pid);
@@ -240,19 +241,7 @@ impl Recorder {
             self.identify(sample);
         }
         self.write_news();
-        let stack = sample.user.stack;
-        if stack.is_empty() {
-            return self.buffer.extend_from_slice(record);
-        }
-        let size_at = stack.as_ptr() as usize - record.as_ptr() as usize - 8;
-        let padded = stack.len().next_multiple_of(8);
-        let mut out = self.out();
-        let start = out.begin_record(kind::SAMPLE, sample.misc);
-        out.bytes(&record[HEADER_SIZE..size_at])
-            .u64(padded as u64)
-            .bytes(stack)
-            .bytes(&[0; 8][..padded - stack.len()]);
-        out.u64(stack.len() as u64).end_record(start, &[]);
+        self.buffer.extend_from_slice(record);
     }
 
     #[inline(always)]
@@ -317,6 +306,8 @@ impl Sink for Recorder {
                 return self.commit(start);
             }
             Item::Event(attr) => {
+                // perf 6.1 may not know how the counter was read.
+                let attr = Attr { read_format: attr.read_format & read_format::ID, ..attr };
                 let mut written =
                     Attr { flags: attr.flags | if attr.has(flag::MMAP) { flag::MMAP2 } else { 0 }, ..attr };
                 // Without it, perf would call a plain event `cpu-clock:HG`.

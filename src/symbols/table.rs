@@ -39,6 +39,7 @@ impl SymbolTable {
     }
 
     /// In rising order.
+    #[cfg(test)]
     pub fn iter(&self) -> impl Iterator<Item = Symbol<'_>> {
         (0..self.entries.len()).filter_map(|index| self.symbol(index))
     }

@@ -17,7 +17,7 @@ same! {
     ATTR_SIZE => PERF_ATTR_SIZE_VER7, SMALLEST_ATTR => PERF_ATTR_SIZE_VER0,
     24 => offset_of!(perf_event_attr, sample_type), 40 => offset_of!(perf_event_attr, _bitfield_1),
     72 => offset_of!(perf_event_attr, branch_sample_type), 80 => offset_of!(perf_event_attr, sample_regs_user),
-    88 => offset_of!(perf_event_attr, sample_stack_user),
+    88 => offset_of!(perf_event_attr, sample_stack_user), 92 => offset_of!(perf_event_attr, clockid),
     HEAD_OFFSET => offset_of!(perf_event_mmap_page, data_head), TAIL_OFFSET => offset_of!(perf_event_mmap_page, data_tail),
     CLOSE_ON_EXEC => PERF_FLAG_FD_CLOEXEC,
     request(&Control::Enable) => ENABLE, request(&Control::Disable) => DISABLE,
@@ -50,7 +50,7 @@ same!(request(&Control::Program(0)) => SET_BPF, event_names::BPF_OUTPUT => PERF_
 fn flags_are_where_the_bindings_put_them() {
     use crate::data::attr::flag::*;
     type Setter = fn(&mut perf_event_attr, u64);
-    let flags: [(u64, Setter); 15] = [
+    let flags: [(u64, Setter); 16] = [
         (DISABLED, perf_event_attr::set_disabled),
         (INHERIT, perf_event_attr::set_inherit),
         (EXCLUDE_USER, perf_event_attr::set_exclude_user),
@@ -66,6 +66,7 @@ fn flags_are_where_the_bindings_put_them() {
         (EXCLUDE_CALLCHAIN_USER, perf_event_attr::set_exclude_callchain_user),
         (MMAP2, perf_event_attr::set_mmap2),
         (COMM_EXEC, perf_event_attr::set_comm_exec),
+        (USE_CLOCKID, perf_event_attr::set_use_clockid),
     ];
     for (ours, set) in flags {
         let mut attr = perf_event_attr::default();

@@ -21,9 +21,9 @@ pub fn names() -> Names {
     }
 }
 
-/// Seconds since 1970.
+/// Nanoseconds since 1970.
 pub fn wall_clock() -> u64 {
-    std::time::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_secs())
+    std::time::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_nanos() as u64)
 }
 
 /// Whether what is written to `file` takes up memory: tmpfs, or the ramfs of an initramfs.

@@ -7,6 +7,7 @@ pub mod bpf;
 #[cfg(test)]
 pub mod fake;
 pub mod machine;
+pub mod net;
 pub mod perf;
 pub mod process;
 mod ring;

@@ -43,19 +43,19 @@ impl Ring {
         unsafe { AtomicU32::from_ptr(self.base.add(offset + low_half).cast()) }
     }
 
-    /// Appends all waiting records to `out`, and gives their room back to the kernel.
-    pub fn drain(&mut self, out: &mut Vec<u8>) {
+    /// Shows `read` all waiting records, in two parts if they wrap around the ring's end, and then
+    /// gives their room back to the kernel.
+    pub fn drain(&mut self, read: &mut dyn FnMut([&[u8]; 2])) {
         let head = self.position(HEAD_OFFSET).load(Ordering::Acquire);
         let tail = self.position(TAIL_OFFSET).load(Ordering::Relaxed);
         let length = (head.wrapping_sub(tail) as usize).min(self.data_size);
         let start = tail as usize & (self.data_size - 1);
         let before_wrap = length.min(self.data_size - start);
-        for (start, length) in [(start, before_wrap), (0, length - before_wrap)] {
-            // SAFETY: it lies inside the data pages, between tail and head, where the kernel does not write.
-            out.extend_from_slice(unsafe {
-                std::slice::from_raw_parts(self.base.add(self.page_size + start), length)
-            });
-        }
+        // SAFETY: each lies inside the data pages, between tail and head, where the kernel does not write.
+        let part = |start: usize, length| unsafe {
+            std::slice::from_raw_parts(self.base.add(self.page_size + start), length)
+        };
+        read([part(start, before_wrap), part(0, length - before_wrap)]);
         self.position(TAIL_OFFSET).store(head, Ordering::Release);
     }
 
@@ -93,7 +93,7 @@ mod tests {
                 let written: Vec<u8> = (0..3000).map(|n| (n * 7 + round) as u8).collect();
                 let mut read = Vec::new();
                 ring.write(&written);
-                ring.drain(&mut read);
+                ring.drain(&mut |parts| read = parts.concat());
                 assert_eq!(read, written, "{page_size} {round}");
             }
         }

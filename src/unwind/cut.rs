@@ -14,10 +14,11 @@ pub enum Cut {
     NoRegisters = 6,
     BadReturnAddress = 7,
     BrokenChain = 8,
+    NoCopy = 9,
 }
 
 impl Cut {
-    pub const ALL: [Cut; 8] = [
+    pub const ALL: [Cut; 9] = [
         Cut::NoTables,
         Cut::StackCopyTooSmall,
         Cut::Undecodable,
@@ -26,6 +27,7 @@ impl Cut {
         Cut::NoRegisters,
         Cut::BadReturnAddress,
         Cut::BrokenChain,
+        Cut::NoCopy,
     ];
 
     /// Never zero.
@@ -43,6 +45,7 @@ impl Cut {
             Cut::StackCopyTooSmall => "the stack goes on beyond its copy",
             Cut::Undecodable => "the function's frame could not be worked out",
             Cut::TooDeep => "the stack is too deep",
+            Cut::NoCopy => "the kernel could not copy the stack, as during exec or a context switch",
             Cut::NoCode => "the code could not be read",
             Cut::NoRegisters => "the sample lacks a register that leads to the caller",
             Cut::BadReturnAddress => "the stack holds no return address where one should be",
@@ -61,6 +64,7 @@ impl Cut {
             }
             (Cut::TooDeep, Arch::Ppc32) => "raise the sysctl kernel.perf_event_max_stack",
             (Cut::TooDeep, _) => "only its innermost frames are kept",
+            (Cut::NoCopy, _) => "sample only user space, with :u",
             (Cut::NoCode, _) => "give the board's files with --sysroot",
             (Cut::BadReturnAddress, _) => "give hand-written assembly unwind directives",
             (Cut::BrokenChain, Arch::Arm) => "record with -g, or build with -marm -mapcs-frame",

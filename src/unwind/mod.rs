@@ -35,7 +35,6 @@ use std::ops::Range;
 pub const MOST_FRAMES: usize = 512;
 
 pub struct Code<'a> {
-    pub file: u32,
     /// As at link time.
     pub address: u64,
     pub tables: &'a Tables,
@@ -113,7 +112,7 @@ pub fn on_board(arch: Arch) -> Option<Request> {
             register_mask: 1 << 0 | 1 << 1 | 1 << 12 | 1 << 32 | 1 << 36,
             stack_bytes: 8,
             user_chain: true,
-            frequency: 499,
+            frequency: 293,
             name: "the back chain, checked against the code",
         }),
         Arch::Arm => copy(16 << 10, ".ARM.exidx and the code, over a copy of the stack"),
@@ -138,10 +137,6 @@ pub struct Unwinder {
 }
 
 impl Unwinder {
-    pub fn new() -> Self {
-        Self::default()
-    }
-
     /// Appends the user frames of a sample. `Ok` means that the last is the thread's outermost.
     pub fn unwind(
         &mut self,
@@ -158,6 +153,7 @@ impl Unwinder {
     }
 
     /// As [`Unwinder::unwind`], for a sample that has the kernel's chain and nothing else.
+    #[cfg(test)]
     pub fn clean_kernel_supplied_user_chain(
         &mut self,
         arch: Arch,

@@ -23,7 +23,7 @@ struct Builder {
 }
 
 /// The functions of `file` by link-time address, with those of its separate `debug` file.
-/// A kernel module's are by offset from the start of its loaded code.
+/// A kernel module's are by offset from the start of its `.text`.
 pub fn functions(file: &Elf, debug: Option<&Elf>) -> SymbolTable {
     let mut builder = Builder::default();
     let dynsym = file.dynsym();
@@ -52,14 +52,17 @@ pub fn functions(file: &Elf, debug: Option<&Elf>) -> SymbolTable {
     builder.finish()
 }
 
-/// Where the kernel's loader puts each code section of a module, from the start of its code. It
+/// Where the kernel's loader puts each code section of a module, from the start of `.text`. It
 /// keeps their order, puts `.init` sections elsewhere, and gives a PLT a size that only it knows.
 fn module_layout(file: &Elf) -> Vec<Option<u64>> {
-    let mut next = Some(0u64);
+    let mut next: Option<u64> = None;
     let place = |section: &super::Section| {
         let name = file.section_name(section);
         let is_elsewhere =
             name.starts_with(b".init") || (file.arch == Arch::Arm && find(name, b".init").is_some());
+        if name == b".text" {
+            next = Some(0);
+        }
         if !section.is_code() || is_elsewhere {
             return None;
         }

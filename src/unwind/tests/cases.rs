@@ -50,7 +50,7 @@ fn back_chain_that_ends_early_is_cut() {
     let sample = at_entry(&trace);
     let (chain, mut frames) = (sample.back_chain(), Vec::new());
     let mut clean = |chain: &[u64], frames: &mut Vec<u64>| {
-        Unwinder::new().clean_kernel_supplied_user_chain(Arch::Ppc32, chain, &mut trace.process, frames)
+        Unwinder::default().clean_kernel_supplied_user_chain(Arch::Ppc32, chain, &mut trace.process, frames)
     };
     assert_eq!(clean(&chain[..4], &mut frames), Err(Cut::BrokenChain));
     assert_eq!(frames, addresses(&sample)[..3]);
@@ -67,7 +67,7 @@ fn stack_beyond_the_copy_is_cut() {
             trace.samples.iter().filter(|s| s.stack.len() == sample.stack.len()).nth(2).unwrap().registers;
         sample.stack.truncate(16 << 10);
         let (frames, result) =
-            unwind(&mut Unwinder::new(), trace.arch, &mut trace.process, &sample, Method::Copy);
+            unwind(&mut Unwinder::default(), trace.arch, &mut trace.process, &sample, Method::Copy);
         assert_eq!(result, Err(Cut::StackCopyTooSmall), "{name}");
         assert!(trace.process.name(frames[0]).starts_with("huge_frame@"), "{name}");
     }
@@ -78,7 +78,8 @@ fn return_address_that_follows_no_call_is_no_frame() {
     let mut trace = fixture("thumb-gcc");
     let mut sample = at_entry(&trace);
     sample.registers[14] = sample.registers[15] + 3;
-    let (frames, result) = unwind(&mut Unwinder::new(), Arch::Arm, &mut trace.process, &sample, Method::Copy);
+    let (frames, result) =
+        unwind(&mut Unwinder::default(), Arch::Arm, &mut trace.process, &sample, Method::Copy);
     assert_eq!((frames, result), (vec![sample.registers[15]], Err(Cut::BadReturnAddress)));
 }
 
@@ -92,7 +93,7 @@ fn arm_chain_is_trusted_only_through_apcs_frames() {
         let chain: Vec<u64> =
             [USER_MARKER, truth[0]].into_iter().chain(truth[1..].iter().map(|at| at | thumb)).collect();
         let mut frames = Vec::new();
-        let result = Unwinder::new().clean_kernel_supplied_user_chain(
+        let result = Unwinder::default().clean_kernel_supplied_user_chain(
             Arch::Arm,
             &chain,
             &mut trace.process,
@@ -109,7 +110,7 @@ fn s390x_chain_without_back_chain_is_cut() {
     let truth = addresses(&at_entry(&trace));
     for (chain, expected) in [(&truth[..], Ok(())), (&truth[..1], Err(Cut::BrokenChain))] {
         let mut frames = Vec::new();
-        let result = Unwinder::new().clean_kernel_supplied_user_chain(
+        let result = Unwinder::default().clean_kernel_supplied_user_chain(
             Arch::S390x,
             chain,
             &mut trace.process,
@@ -140,7 +141,7 @@ fn exidx_serves_most_callers() {
 #[test]
 fn warm_samples_read_no_code() {
     for name in ["ppc-gcc", "thumb-bare"] {
-        let (mut trace, mut unwinder) = (fixture(name), Unwinder::new());
+        let (mut trace, mut unwinder) = (fixture(name), Unwinder::default());
         let sample = at_entry(&trace);
         unwind(&mut unwinder, trace.arch, &mut trace.process, &sample, Method::Copy).1.unwrap();
         assert!(trace.process.reads > 0);
@@ -175,7 +176,7 @@ fn damaged_tables_code_and_stacks_end_in_bounds() {
             let bytes = if random.below(4) == 0 { random.mutate(&bytes) } else { bytes };
             let Some(file) = File::new(0, bytes) else { continue };
             (trace.process.files[0], trace.process.has_symbols) = (file, random.below(2) == 0);
-            let mut unwinder = Unwinder::new();
+            let mut unwinder = Unwinder::default();
             for _ in 0..12 {
                 let mut sample = trace.samples[random.below(trace.samples.len() as u64) as usize].clone();
                 if random.below(2) == 0 {
@@ -223,8 +224,12 @@ fn powerpc_vdso_wrapper_hides_its_stale_slot() {
     ];
     for (chain, expected) in cases {
         let mut frames = Vec::new();
-        let result =
-            Unwinder::new().clean_kernel_supplied_user_chain(Arch::Ppc32, chain, &mut process, &mut frames);
+        let result = Unwinder::default().clean_kernel_supplied_user_chain(
+            Arch::Ppc32,
+            chain,
+            &mut process,
+            &mut frames,
+        );
         assert_eq!((&frames[..], result), (expected, Ok(())));
     }
 }

@@ -55,7 +55,7 @@ struct Faults {
 }
 
 fn replay(trace: &mut Trace, method: Method) -> Faults {
-    let (mut unwinder, mut faults) = (Unwinder::new(), Faults::default());
+    let (mut unwinder, mut faults) = (Unwinder::default(), Faults::default());
     for sample in &trace.samples {
         let (frames, result) = unwind(&mut unwinder, trace.arch, &mut trace.process, sample, method);
         // The kernel leaves trampolines out of its chain.

@@ -56,7 +56,7 @@ impl AddressSpace for Process {
     }
 
     fn code(&mut self, address: u64) -> Option<Code<'_>> {
-        self.find(address).map(|(id, file, address)| Code { file: id, address, tables: &file.tables })
+        self.find(address).map(|(_, file, address)| Code { address, tables: &file.tables })
     }
 
     fn read_code(&mut self, address: u64, buffer: &mut [u8]) -> bool {
