@@ -50,7 +50,7 @@ same!(request(&Control::Program(0)) => SET_BPF, event_names::BPF_OUTPUT => PERF_
 fn flags_are_where_the_bindings_put_them() {
     use crate::data::attr::flag::*;
     type Setter = fn(&mut perf_event_attr, u64);
-    let flags: [(u64, Setter); 16] = [
+    let flags: [(u64, Setter); 17] = [
         (DISABLED, perf_event_attr::set_disabled),
         (INHERIT, perf_event_attr::set_inherit),
         (EXCLUDE_USER, perf_event_attr::set_exclude_user),
@@ -63,6 +63,7 @@ fn flags_are_where_the_bindings_put_them() {
         (TASK, perf_event_attr::set_task),
         (EXCLUDE_GUEST, perf_event_attr::set_exclude_guest),
         (SAMPLE_ID_ALL, perf_event_attr::set_sample_id_all),
+        (EXCLUDE_CALLCHAIN_KERNEL, perf_event_attr::set_exclude_callchain_kernel),
         (EXCLUDE_CALLCHAIN_USER, perf_event_attr::set_exclude_callchain_user),
         (MMAP2, perf_event_attr::set_mmap2),
         (COMM_EXEC, perf_event_attr::set_comm_exec),
