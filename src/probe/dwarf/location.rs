@@ -145,6 +145,14 @@ impl<'a> Scope<'_, 'a> {
         }
         let function = site.scopes[0];
         let (is_gcc, is_unoptimised) = (dwarf.is_gcc(function), dwarf.is_unoptimised(function));
+        // Clang may list the halves of a parameter low first on a big-endian machine too.
+        if let (false, Ok(found @ Location::Pieces(_)), Some(passed)) =
+            (is_gcc, &location, self.passed(variable))
+        {
+            if !found.uses(&|register, _| !passed.uses(&|other, _| other == register)) {
+                return Ok(passed);
+            }
+        }
         // Only GCC's lists describe a prologue. Anything else tells where the value is after it, which
         // is where it was before only if that is a register that carries arguments.
         let arrives_there = |found: &Location| {
