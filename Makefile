@@ -16,6 +16,7 @@ make board-shell  Open a shell on an emulated board (BOARD=name, e300 by default
     SLOW=1          count time in instructions, 250 million a second
     MEM=MiB         the board's memory
 make bpf          Rebuild the objects in bpf-prebuilt/; bpf-check only compares them
+make subject      Rebuild the program that `eprof test` watches; subject-check only compares it
 make examples     Run the examples of --help and the docs that need no board (V=1 lists them)
 make portable     Build with the oldest supported Rust, and check the source for aarch64
 make packaging    Lint the Yocto layer, and hold packaging/ against Cargo.toml and Cargo.lock
@@ -30,7 +31,7 @@ make clean        Remove target/ and dist/
 Toolchains and kernels are kept in $$EPROF_CACHE, by default ~/.cache/eprof.
 endef
 
-.PHONY: help run test lint dist board-test board-shell bench bpf bpf-check clean
+.PHONY: help run test lint dist board-test board-shell bench bpf bpf-check subject subject-check clean
 .PHONY: examples portable packaging yocto-crates install release release-check cross
 
 PREFIX ?= /usr/local
@@ -112,6 +113,12 @@ bpf:
 
 bpf-check:
 	@scripts/bpf check
+
+subject:
+	@scripts/subject
+
+subject-check:
+	@scripts/subject check
 
 clean:
 	rm -rf target dist

@@ -9,6 +9,8 @@ mod arch;
 #[cfg(feature = "bpf")]
 mod bpf;
 mod capture;
+#[cfg(feature = "checks")]
+mod checks;
 mod cmd;
 mod data;
 mod files;

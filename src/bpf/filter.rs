@@ -62,7 +62,7 @@ impl Filter {
 }
 
 /// A section's name is `[exec=FILE;|module=MODULE;]PROBE`, or a line of `eprof probe -D`.
-fn resolve(section: &str, vmlinux: Option<&Path>) -> Result<Vec<Definition>> {
+pub fn resolve(section: &str, vmlinux: Option<&Path>) -> Result<Vec<Definition>> {
     if matches!(section.as_bytes(), [b'p' | b'r', b':', ..]) && split(section, b'#').is_some() {
         return Ok(vec![build::load(section)?]);
     }

@@ -26,6 +26,8 @@ mod refusal;
 #[cfg(test)]
 mod tests;
 
+#[cfg(feature = "checks")]
+pub use filter::resolve;
 pub use filter::Filter;
 #[allow(unused_imports)]
 pub use load::available;

@@ -20,5 +20,7 @@ pub mod target;
 mod tests;
 pub mod workload;
 
+#[cfg(feature = "checks")]
+pub use sampler::Sampler;
 pub use sampler::{Rate, Sampling, Stacks};
 pub use session::{Options, Session, Stop};

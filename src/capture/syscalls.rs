@@ -77,6 +77,13 @@ fn number_filter(numbers: &[u32]) -> String {
     filter
 }
 
+pub fn check_present(tracefs: &crate::probe::tracefs::Tracefs) -> Result<()> {
+    if tracefs.names("raw_syscalls:*")?.is_empty() {
+        return Err(failure!("this kernel has no raw_syscalls tracepoints: it needs CONFIG_FTRACE_SYSCALLS"));
+    }
+    Ok(())
+}
+
 /// Filters know a thread by its ID in the first PID namespace, which has this inode.
 pub(super) fn sees_real_ids() -> bool {
     std::fs::read_link("/proc/self/ns/pid").map_or(true, |link| link.as_os_str() == "pid:[4026531836]")
@@ -87,9 +94,7 @@ pub fn events(table: &Table, numbers: &[u32], hidden: &[i32], bpf: UseBpf) -> Re
     let mut events = Events::default();
     let tracefs = events.tracefs()?;
     tracefs.remove_stale();
-    if tracefs.names("raw_syscalls:*")?.is_empty() {
-        return Err(failure!("this kernel has no raw_syscalls tracepoints: it needs CONFIG_FTRACE_SYSCALLS"));
-    }
+    check_present(tracefs)?;
     let mut formats =
         vec![tracefs.format("raw_syscalls", "sys_enter")?, tracefs.format("raw_syscalls", "sys_exit")?];
     let long_size = formats[0].field("id").map_or(0, |id| id.size);

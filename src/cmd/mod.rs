@@ -2,6 +2,8 @@
 
 mod args;
 mod capture_flags;
+#[cfg(feature = "checks")]
+mod doctor;
 mod help;
 mod list;
 #[cfg(feature = "tracing")]
@@ -10,6 +12,8 @@ mod record;
 mod report;
 mod script;
 mod stat;
+#[cfg(feature = "checks")]
+mod test;
 mod top;
 #[cfg(feature = "tracing")]
 mod trace;
@@ -55,10 +59,18 @@ const COMMANDS: &[&Command] = &[
     &probe::COMMAND,
     #[cfg(feature = "tracing")]
     &trace::COMMAND,
+    #[cfg(feature = "checks")]
+    &doctor::COMMAND,
+    #[cfg(feature = "checks")]
+    &test::COMMAND,
 ];
 
 /// Commands that this build was made without.
-const ABSENT: &[&str] = if cfg!(feature = "tracing") { &[] } else { &["probe", "trace"] };
+const ABSENT: &[&str] = match (cfg!(feature = "tracing"), cfg!(feature = "checks")) {
+    (_, true) => &[],
+    (true, false) => &["doctor", "test"],
+    (false, false) => &["probe", "trace", "doctor", "test"],
+};
 
 pub fn run(words: Vec<OsString>) -> Result<u8> {
     let words: Vec<&[u8]> = words.iter().map(|word| word.as_bytes()).collect();

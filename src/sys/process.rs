@@ -20,6 +20,9 @@ pub enum Streams {
     OutputToError,
     /// The terminal shows a full screen, so streams that lead there lead nowhere.
     OffTerminal,
+    /// Standard output and standard error both lead to this descriptor.
+    #[cfg(feature = "checks")]
+    Into(std::os::fd::RawFd),
 }
 
 /// A child that waits before its `exec`, so that events can be attached to it first.
@@ -52,6 +55,8 @@ impl Child {
             let replacement = match streams {
                 Streams::OutputToError if stream == 1 => Some(2),
                 Streams::OffTerminal if is_terminal => nowhere.as_ref().map(File::as_raw_fd),
+                #[cfg(feature = "checks")]
+                Streams::Into(fd) if stream != 0 => Some(fd),
                 _ => None,
             };
             // SAFETY: it replaces a standard stream, which no value owns.

@@ -1,0 +1,95 @@
+/* The program that `eprof test` watches. It needs no C library. ../table.rs says what must be seen of it. */
+#if defined __powerpc__
+enum { EXIT = 1, OPEN = 5, TIMES = 43, POLL = 167, PWRITE = 180 };
+#define REGISTERS(X) X("r0", "r3", "r3", "r4", "r5", "r6", "r7", "r8")
+#define TRAP "sc"
+#define CLOBBERED "r9", "r10", "r11", "r12", "cr0", "ctr", "xer"
+#elif defined __arm__
+enum { EXIT = 1, OPEN = 5, TIMES = 43, POLL = 168, PWRITE = 181 };
+#define REGISTERS(X) X("r7", "r0", "r0", "r1", "r2", "r3", "r4", "r5")
+#define TRAP "svc 0"
+#define CLOBBERED "cc"
+#elif defined __s390x__
+enum { EXIT = 1, OPEN = 5, TIMES = 43, POLL = 168, PWRITE = 181 };
+#define REGISTERS(X) X("r1", "r2", "r2", "r3", "r4", "r5", "r6", "r7")
+#define TRAP "svc 0"
+#define CLOBBERED "cc"
+#else
+enum { EXIT = 60, OPEN = 2, TIMES = 100, POLL = 7, PWRITE = 18 };
+#define REGISTERS(X) X("rax", "rax", "rdi", "rsi", "rdx", "r10", "r8", "r9")
+#define TRAP "syscall"
+#define CLOBBERED "rcx", "r11"
+#endif
+
+#define PLACE(N, RESULT, A, B, C, D, E, F)                                                            \
+	register long n asm(N) = number, a asm(A) = first, b asm(B) = second, c asm(C) = third,       \
+			d asm(D) = rest[0], e asm(E) = rest[1], f asm(F) = rest[2], result asm(RESULT)
+
+/* A 32-bit machine passes `offset` in an aligned pair of registers. */
+static long call(long number, long first, long second, long third, long long offset)
+{
+	long rest[3] = { 0 };
+
+	__builtin_memcpy(rest + (sizeof(long) == 4), &offset, sizeof offset);
+	REGISTERS(PLACE);
+#ifdef __x86_64__
+	asm volatile(TRAP : "=r"(result) : "r"(n), "r"(a), "r"(b), "r"(c), "r"(d), "r"(e), "r"(f) : "memory", CLOBBERED);
+#else
+	asm volatile(TRAP : "=r"(result), "+r"(n), "+r"(b), "+r"(c), "+r"(d), "+r"(e), "+r"(f) : "r"(a) : "memory", CLOBBERED);
+#endif
+	return result;
+}
+
+/* One fault each, whatever the size of a page, and too little for a huge page. */
+static volatile char pages[21][1 << 16];
+
+void touch(void)
+{
+	for (int page = 1; page <= 20; page++)
+		pages[page][0] = 1;
+}
+
+void values(short *pointer, int small, long long large)
+{
+	asm volatile("" : : "r"(pointer), "r"(small), "r"(large) : "memory");
+}
+
+void inner(void)
+{
+	for (volatile int turn = 0; turn < 200000; turn++)
+		;
+}
+
+/* A fifth of a second of CPU time. */
+void middle(void)
+{
+	long times[4];
+
+	do {
+		inner();
+		call(TIMES, (long)times, 0, 0, 0);
+	} while (times[0] + times[1] < 20);
+}
+
+void outer(void)
+{
+	short numbers[2] = { -300, 77 };
+	long null = call(OPEN, (long)"/dev/null", 1, 0, 0);
+
+	touch();
+	call(POLL, 0, 0, 20, 0);
+	call(PWRITE, null, (long)"one", 3, 5000000000);
+	call(PWRITE, null, (long)"three", 5, 5000000000);
+	call(PWRITE, null, (long)"two", 3, 7);
+	values(numbers, -5, -5000000000);
+	values(numbers, -5, 1);
+	values(numbers + 1, -5, -5000000000);
+	values(0, 6, 1);
+	middle();
+}
+
+void _start(void)
+{
+	outer();
+	call(EXIT, 0, 0, 0, 0);
+}
