@@ -69,7 +69,7 @@ fn failures_exit_1_and_wrong_usage_2() {
 /// Where this kernel forbids sampling, the refusal must name the setting instead.
 #[test]
 fn a_workload_is_recorded_and_its_status_passed_on() {
-    let output = eprof(&["record", "-o", "-", "sh", "-c", "echo said; exit 7"]);
+    let output = eprof(&["record", "-g", "-o", "-", "sh", "-c", "echo said; exit 7"]);
     let said = String::from_utf8_lossy(&output.stderr);
     if output.status.code() == Some(1) {
         assert!(
