@@ -168,7 +168,7 @@ fn modified(mut event: Event, modifiers: &str) -> Result<Event> {
         ));
     }
     event.attr.flags = match (letters.contains(&b'u'), letters.contains(&b'k')) {
-        (true, false) => flag::EXCLUDE_KERNEL | flag::EXCLUDE_HV,
+        (true, false) => flag::USER_ONLY,
         (false, true) => flag::EXCLUDE_USER | flag::EXCLUDE_HV,
         _ => 0,
     };

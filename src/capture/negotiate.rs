@@ -160,9 +160,7 @@ fn settle(
         let may_leave_out_kernel =
             !attr.has(flag::EXCLUDE_KERNEL | flag::EXCLUDE_USER) && attr.kind != kind::TRACEPOINT;
         match error.raw_os_error() {
-            Some(libc::EACCES | libc::EPERM) if may_leave_out_kernel => {
-                attr.flags |= flag::EXCLUDE_KERNEL | flag::EXCLUDE_HV
-            }
+            Some(libc::EACCES | libc::EPERM) if may_leave_out_kernel => attr.flags |= flag::USER_ONLY,
             // It came with Linux 6.0.
             Some(libc::EINVAL) if attr.read_format & read_format::LOST != 0 => {
                 attr.read_format &= !read_format::LOST

@@ -63,6 +63,9 @@ pub mod flag {
     pub const COMM_EXEC: u64 = 1 << 24;
     /// We only ever ask for `CLOCK_MONOTONIC`.
     pub const USE_CLOCKID: u64 = 1 << 25;
+
+    /// Newer kernels refuse a plain user the kernel's frames, even where there can be none.
+    pub const USER_ONLY: u64 = EXCLUDE_KERNEL | EXCLUDE_HV | EXCLUDE_CALLCHAIN_KERNEL;
 }
 
 const PRECISE_SHIFT: u32 = 15;

@@ -4,7 +4,7 @@ use super::decode::{self, ppc};
 use super::rule::{Arrival, Cache, Key, Rule, Step, Value, CALLER_SP};
 use super::search::{SameFrame, Search, Site};
 use super::text::Text;
-use super::{landmarks, AddressSpace, Cut, Unwinder};
+use super::{landmarks, AddressSpace, Cut, Unwinder, S390X_FLOATS};
 use crate::arch::{registers, Arch};
 
 impl Unwinder {
@@ -109,9 +109,16 @@ fn find(text: &mut Text, search: &mut Search, rules: &mut Cache, mut pc: u64, ar
         _ => Rule::Step(step),
     };
     // Clang's tables leave out epilogues, so a return that is near at hand knows better.
+    let needs_floats = |step: &Step| {
+        arch == Arch::S390x && matches!(step.sp, Value::Reg(base, _) if S390X_FLOATS.contains(&base))
+    };
+    let mut returns_through_floats = false;
     if decodes && !is_calling && arch == Arch::S390x {
-        if let Some(step) = search.forward(text, &site, false) {
-            return Rule::Step(step);
+        match search.forward(text, &site, false) {
+            // GCC's tables are early in such an epilogue, so only the way from the entry can tell.
+            Some(step) if needs_floats(&step) => returns_through_floats = true,
+            Some(step) => return Rule::Step(step),
+            None => {}
         }
     }
     if decodes && !is_calling && arch != Arch::S390x {
@@ -130,7 +137,7 @@ fn find(text: &mut Text, search: &mut Search, rules: &mut Cache, mut pc: u64, ar
         |text: &mut Text| text.space.code(inside).and_then(|code| code.tables.rule(code.address, arrival));
     // Clang does not save the link register in an ARM function that never returns, yet says it is intact.
     let is_sound = |rule: &Rule| !matches!(rule, Rule::Step(step) if step.pc == Value::Reg(facts.link, 0) && (is_calling || arch == Arch::Arm));
-    let tables_first = is_calling || !matches!(arch, Arch::Arm | Arch::Ppc32);
+    let tables_first = is_calling || !(matches!(arch, Arch::Arm | Arch::Ppc32) || returns_through_floats);
     if let Some(rule) = tables_first.then(|| by_tables(text)).flatten().filter(is_sound) {
         return rule;
     }
@@ -141,7 +148,11 @@ fn find(text: &mut Text, search: &mut Search, rules: &mut Cache, mut pc: u64, ar
                 (code.tables.function_bounds(code.address)?, inside.wrapping_sub(code.address));
             Some(bounds.start.wrapping_add(bias)..bounds.end.wrapping_add(bias))
         });
-        if let Some(step) = search.forward(text, &site, true).or_else(|| search.backward(text, &site)) {
+        if let Some(step) = search
+            .forward(text, &site, true)
+            .filter(|step| !needs_floats(step))
+            .or_else(|| search.backward(text, &site))
+        {
             return finish(text, step);
         }
     }

@@ -69,8 +69,14 @@ pub struct Snapshot<'a> {
     pub chain: &'a [u64],
 }
 
+/// GCC parks general registers in these. Samples have held stale values for them, so they are not used.
+const S390X_FLOATS: Range<u8> = 16..32;
+
 impl Snapshot<'_> {
     fn register(&self, number: u8) -> Option<u64> {
+        if self.arch == Arch::S390x && S390X_FLOATS.contains(&number) {
+            return None;
+        }
         let bit = 1u64.checked_shl(number.into()).filter(|bit| self.register_mask & bit != 0)?;
         let value =
             self.endian.u64(self.registers, 8 * (self.register_mask & (bit - 1)).count_ones() as usize)?;

@@ -23,6 +23,8 @@ pub struct Input {
     /// How many bytes were consumed, a banner included.
     pub offset: u64,
     pub is_packed: bool,
+    /// A decompressor must not be read again after its error.
+    has_ended: bool,
     /// Set when reading failed, for another reason than an early end.
     pub failure: Option<String>,
 }
@@ -37,6 +39,7 @@ impl Input {
             end: 0,
             offset: 0,
             is_packed: false,
+            has_ended: false,
             failure: None,
         }
     }
@@ -52,7 +55,7 @@ impl Input {
 
     /// Reads once. False at the end.
     pub fn read_more(&mut self) -> bool {
-        if self.failure.is_some() {
+        if self.has_ended || self.failure.is_some() {
             return false;
         }
         if self.start > 0 {
@@ -83,6 +86,7 @@ impl Input {
                     _ => self.failure = Some(Cause(&error).to_string()),
                 },
             }
+            self.has_ended = true;
             return false;
         }
     }
