@@ -88,8 +88,21 @@ void outer(void)
 	middle();
 }
 
+/* Here a C function would claim to have a caller, and a stack would rightly be marked as cut. */
+#if defined __arm__
+__attribute__((naked)) void _start(void)
+{
+	asm("bl outer\nmov r0, #0\nmov r7, %0\nsvc 0" : : "i"(EXIT));
+}
+#elif defined __x86_64__
+__attribute__((naked)) void _start(void)
+{
+	asm(".cfi_undefined rip; call outer; xor %%edi, %%edi; mov %0, %%eax; syscall" : : "i"(EXIT));
+}
+#else
 void _start(void)
 {
 	outer();
 	call(EXIT, 0, 0, 0, 0);
 }
+#endif
