@@ -89,10 +89,22 @@ pub fn take_redraw() -> bool {
     NEEDS_REDRAW.swap(false, SeqCst)
 }
 
-/// Starts a thread that takes no signals, so that they interrupt the main one.
+/// Starts a thread that takes no signals, so that they interrupt the main one. `std::thread` would
+/// bring `printf` with it, 20 KB in all.
 pub fn spawn_thread(work: Box<dyn FnOnce() + Send>) -> io::Result<()> {
+    type Work = Box<dyn FnOnce() + Send>;
+    extern "C" fn start(work: *mut libc::c_void) -> *mut libc::c_void {
+        // SAFETY: it is the box that `spawn_thread` gave up, and only this thread has it.
+        (unsafe { Box::from_raw(work.cast::<Work>()) })();
+        std::ptr::null_mut()
+    }
     let before = SigSet::all().thread_swap_mask(SigmaskHow::SIG_BLOCK)?;
-    let spawned = std::thread::Builder::new().stack_size(64 << 10).spawn(work);
+    let (mut thread, work) = (std::mem::MaybeUninit::uninit(), Box::into_raw(Box::new(work)));
+    // SAFETY: `thread` is only written, and `start` takes over `work`, which is `Send` and owns its data.
+    let errno = unsafe { libc::pthread_create(thread.as_mut_ptr(), std::ptr::null(), start, work.cast()) };
     before.thread_set_mask()?;
-    spawned.map(drop)
+    match errno {
+        0 => Ok(()),
+        _ => Err(io::Error::from_raw_os_error(errno)),
+    }
 }
