@@ -1,4 +1,6 @@
 //! eprof: a profiler and tracer for small Linux boards. `docs/architecture.md` is the map.
+// eprof-min uses only part of the tables and helpers that the commands share.
+#![cfg_attr(not(feature = "board"), allow(dead_code))]
 // The boards are built for size, except for the functions that each sample passes through.
 #![cfg_attr(board_build, feature(optimize_attribute))]
 

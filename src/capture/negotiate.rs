@@ -165,14 +165,6 @@ fn settle(
             Some(libc::EINVAL) if attr.read_format & read_format::LOST != 0 => {
                 attr.read_format &= !read_format::LOST
             }
-            // Newer kernels ask for privilege for their part of a chain, even if they are never sampled.
-            Some(libc::EACCES | libc::EPERM)
-                if attr.samples(field::CALLCHAIN)
-                    && attr.has(flag::EXCLUDE_KERNEL)
-                    && !attr.has(flag::EXCLUDE_CALLCHAIN_KERNEL) =>
-            {
-                attr.flags |= flag::EXCLUDE_CALLCHAIN_KERNEL
-            }
             // User registers came to PowerPC in Linux 4.7 and to s390 in 4.15.
             Some(libc::EINVAL | libc::ENOSYS) if attr.samples(field::REGS_USER) => {
                 attr.sample_type &= !(field::REGS_USER | field::STACK_USER);

@@ -2,18 +2,17 @@
 //!
 //! On a tickless idle CPU the kernel throttles the event, so idle time goes missing from the samples.
 //! Time between two busy samples is busy, however long: an idle CPU would have given at least one
-//! sample before it was throttled, so the timer was only late. All other time is idle.
+//! sample before it was throttled, so the timer was only late. That time goes to the busy samples
+//! that follow. All other time is idle.
 
 use crate::data::attr::{flag, kind};
 use crate::data::{event_names, Attr, Mode, Sample};
-use crate::text::mul_div;
 
 const MOST_CPUS: usize = 8192;
 
 #[derive(Clone, Copy, Default)]
 struct Totals {
     busy_time: u64,
-    busy_samples: u64,
     idle_samples: u64,
     /// Time of which nothing is known, since its samples were lost or left out.
     unknown_time: u64,
@@ -29,6 +28,8 @@ pub struct IdleClock {
     is_partial: bool,
     /// For each CPU, the time of its last sample if that was busy, and else zero.
     last_busy: Vec<u64>,
+    /// Busy time that no sample has been given yet.
+    owed: i64,
     pending: Totals,
     settled: Totals,
     settled_elapsed: u64,
@@ -47,10 +48,11 @@ impl IdleClock {
         }
     }
 
+    /// Returns the sample's weight.
     #[inline(always)]
-    pub fn see(&mut self, sample: &Sample) {
+    pub fn see(&mut self, sample: &Sample) -> u64 {
         if !matches!(self.event, Some(event) if event == sample.event) {
-            return;
+            return sample.period;
         }
         let cpu = sample.cpu as usize % MOST_CPUS;
         if cpu >= self.last_busy.len() {
@@ -64,18 +66,22 @@ impl IdleClock {
         );
         if is_idle {
             self.pending.idle_samples += 1;
-        } else {
-            let since = if last_busy == 0 { self.period } else { sample.time.saturating_sub(last_busy) };
-            self.pending.busy_time = self.pending.busy_time.wrapping_add(since);
-            self.pending.busy_samples += 1;
+            return self.period;
         }
+        let since = if last_busy == 0 { self.period } else { sample.time.saturating_sub(last_busy) };
+        self.pending.busy_time = self.pending.busy_time.wrapping_add(since);
+        // Paid off over many samples, so that one stall does not land on one function.
+        let weight = self.period.wrapping_add(if self.owed > 0 { self.owed as u64 / 16 } else { 0 });
+        self.owed = self.owed.wrapping_add(since.wrapping_sub(weight) as i64);
+        weight
     }
 
     /// The sample's time counts as neither busy nor idle.
     #[inline(never)]
     pub fn leave_out(&mut self, sample: &Sample) {
-        let before = self.pending;
+        let (before, owed) = (self.pending, self.owed);
         self.see(sample);
+        self.owed = owed;
         let time = self.pending.busy_time.wrapping_sub(before.busy_time);
         self.pending = Totals { unknown_time: before.unknown_time.saturating_add(time), ..before };
     }
@@ -90,7 +96,6 @@ impl IdleClock {
     pub fn settle(&mut self, elapsed: u64) {
         let (pending, settled) = (std::mem::take(&mut self.pending), &mut self.settled);
         settled.busy_time = settled.busy_time.saturating_add(pending.busy_time);
-        settled.busy_samples += pending.busy_samples;
         settled.idle_samples += pending.idle_samples;
         settled.unknown_time = settled.unknown_time.saturating_add(pending.unknown_time);
         (self.settled_elapsed, self.span) = (elapsed, (0, 0));
@@ -111,12 +116,7 @@ impl IdleClock {
             .saturating_mul(self.cpus)
             .saturating_sub(totals.unknown_time)
             .saturating_sub(totals.busy_time);
-        // Busy time whose timer was late weighs less than it lasted, and so must idle time.
-        let idle_weight = match totals.busy_time {
-            0 => idle_time,
-            busy_time => mul_div(idle_time, totals.busy_samples.saturating_mul(self.period), busy_time),
-        };
-        let missing = idle_weight.saturating_sub(totals.idle_samples.saturating_mul(self.period));
+        let missing = idle_time.saturating_sub(totals.idle_samples.saturating_mul(self.period));
         // Each CPU is somewhere within a period at either end.
         if missing > self.period.saturating_mul(self.cpus).saturating_mul(2) {
             missing
@@ -138,12 +138,18 @@ mod tests {
         let mut samples: Vec<(u64, u32)> =
             idle.map(|time| (time, 0)).chain(busy.map(|time| (time, 7))).collect();
         samples.sort();
+        let (mut busy, mut all) = (0, 0);
         for &(time, tid) in &samples {
-            clock.see(&Sample { misc: misc::KERNEL, tid, time: (time + 1) * 1_000_000, ..Sample::default() });
+            let weight = clock.see(&Sample {
+                misc: misc::KERNEL,
+                tid,
+                time: (time + 1) * 1_000_000,
+                ..Sample::default()
+            });
+            (busy, all) = (busy + if tid != 0 { weight } else { 0 }, all + weight);
         }
         clock.settle(3_000_000_000);
-        let busy = samples.iter().filter(|sample| sample.1 != 0).count() as u64;
-        busy * 100 / (samples.len() as u64 + clock.take_missing() / 1_000_000)
+        (busy * 200 / (all + clock.take_missing())).div_ceil(2)
     }
 
     #[test]
@@ -157,5 +163,6 @@ mod tests {
     fn a_late_timer_is_not_idleness() {
         assert_eq!(busy_share(0..0, (0..3000).step_by(2)), 100);
         assert_eq!(busy_share(0..400, (2000..3000).step_by(2)), 33);
+        assert_eq!(busy_share(0..2000, (2000..3000).step_by(2)), 33);
     }
 }

@@ -193,7 +193,7 @@ impl Profile {
         if self.is_paused || matches!(self.ignored_pid, Some(pid) if pid == sample.pid) {
             return self.model.idle.leave_out(sample);
         }
-        self.model.idle.see(sample);
+        let weight = self.model.idle.see(sample);
         let (context, ThreadKeys { pid, tid, cpu }) = (self.model.context(sample), self.thread_keys);
         let kept = |is_kept: bool, word: u32| if is_kept { word } else { 0 };
         let mut key = [
@@ -214,7 +214,7 @@ impl Profile {
         };
         let count = &mut self.counts[entry];
         *count = Count {
-            weight: count.weight.saturating_add(sample.period << self.weight_shift),
+            weight: count.weight.saturating_add(weight << self.weight_shift),
             samples: count.samples + 1,
             stale: 0,
         };
