@@ -63,6 +63,7 @@ fn flags_are_where_the_bindings_put_them() {
         (TASK, perf_event_attr::set_task),
         (EXCLUDE_GUEST, perf_event_attr::set_exclude_guest),
         (SAMPLE_ID_ALL, perf_event_attr::set_sample_id_all),
+        (EXCLUDE_CALLCHAIN_KERNEL, perf_event_attr::set_exclude_callchain_kernel),
         (EXCLUDE_CALLCHAIN_USER, perf_event_attr::set_exclude_callchain_user),
         (MMAP2, perf_event_attr::set_mmap2),
         (COMM_EXEC, perf_event_attr::set_comm_exec),
