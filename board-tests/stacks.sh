@@ -18,8 +18,8 @@ build_stacks() {
 
 # stacks_are_true 'RECORD FLAGS': at least 99% are whole, none is wrong, and every kind is there.
 stacks_are_true() {
-	profile folded "$1 ./stacks 2000" --sysroot build --format folded
-	awk -f "$ROOT/board-tests/programs/stacks.awk" folded >verdict
+	profile lines "$1 ./stacks 2000" --sysroot build --format folded
+	awk -f "$ROOT/board-tests/programs/stacks.awk" lines >verdict
 	read -r whole wrong kinds <verdict
 	echo "$compiler $1: $whole% true, $wrong wrong"
 	in_range "the percentage of true stacks" "$whole" 99 100

@@ -23,7 +23,12 @@ impl<'a> Escaped<'a> {
         for chunk in self.0.utf8_chunks() {
             for c in chunk.valid().chars() {
                 match c {
-                    '\0'..='\x1f' | '\x7f'..='\u{9f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => {
+                    '\0'..='\x1f'
+                    | '\x7f'..='\u{9f}'
+                    | '\u{2028}'..='\u{202e}'
+                    | '\u{2066}'..='\u{2069}'
+                    | '\u{fffe}'
+                    | '\u{ffff}' => {
                         escape(out, c.encode_utf8(&mut [0; 4]).as_bytes());
                     }
                     _ => out.push(c),

@@ -17,10 +17,10 @@ profile xz 'sh -c "xz -1 </usr/bin/strace | xz -d >/dev/null"' --sysroot "$DEBIA
 match sqlite 'libc\.so\.6 +\[\.\] _int_(malloc|free)$'
 
 for program in sqlite xz; do
-	perf report -i - --symfs "$DEBIAN_ROOT" -n --stdio --sort dso,sym <$program.data >perf 2>/dev/null
+	perf report -i - --symfs "$DEBIAN_ROOT" -n --stdio --sort dso,sym <$program.data >by-perf 2>/dev/null
 	awk '$4 == "[.]" && $5 !~ /^0x|@plt$/ && rows++ < 5 { print $2, $3, $5 }' $program >ours
 	while read -r samples dso name; do
-		match perf "% +$samples +$dso +\[\.\] $name *$"
+		match by-perf "% +$samples +$dso +\[\.\] $name *$"
 	done <ours
 	match ours .
 done

@@ -4,8 +4,8 @@ cc_gcc third third.c
 # Three seconds hold one busy second, wherever they start. Here eprof starts while the task sleeps.
 sample() { board -n "taskset 1 ./third & $1 --duration 3 2>/dev/null; kill \$!"; }
 sample 'eprof record -C 0 --no-symbols -o -' >idle.data
-eprof report -i idle.data --sort comm >report
-share_in_range report ' third$' 30 36
+eprof report -i idle.data --sort comm >rows
+share_in_range rows ' third$' 30 36
 
 cpus=$(board -n nproc)
 sample 'eprof top -a --sort comm -d 9' >top

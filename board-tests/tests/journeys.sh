@@ -25,6 +25,6 @@ press q
 on_screen '^ended with 0'
 
 board -n './eprof record -ag -o - sleep 2' >run.data
-eprof report -i run.data --sysroot output/ -g callee --no-children >report
-grep -A4 '\[\.\] sixty$' report | tr -d ' \n|-' >tree
+eprof report -i run.data --sysroot output/ -g callee --no-children >rows
+grep -A4 '\[\.\] sixty$' rows | tr -d ' \n|-' >tree
 match tree 'sixtyround_of_workmain'

@@ -1,7 +1,6 @@
 # Kernel names from the PC: vmlinux, System.map, a serial capture and .ko files, moved as the kernel was.
 load_module
-load="sh -c 'dd if=/dev/zero of=/dev/null bs=1 count=30000; echo 200 >$BURN'"
-profile named "$load"
+load="sh -c 'dd if=/dev/urandom of=/dev/null bs=65536 count=200; echo 200 >$BURN'"
 profile bare "--no-symbols $load"
 no_match bare '\[k\] [a-z_]'
 match bare 'kernel.kallsyms\]: recorded with --no-symbols; give -k'
@@ -13,14 +12,17 @@ cp "$MODULE" output/target/lib/modules/eprof-test.ko
 	awk '{ $1 = toupper($1); printf "%s\r\n", $0 }' >capture
 for source in "-k $KERNEL_DIR/vmlinux" "--kallsyms $KERNEL_DIR/System.map" '--kallsyms capture' '--sysroot output'; do
 	# shellcheck disable=SC2086 # a flag and its value
-	eprof report -i bare.data $source >report
-	match report '\[kernel\] +\[k\] vfs_read$'
-	no_match report '[1-9][0-9]*\.[0-9]+% .*\[kernel\] +\[k\] 0x'
-	case $source in *capture | *output) match report '\[eprof_test\] +\[k\] eprof_test_burn$' ;; esac
+	eprof report -i bare.data $source >rows
+	match rows '\[kernel\] +\[k\] chacha_[a-z_]+$'
+	no_match rows '[1-9][0-9]*\.[0-9]+% .*\[kernel\] +\[k\] 0x'
+	case $source in *capture | *output) match rows '\[eprof_test\] +\[k\] eprof_test_burn$' ;; esac
 done
-eprof report -i bare.data -k "$MODULE" >report 2>log
+printf '%s\n' '00000001c0000123 T _text' '00000001c0000123 T _stext' '00000001c0200000 T other' >another
+eprof report -i bare.data --kallsyms another >rows 2>log
+match log 'is not used: its addresses are those of another kernel'
+eprof report -i bare.data -k "$MODULE" >rows 2>log
 match log 'is not used: its build ID differs'
-no_match report '\[k\] [a-z_]'
+no_match rows '\[k\] [a-z_]'
 
 set_on_board /proc/sys/kernel/kptr_restrict 2
 profile hidden "$load"

@@ -10,15 +10,15 @@ eventually 20 board -n "eprof report -i stopped 2>&1 | grep -q started_meanwhile
 board -n "kill $PID; while kill -0 $PID; do sleep 0.1; done 2>/dev/null; cat log" >log
 match log ' [1-9][0-9]+ lost'
 get stopped
-eprof report -i stopped >report
-match report '^# Total Lost Samples: [1-9][0-9]+$'
-match report '%  later +later +\[\.\] started_meanwhile$'
+eprof report -i stopped >rows
+match rows '^# Total Lost Samples: [1-9][0-9]+$'
+match rows '%  later +later +\[\.\] started_meanwhile$'
 board -n 'kill $(pidof later)'
 
 board -n 'eprof record -a --call-graph dwarf -F 997 -o - sh -c "sleep 2; ./later 2000" 2>log | (sleep 3; cat); cat log >&2' >blocked 2>log
 match log ' [1-9][0-9]+ lost'
-eprof report -i blocked --no-children -g none >report
-match report '%  later +later +\[\.\] started_meanwhile$'
+eprof report -i blocked --no-children -g none >rows
+match rows '%  later +later +\[\.\] started_meanwhile$'
 board -n 'kill $(pidof hot)'
 
 board -n 'taskset 1 eprof top -C 0 -d 0.2 --duration 2 2>&1 >/dev/null & sleep 0.5; taskset 1 chrt -f 30 ./hot 4000; wait' >log

@@ -5,8 +5,8 @@ install_debian
 cc_glibc loads loads.c
 cc_glibc a.so library.c -shared -fPIC -DEXPORTED=in_a
 cc_glibc b.so library.c -shared -fPIC -DEXPORTED=in_b
-profile report './loads ./a.so in_a ./b.so in_b'
-named report a.so in_a
-named report b.so in_b
-eprof script -i report.data -F ip,sym | awk '$2 ~ /^in_/ && !seen[$0]++ && ++names[$1] == 2 { print }' >reused
+profile rows './loads ./a.so in_a ./b.so in_b'
+named rows a.so in_a
+named rows b.so in_b
+eprof script -i rows.data -F ip,sym | awk '$2 ~ /^in_/ && !seen[$0]++ && ++names[$1] == 2 { print }' >reused
 match reused in_b

@@ -1,10 +1,10 @@
 # A kernel without kallsyms or modules is profiled all the same, and named on the PC.
 # boards: e300-min
 emulated_only
-load='dd if=/dev/zero of=/dev/null bs=1 count=50000'
+load='dd if=/dev/urandom of=/dev/null bs=65536 count=200'
 board -n "eprof top $load" >top
 match top 'kernel symbols: none, .*CONFIG_KALLSYMS'
 profile bare "$load"
 match bare 'CONFIG_KALLSYMS; give -k VMLINUX'
-eprof report -i bare.data -k "$KERNEL_DIR/vmlinux" >report
-match report '\[k\] vfs_read$'
+eprof report -i bare.data -k "$KERNEL_DIR/vmlinux" >rows
+match rows '\[k\] chacha_[a-z_]+$'

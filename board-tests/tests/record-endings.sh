@@ -10,8 +10,8 @@ for signal in INT TERM HUP; do
 	eventually 10 is_gone eprof
 	is_gone hot || fail "SIG$signal left the workload running"
 	get $signal
-	eprof report -i $signal >report 2>log
-	match report ' hot$'
+	eprof report -i $signal >rows 2>log
+	match rows ' hot$'
 	no_match log .
 done
 
@@ -28,6 +28,6 @@ background 'exec eprof record -o killed ./hot 60000'
 eventually 20 board -n "eprof report -i killed 2>&1 | grep -q ' hot$'"
 board -n "kill -KILL $PID"
 get killed
-eprof report -i killed >report 2>log
-match report ' hot$'
+eprof report -i killed >rows 2>log
+match rows ' hot$'
 equal "warnings" "$(grep -c 'cut short' log)" 1

@@ -31,8 +31,8 @@ match log 'stopped at --max-size'
 match log 'other is in memory, so it ends at [0-9]+ KiB'
 get perf.data
 in_range "the size" "$(wc -c <perf.data)" 19000 20480
-eprof report >report 2>log
-named report hot hot
+eprof report >rows 2>log
+named rows hot hot
 no_match log .
 
 port=$(free_port)

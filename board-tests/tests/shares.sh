@@ -16,13 +16,13 @@ match top '^user [0-9]+%  kernel [0-9]+%  irq [0-9]+%  idle [0-9]+%  forks [0-9]
 match top '^eprof: [0-9.]+% CPU, [0-9]+ KiB  kernel symbols: '
 no_match top '^No '
 
-profile report "$work"
-splits_60_30_10 report
-match report '^ +[0-9]+\.[0-9][0-9]%  split +split +\[\.\] sixty$'
-samples=$(samples_in report.data)
-match report.log "wrote $samples samples, 0 lost, $(wc -c <report.data) bytes to standard output, in [0-9.]+ s of CPU"
+profile rows "$work"
+splits_60_30_10 rows
+match rows '^ +[0-9]+\.[0-9][0-9]%  split +split +\[\.\] sixty$'
+samples=$(samples_in rows.data)
+match rows.log "wrote $samples samples, 0 lost, $(wc -c <rows.data) bytes to standard output, in [0-9.]+ s of CPU"
 
-perf report -i - -n --stdio --sort comm <report.data >perf
-match perf "100.00% +$samples +split"
-board 'eprof report -i -' <report.data >on-board
-cmp report on-board
+perf report -i - -n --stdio --sort comm <rows.data >by-perf
+match by-perf "100.00% +$samples +split"
+board 'eprof report -i -' <rows.data >on-board
+cmp rows on-board

@@ -8,14 +8,14 @@ C
 cc_gcc deep deep.c -funwind-tables
 mkdir build
 cp deep build
-profile report '--call-graph dwarf,1024 -F 499 ./deep' --sysroot build
-match report '^# +[0-9.]+%  .*/deep: the stack goes on beyond its copy; copy more'
-eprof report -i report.data --sysroot build --format folded >folded
-match folded '^deep;\[cut\];has_array;leaf [0-9]+$'
+profile rows '--call-graph dwarf,1024 -F 499 ./deep' --sysroot build
+match rows '^# +[0-9.]+%  .*/deep: the stack goes on beyond its copy; copy more'
+eprof report -i rows.data --sysroot build --format folded >lines
+match lines '^deep;\[cut\];has_array;leaf [0-9]+$'
 
-profile kernel '-g -F 997 dd if=/dev/zero of=/dev/null bs=1 count=50000' --format folded
-match kernel 'ksys_read;vfs_read'
-no_match kernel ';([a-z_]+);\1[; ].*vfs_read|vfs_read;vfs_read|vfs_write;.*vfs_read'
+profile kernel '-g -F 997 dd if=/dev/urandom of=/dev/null bs=4096 count=2000' --format folded
+match kernel 'ksys_read;vfs_read;.*chacha_'
+no_match kernel ';(ksys_read|vfs_read|chacha_block_generic);\1[; ]|chacha_permute;chacha_block_generic'
 
 case $MACHINE in
 armv7) chain='-marm -mapcs-frame -fno-omit-frame-pointer' ;;
@@ -25,8 +25,8 @@ esac
 for flags in "$chain" -fomit-frame-pointer; do
 	# shellcheck disable=SC2086 # several flags
 	cc_gcc split split.c -O0 $flags
-	profile folded '--call-graph fp ./split 500' --format folded
-	[ "$flags" != "$chain" ] || match folded ';main;round_of_work;sixty [0-9]+$'
-	grep -E ';sixty [0-9]+$' folded | grep -vE '(;main;round_of_work|\[cut\](;round_of_work)?);sixty ' >wrong || :
+	profile lines '--call-graph fp ./split 500' --format folded
+	[ "$flags" != "$chain" ] || match lines ';main;round_of_work;sixty [0-9]+$'
+	grep -E ';sixty [0-9]+$' lines | grep -vE '(;main;round_of_work|\[cut\](;round_of_work)?);sixty ' >wrong || :
 	no_match wrong .
 done

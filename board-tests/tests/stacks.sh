@@ -5,10 +5,10 @@ for compiler in gcc clang; do
 	build_stacks $compiler
 	stacks_are_true '-g -e cpu-clock:u -F 499'
 done
-perf script -i - <folded.data >perf
-equal "the samples that perf reads" "$(grep -c cpu-clock perf)" "$(samples_in folded.data)"
-eprof script -i folded.data >ours
-equal "the user frames that perf reads" "$(grep -c '/stacks)$' perf)" "$(grep -c '/stacks)$' ours)"
-in_range "the bytes in a sample" $(($(wc -c <folded.data) / $(samples_in folded.data))) 40 199
+perf script -i - <lines.data >by-perf
+equal "the samples that perf reads" "$(grep -c cpu-clock by-perf)" "$(samples_in lines.data)"
+eprof script -i lines.data >ours
+equal "the user frames that perf reads" "$(grep -c '/stacks)$' by-perf)" "$(grep -c '/stacks)$' ours)"
+in_range "the bytes in a sample" $(($(wc -c <lines.data) / $(samples_in lines.data))) 40 199
 
 stacks_are_true '--call-graph dwarf,16384 -e cpu-clock:u -F 499'

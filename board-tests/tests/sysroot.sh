@@ -13,35 +13,35 @@ for id in sha1 none; do
 	tree() {
 		rm -rf tree
 		for pair; do install -D "${pair#*=}" "tree/${pair%=*}"; done
-		eprof report -v -i bare.data --sysroot tree >report 2>log
-		no_match report wrong
+		eprof report -v -i bare.data --sysroot tree >rows 2>log
+		no_match rows wrong
 		no_match log 'name alone'
 	}
 	tree "$BOARD_DIR/app=right"
-	named report app hot
+	named rows app hot
 	no_match log 'searched the sysroot'
 	tree "target$BOARD_DIR/app=app" build/app-0.9/app=wrong build/app-1.0/src/app=right
-	named report app hot
+	named rows app hot
 	tree "target$BOARD_DIR/app=app" build/app-1.0/app_unstripped=right
-	named report app hot
+	named rows app hot
 	tree "rootfs$BOARD_DIR/app=app" "rootfs-dbg$BOARD_DIR/.debug/app.debug=debug"
-	named report app hot
+	named rows app hot
 	tree "usr/lib/debug$BOARD_DIR/app.debug=debug"
-	named report app hot
+	named rows app hot
 	tree "$BOARD_DIR/app=wrong"
-	match report '/app: stripped, and the (build ID|code) differs in tree/.*app'
+	match rows '/app: stripped, and the (build ID|code) differs in tree/.*app'
 	tree other=wrong
-	match report '/app: stripped, and not found in tree'
+	match rows '/app: stripped, and not found in tree'
 	if [ $id = sha1 ]; then
 		tree "usr/lib/debug/.build-id/$("$GNU-readelf" -n right | sed -n 's|.*Build ID: \(..\)|\1/|p').debug=debug"
-		named report app hot
+		named rows app hot
 	fi
 done
 
 cc_gcc inlined inlined.c -g
-mkdir lines
-mv inlined lines
-profile report ./inlined --symfs lines --sort dso,sym,srcline
-named report inlined 'outer +inlined\.c:7'
-eprof report -i report.data --sysroot lines --inline >report
-named report inlined 'inner \(inlined\)'
+mkdir source
+mv inlined source
+profile rows ./inlined --symfs source --sort dso,sym,srcline
+named rows inlined 'outer +inlined\.c:7'
+eprof report -i rows.data --sysroot source --inline >rows
+named rows inlined 'inner \(inlined\)'

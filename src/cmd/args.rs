@@ -72,7 +72,11 @@ impl Args {
                         let takes_value = flag.kind != FlagInfoKind::Switch;
                         let attached =
                             Some(&letters[index + 1..]).filter(|rest| takes_value && !rest.is_empty());
-                        args.add(flag, attached, &mut words)?;
+                        // perf's `report -g` needs no value.
+                        let is_bare = letter == b'g'
+                            && takes_value
+                            && words.clone().next().is_none_or(|next| next.starts_with(b"-"));
+                        args.add(flag, attached.or(is_bare.then_some(b"graph")), &mut words)?;
                         if takes_value {
                             break;
                         }

@@ -131,9 +131,9 @@ impl Flags {
             .filter(|&event| self.event.as_ref().is_none_or(|name| *name == model.events[event].name))
             .filter(has_samples);
         let names = model.events.iter().fold(String::new(), |text, event| text + " " + &event.name);
-        let event = candidates
-            .next()
-            .ok_or_else(|| failure!("there are no samples to show; the recording's events are:{names}"))?;
+        let event = candidates.next().ok_or_else(|| {
+            failure!("no samples pass -e, --comms and --dsos; the recording's events are:{names}")
+        })?;
         if candidates.next().is_some() {
             note!("showing only {}; -e picks one of:{names}", model.events[event].name);
         }

@@ -287,7 +287,7 @@ fn watch(
             // The first screen rests on few samples, so the second follows soon.
             next_screen = sys::now().saturating_add(if screens == 0 { delay.min(SECOND) } else { delay });
             screens = screens.saturating_add(1);
-            if !top.is_paused {
+            if !top.is_paused && sys::now() - started >= delay {
                 profile.decay();
             }
         }

@@ -35,8 +35,9 @@ pub fn first_landmark() -> Option<(&'static str, u64)> {
     let (mut landmarks, mut lines_left) = (Landmarks::default(), 4000);
     let mut look = |line: &[u8]| {
         Line::parse(line).inspect(|line| landmarks.see(line));
-        lines_left -= 1;
-        landmarks == Landmarks::default() && lines_left > 0
+        // perf goes by `_text`, which may follow `_stext` or be missing.
+        lines_left = (lines_left - 1).min(if landmarks.stext.is_some() { 32 } else { lines_left });
+        landmarks.text.is_none() && lines_left > 0
     };
     for_each_line(&mut File::open("/proc/kallsyms").ok()?, &mut look).ok()?;
     landmarks.text.map(|address| ("_text", address)).or(landmarks.stext.map(|address| ("_stext", address)))

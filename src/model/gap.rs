@@ -66,6 +66,9 @@ impl Gap {
     pub fn remedy(self, is_kernel_image: bool) -> &'static str {
         match GAPS[self as usize].2 {
             SYSROOT if is_kernel_image => "give -k VMLINUX, --kallsyms FILE or --sysroot DIR",
+            _ if is_kernel_image && self == Gap::BetweenSymbols => {
+                "they are generated code, or the list of symbols is incomplete"
+            }
             remedy => remedy,
         }
     }

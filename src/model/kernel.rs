@@ -71,14 +71,25 @@ impl Kernel {
         Some(recorded.wrapping_sub(if is_text { text } else { stext }?))
     }
 
-    fn read_list(&mut self, path: &Path) {
+    fn read_list(&mut self, path: &Path, arch: Arch) {
         let name = Escaped::path(path);
         let is_running = path == Path::new(RUNNING);
         match files::read_kallsyms(path) {
             Ok(list) => {
                 let shift = self.shift_from(list.landmarks.text, list.landmarks.stext);
-                if shift.is_none() && !is_running {
-                    note!("the addresses in {name} are taken as they are: the kernel's base cannot be compared with its _text");
+                let is_wide = |address: u64| address >> 32 != 0;
+                let listed_wide = list.extents.spans().first().is_some_and(|first| is_wide(first.start));
+                // s390x's kernel is linked low, and moved high.
+                let has_other_width = match self.landmark {
+                    Some((_, base)) => is_wide(base) != listed_wide && (listed_wide || arch != Arch::S390x),
+                    None => listed_wide && arch.word_size() == 4,
+                };
+                if has_other_width || shift.is_some_and(|shift| shift % 4096 != 0) {
+                    return note!("{name} is not used: its addresses are those of another kernel");
+                }
+                if !is_running {
+                    let base = if shift.is_some() { "" } else { ", or where that kernel lay" };
+                    note!("{name} is taken on trust: a list does not say which build it is of{base}; -k VMLINUX is checked");
                 }
                 self.shift = shift.unwrap_or(0);
                 self.source = format!("{name} ({})", list.table.count());
@@ -127,7 +138,7 @@ impl Model {
         }
         self.kernel.loaded = files::loaded_modules();
         if self.kernel.vmlinux.is_none() || !self.kernel.loaded.is_empty() {
-            self.kernel.read_list(&self.kernel.kallsyms.clone().unwrap_or_else(|| RUNNING.into()));
+            self.kernel.read_list(&self.kernel.kallsyms.clone().unwrap_or_else(|| RUNNING.into()), self.arch);
         }
         let Some(list) = self.kernel.list.take() else { return };
         let mut modules = AddressMap::default();
@@ -185,7 +196,7 @@ impl Model {
             if let Some(path) =
                 self.kernel.kallsyms.clone().or_else(|| is_same_kernel().then(|| RUNNING.into()))
             {
-                self.kernel.read_list(&path);
+                self.kernel.read_list(&path, self.arch);
             }
         }
         let dso = &mut self.dsos[id as usize];
@@ -206,8 +217,12 @@ impl Model {
         let file_name = if is_image { b"vmlinux".to_vec() } else { [name, b".ko"].concat() };
         self.find_files(id, &file_name, None, named.as_deref());
         let dso = &self.dsos[id as usize];
-        if let (Some(other), Some(_)) = (&dso.found.rejected, &named) {
-            note!("{other} is not used: its build ID differs from that of the kernel that ran");
+        if let Some(named) = named.filter(|_| dso.found.code.is_none() && dso.found.debug.is_none()) {
+            let mark = if dso.found.rejected.is_some() { "build ID" } else { "architecture" };
+            note!(
+                "{} is not used: its {mark} differs from that of the kernel that ran",
+                Escaped::path(&named)
+            );
         }
         let Some(symtab) =
             dso.found.debug.as_ref().or(dso.found.code.as_ref()).and_then(|file| file.symtab())

@@ -159,6 +159,11 @@ impl Model {
             }
             Item::LostSamples(count) => self.lost[1] = self.lost[1].saturating_add(count),
             Item::Event(attr) => {
+                if attr.samples(field::READ)
+                    && !self.events.iter().any(|event| event.attr.samples(field::READ))
+                {
+                    note!("the counters that are read in each sample are not shown: samples weigh by their own event's period");
+                }
                 self.idle.offer(
                     self.events.len(),
                     &attr,

@@ -46,7 +46,8 @@ pub fn clean_powerpc_kernel_chain(
         let is_caller = match slots.first() {
             Some(0) => true,
             Some(slot) if slot == link => false,
-            _ => !function(*pc).is_some_and(|bounds| bounds.contains(&link.wrapping_sub(1))),
+            _ => !function(*pc)
+                .is_some_and(|bounds| bounds.contains(&link.wrapping_sub(1)) || bounds.start == *link),
         };
         frames.extend(run[if is_caller { 1 } else { 2 }..].iter().filter(|&&entry| entry != 0));
     }

@@ -12,10 +12,7 @@ pub fn folded(profile: &Profile, event: usize, filter: &Filter, kernel_mark: &st
     let model = &profile.model;
     let (mut stacks, mut counts) = (Interner::<u8>::default(), Vec::new());
     let mut labels = vec![String::new(); model.frames.len()];
-    for (_, entry) in profile
-        .entries(event)
-        .filter(|(_, entry)| entry.count.samples != 0 && filter.takes_leaf(model, entry))
-    {
+    for (_, entry) in profile.entries(event).filter(|(_, entry)| filter.takes_leaf(model, entry)) {
         let mut line: String = escape(model.names.get(entry.comm))
             .chars()
             .map(|c| if " ;".contains(c) { '_' } else { c })
@@ -33,7 +30,11 @@ pub fn folded(profile: &Profile, event: usize, filter: &Filter, kernel_mark: &st
         }
         let index = stacks.intern(line.as_bytes()) as usize;
         counts.resize(counts.len().max(index + 1), 0);
-        counts[index] += entry.count.samples;
+        // Idle time that gave no samples counts as the samples that it would have given.
+        counts[index] += match entry.count.samples {
+            0 => entry.count.weight / model.events[event].attr.period.max(1),
+            samples => samples,
+        };
     }
     let mut text = String::new();
     for index in super::rows::by_falling(&mut counts.iter().copied()) {
@@ -42,9 +43,11 @@ pub fn folded(profile: &Profile, event: usize, filter: &Filter, kernel_mark: &st
     text
 }
 
-/// A semicolon would split the frame, and a last word of digits would read as a count.
+/// A semicolon would split the frame, a last word of digits would read as a count, and `_[k]` as a kind.
 fn without_separators(label: &str) -> String {
     let label = label.trim_ascii();
+    let annotation =
+        label.len().checked_sub(4).filter(|&at| matches!(label.as_bytes()[at..], [b'_', b'[', _, b']']));
     let last_space = memchr::memrchr(b' ', label.as_bytes())
         .filter(|&space| label.bytes().skip(space + 1).all(|byte| matches!(byte, b'0'..=b'9' | b'.')));
     label
@@ -54,6 +57,8 @@ fn without_separators(label: &str) -> String {
                 ':'
             } else if Some(at) == last_space {
                 '_'
+            } else if Some(at) == annotation {
+                '-'
             } else {
                 c
             }

@@ -181,10 +181,7 @@ pub fn pprof(profile: &Profile, event: usize, filter: &Filter, out: &mut dyn Wri
         locations: Map::default(),
     };
     builder.text("");
-    for (_, entry) in profile
-        .entries(event)
-        .filter(|(_, entry)| entry.count.samples != 0 && filter.takes_leaf(model, entry))
-    {
+    for (_, entry) in profile.entries(event).filter(|(_, entry)| filter.takes_leaf(model, entry)) {
         let frames = entry.frames.iter().copied().map(Some).chain(entry.cut.map(|_| None));
         let locations = frames.map(|frame| builder.location(frame)).collect();
         let (process, thread) =
