@@ -77,7 +77,6 @@ fn file_form(endian: Endian, is_finished: bool) -> Vec<u8> {
 }
 
 /// As `perf record -z` writes it: one frame that never ends, cut into records anywhere.
-#[cfg(feature = "pc")]
 fn compressed() -> Vec<u8> {
     let (mut bytes, data) = (Vec::new(), records(Endian::Little));
     let frame = [b"\x28\xb5\x2f\xfd\x00\x50", &((data.len() as u32) << 3).to_le_bytes()[..3], &data].concat();
@@ -201,9 +200,7 @@ fn compressed_copies_and_records_open_as_they_are() {
 
 #[test]
 fn mutated_foreign_recordings_allocate_little() {
-    let mut originals = vec![file_form(Endian::Little, true), file_form(Endian::Big, false)];
-    #[cfg(feature = "pc")]
-    originals.push(compressed());
+    let originals = [file_form(Endian::Little, true), file_form(Endian::Big, false), compressed()];
     for seed in 0..3000 {
         let bytes = Random(seed).mutate(&originals[seed as usize % originals.len()]);
         crate::sys::fake::take_largest_allocation();
