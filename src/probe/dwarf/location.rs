@@ -153,6 +153,14 @@ impl<'a> Scope<'_, 'a> {
                 return Ok(passed);
             }
         }
+        let is_split =
+            matches!(&location, Ok(found @ Location::Pieces(_)) if found.uses(&|_, is_address| !is_address));
+        if is_split && !is_gcc && dwarf.regs.arch == crate::arch::Arch::Ppc32 {
+            let unsure = || {
+                failure!("Clang may describe its two registers in the wrong order here; probe the function's entry")
+            };
+            return self.passed(variable).ok_or_else(unsure);
+        }
         // Only GCC's lists describe a prologue. Anything else tells where the value is after it, which
         // is where it was before only if that is a register that carries arguments.
         let arrives_there = |found: &Location| {
