@@ -13,6 +13,7 @@ refused 'no variable b here' -x dummy 'isprime b'
 refused 'gone when the function returns' -x dummy 'isprime%return a'
 refused 'not known to start an instruction' -x dummy 'isprime+1'
 refused 'bytes long' -x dummy 'isprime+9000'
+refused 'null_lseek is only [0-9]+ bytes long' 'null_lseek+400'
 refused 'has no code for dummy.c:1' -x dummy 'dummy.c:1'
 refused 'other:tool exists already' -x dummy 'other:tool=isprime'
 # The first is added before the kernel refuses the second.
@@ -50,6 +51,17 @@ match definition '# build fnv-'
 sed 's/ #.*//' definition | refused 'names no build' --load
 refused 'no function isprime' -x dummy isprime
 refused 'no debug information.* -D on the PC' -x dummy 'isprime a'
+
+if [ "$MACHINE" = e300 ]; then
+	cat >pair.c <<-'END'
+		struct pair { int a, b; };
+		struct pair make(int a, int b) { struct pair both = { a, b }; return both; }
+		int main(void) { __asm__(".globl sets\n.type sets, @function\nsets: mr 30, 30\n.size sets, 4"); return make(1, 2).b; }
+	END
+	cc_clang pair -O0 -g pair.c
+	refused 'prologue has not stored it' -x pair 'make a'
+	refused 'sets one of r13 to r31' -x pair sets
+fi
 
 cat >ifunc.c <<'END'
 static int plain(void) { return 0; }

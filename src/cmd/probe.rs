@@ -145,7 +145,7 @@ fn resolve_all(
     Ok(all)
 }
 
-/// Resolves first, so that a mistake in a new probe does not cost the one that it replaces.
+/// Resolves first, so that only the kernel's own refusal of a new probe can cost the one that it replaces.
 fn change(flags: &ProbeFlags) -> Result<u8> {
     let target = flags.target()?;
     let definitions = resolve_all(&flags.add, &|spec| target.resolve_here(spec))?;
@@ -161,7 +161,9 @@ fn load() -> Result<Vec<Definition>> {
     let read = std::io::stdin().take(MOST_LOADED_BYTES).read_to_end(&mut input);
     read.map_err(|error| failure!("cannot read standard input: {}", Cause(&error)))?;
     let mut definitions = Vec::new();
-    for (number, line) in lines(&input).map(<[u8]>::trim_ascii).enumerate() {
+    for (number, line) in
+        lines(input.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&input)).map(<[u8]>::trim_ascii).enumerate()
+    {
         if !matches!(line, [] | [b'#', ..]) {
             definitions
                 .push(build::load(&escape(line)).map_err(|error| failure!("line {}: {error}", number + 1))?);

@@ -190,14 +190,24 @@ impl Target {
         }
         let (mut count, mut candidates, mut variants, mut module) =
             (0, String::new(), String::new(), String::new());
+        let mut start = 0;
         self.each_running_function(&mut |line| {
             if line.name == spec.function.as_bytes() {
-                count += 1;
+                (count, start) = (count + 1, line.address);
                 module = escape(line.module);
                 let _ = write!(candidates, "\n  {:#x} {module}", line.address);
             }
             resolve::offer_variant(spec.function, line.name, &mut variants);
         })?;
+        if count == 1 && spec.offset != 0 {
+            let mut size = u64::MAX;
+            self.each_running_function(&mut |line| {
+                size = size.min(line.address.wrapping_sub(start).wrapping_sub(1))
+            })?;
+            if spec.offset > size {
+                return Err(failure!("{} is only {} bytes long", spec.function, size + 1));
+            }
+        }
         match count {
             0 if self.module.is_empty() => Err(resolve::no_function("the kernel", spec, &variants)),
             0 => {

@@ -46,18 +46,31 @@ impl Tracefs {
     }
 
     fn mount_privately() -> Result<Tracefs> {
-        let root = MOUNT_POINTS[0];
+        // At the usual place, another tool could find the mount in the moment before it goes.
+        let own = format!("/dev/.eprof-{}", std::process::id());
+        let has_own = fs::create_dir(&own).is_ok();
+        let tracefs = Tracefs::mount_and_detach(if has_own { &own } else { MOUNT_POINTS[0] });
+        if has_own {
+            let _ = fs::remove_dir(&own);
+        }
+        tracefs
+    }
+
+    fn mount_and_detach(root: &str) -> Result<Tracefs> {
         let mounted = mount(Some("none"), root, Some("tracefs"), MsFlags::empty(), None::<&str>);
         match mounted {
             Ok(()) => {}
             Err(Errno::ENODEV) => return Err(no_tracing()),
             Err(Errno::ENOENT) if Path::new("/sys/kernel").exists() => return Err(no_tracing()),
-            Err(Errno::ENOENT) => return Err(failure!("sysfs is not mounted: run `mount -t sysfs none /sys`")),
+            Err(Errno::ENOENT) => {
+                return Err(failure!("sysfs is not mounted: run `mount -t sysfs none /sys`"))
+            }
             Err(errno) => {
                 return Err(failure!(
-                    "tracefs is not mounted, and mounting it failed: {}; as root, run `mount -t tracefs none {root}`",
-                    Cause(&errno.into())
-                ))
+                "tracefs is not mounted, and mounting it failed: {}; as root, run `mount -t tracefs none {}`",
+                Cause(&errno.into()),
+                MOUNT_POINTS[0]
+            ))
             }
         }
         let folder = File::open(root);

@@ -40,9 +40,9 @@ pub const ARCH: Arch = if cfg!(target_arch = "powerpc") {
 };
 
 /// The result of a call that returns a negative number and sets `errno`.
-fn checked(result: libc::c_long) -> std::io::Result<libc::c_long> {
-    match result {
-        0.. => Ok(result),
-        _ => Err(std::io::Error::last_os_error()),
+fn checked<Signed: Default + Ord>(result: Signed) -> std::io::Result<Signed> {
+    match result >= Signed::default() {
+        true => Ok(result),
+        false => Err(std::io::Error::last_os_error()),
     }
 }

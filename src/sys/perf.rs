@@ -129,12 +129,12 @@ impl Kernel for Linux {
             Control::Program(program) => *program as usize,
         };
         // SAFETY: the only pointer is to a C string, which the kernel only reads.
-        checked(unsafe { libc::ioctl(event, request(control) as _, argument) }.into()).map(drop)
+        checked(unsafe { libc::ioctl(event, request(control) as _, argument) }).map(drop)
     }
 
     fn read(&self, event: RawFd, values: &mut [u64]) -> io::Result<()> {
         // SAFETY: the kernel writes at most the slice's length, and any bits make a `u64`.
-        checked(unsafe { libc::read(event, values.as_mut_ptr().cast(), size_of_val(values)) } as _).map(drop)
+        checked(unsafe { libc::read(event, values.as_mut_ptr().cast(), size_of_val(values)) }).map(drop)
     }
 
     fn map(&self, event: RawFd, pages: usize) -> io::Result<Ring> {

@@ -59,7 +59,11 @@ impl Dwarf<'_> {
         // Clang describes a function's calls only when it optimises.
         let describes_calls = [dw::DW_AT_call_all_calls, dw::DW_AT_GNU_all_call_sites]
             .map(|name| self.own(function, name).is_some());
-        (is_gcc || describes_calls == [false; 2])
+        // It marks the prologue's end too early in a function that returns a structure, too.
+        let result = self.kind_of(function);
+        let returns_scalar =
+            self.type_of(function).is_none() || result.is_integer() || result.class == Class::Float;
+        (is_gcc || describes_calls == [false; 2] && returns_scalar)
             && flags.filter(|flag| flag.starts_with(b"-O")).last().is_none_or(|level| level == b"-O0")
             && self.parameters(function).iter().all(has_home)
     }

@@ -181,6 +181,10 @@ impl<'a> Scope<'_, 'a> {
         if is_in_frame && prologue.contains(&site.address) {
             return Err(too_early());
         }
+        // Clang's frame base is a register, which its epilogue changes without a word in DWARF.
+        if is_in_frame && !is_gcc && !dwarf.starts_row(site.address) {
+            return Err(failure!("its frame may be gone by this instruction; probe a source line"));
+        }
         if site.is_entry
             && site.is_inlined
             && !is_unoptimised
