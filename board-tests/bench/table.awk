@@ -19,7 +19,7 @@ END {
 	row("With `--no-symbols`: CPU, ms", "perf-record", "eprof-bare", "cpu_ms", 1 / 10)
 	row("With `--no-symbols`: peak memory, KiB", "perf-record", "eprof-bare", "rss_kib", 1 / 4)
 	row("`record -a --no-symbols -o - true`: ms", "perf-start", "eprof-start", "wall_ms", 1 / 8)
-	row("`report`, 36,000 stacks: ms", "perf-report", "eprof-report", "wall_ms", 1 / 3)
+	row("`report` on 9 s of stacks: ms", "perf-report", "eprof-report", "wall_ms", 1 / 3)
 	row("The same: peak memory, KiB", "perf-report", "eprof-report", "rss_kib", 1 / 3)
 	printf "\nThe floor: %d ms of CPU, %d KiB, %d bytes.\n", value["floor", "cpu_ms"], value["floor", "rss_kib"], value["floor", "bytes"]
 	printf "`record -g` slows `split` by %.1f%% (%d ms, from %d).\n", \

@@ -16,11 +16,19 @@ profile sqlite "$work" --sysroot "$DEBIAN_ROOT" -n --sort dso,sym
 profile xz 'sh -c "xz -1 </usr/bin/strace | xz -d >/dev/null"' --sysroot "$DEBIAN_ROOT" -n --sort dso,sym
 match sqlite 'libc\.so\.6 +\[\.\] _int_(malloc|free)$'
 
+# aliases DSO NAME: a pattern for every symbol at that function's address.
+aliases() {
+	file=$(find "$DEBIAN_ROOT" -type f -name "$1" | head -n 1)
+	debug=$DEBIAN_ROOT/usr/lib/debug/.build-id/$("$GNU-readelf" -n "$file" | sed -n 's|.*Build ID: \(..\)|\1/|p').debug
+	{ "$GNU-nm" -D "$file" && "$GNU-nm" "$debug"; } 2>/dev/null | sed 's/@.*//' |
+		awk -v name="${2%%@*}" '{ all[$1] = all[$1] "|" $3 } $3 == name { found[$1] } END { for (at in found) printf "%s", all[at] }'
+}
+
 for program in sqlite xz; do
 	perf report -i - --symfs "$DEBIAN_ROOT" -n --stdio --sort dso,sym <$program.data >by-perf 2>/dev/null
-	awk '$4 == "[.]" && $5 !~ /^0x|@plt$/ && rows++ < 5 { print $2, $3, $5 }' $program >ours
+	awk '$4 == "[.]" && $5 !~ /^0x|@plt$/ && $3 ~ /\.so/ && rows++ < 5 { print $2, $3, $5 }' $program >ours
 	while read -r samples dso name; do
-		match by-perf "% +$samples +$dso +\[\.\] $name *$"
+		match by-perf "% +$samples +$dso +\[\.\] ($name$(aliases "$dso" "$name"))(@.*)? *$"
 	done <ours
 	match ours .
 done
