@@ -96,16 +96,17 @@ impl Model {
             return;
         }
 
-        if self.arch == Arch::Ppc32 {
-            let mut function = |address| {
-                let frame = self.frame_at(sample, Mode::Kernel, address);
-                Some(self.frame(frame))
-                    .filter(|frame| frame.name != super::NO_NAME)
-                    .map(|frame| frame.start..frame.end)
-            };
-            unwind::clean_powerpc_kernel_chain(&kernel, &mut function, &mut stack.addresses);
-        } else {
-            stack.addresses.extend(kernel.iter().filter(|&&entry| entry != 0 && entry < LOWEST_CONTEXT));
+        let arch = self.arch;
+        let mut function = |address| {
+            let frame = self.frame_at(sample, Mode::Kernel, address);
+            Some(self.frame(frame))
+                .filter(|frame| frame.name != super::NO_NAME)
+                .map(|frame| frame.start..frame.end)
+        };
+        match arch {
+            Arch::Ppc32 => unwind::clean_powerpc_kernel_chain(&kernel, &mut function, &mut stack.addresses),
+            Arch::S390x => unwind::clean_s390x_kernel_chain(&kernel, &mut function, &mut stack.addresses),
+            _ => stack.addresses.extend(kernel.iter().filter(|&&entry| entry != 0 && entry < LOWEST_CONTEXT)),
         }
         stack.kernel_depth = stack.addresses.len();
 

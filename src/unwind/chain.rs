@@ -53,6 +53,22 @@ pub fn clean_powerpc_kernel_chain(
     }
 }
 
+/// The same for s390x. After each interrupted address the kernel lists a saved link register, which
+/// leads back into the same function unless that is a leaf.
+pub fn clean_s390x_kernel_chain(
+    chain: &[u64],
+    function: &mut dyn FnMut(u64) -> Option<Range<u64>>,
+    frames: &mut Vec<u64>,
+) {
+    let mut callee: Option<Range<u64>> = None;
+    for &entry in chain.iter().filter(|&&entry| entry != 0 && !is_marker(entry)) {
+        if !callee.take().is_some_and(|bounds| bounds.contains(&(entry - 1))) {
+            callee = function(entry - u64::from(!frames.is_empty()));
+            frames.push(entry);
+        }
+    }
+}
+
 impl Unwinder {
     pub(super) fn follow_back_chain(
         &mut self,
@@ -161,4 +177,15 @@ impl Unwinder {
         }
         Err(ends_early(snapshot.chain))
     }
+}
+
+#[test]
+fn an_s390x_kernel_function_is_not_its_own_caller() {
+    let mut frames = Vec::new();
+    clean_s390x_kernel_chain(
+        &[0x100, 0x140, 0x210, 0, 0x310, 0x320, 0x410],
+        &mut |at| Some(at & !0xff..(at | 0xff) + 1),
+        &mut frames,
+    );
+    assert_eq!(frames, [0x100, 0x210, 0x310, 0x410]);
 }

@@ -24,7 +24,7 @@ mod tables;
 mod tests;
 mod text;
 
-pub use chain::clean_powerpc_kernel_chain;
+pub use chain::{clean_powerpc_kernel_chain, clean_s390x_kernel_chain};
 pub use cut::Cut;
 pub use tables::Tables;
 
