@@ -128,7 +128,7 @@ impl Session {
         let workload = (!options.workload.is_empty())
             .then(|| Workload::prepare(&options.workload, options.streams))
             .transpose()?;
-        signals::catch().map_err(|error| failure!("cannot make a pipe: {}", Cause(&error)))?;
+        signals::catch()?;
         if let Some(priority) = options.realtime_priority {
             process::set_realtime(priority).map_err(|error| {
                 failure!("cannot run at real-time priority {priority}: {}\nThat takes root or `ulimit -r`; or leave out -r.", Cause(&error))

@@ -3,7 +3,7 @@
 use super::args::{flags, Args};
 use super::{print, Command, Operands};
 use crate::checks::abilities;
-use crate::message::{Cause, Result};
+use crate::message::Result;
 use crate::sys::{machine, signals};
 use crate::text::{lines, Escaped};
 use argh::{ArgsInfo, FromArgs};
@@ -29,7 +29,7 @@ struct Flags {
 fn run(args: &Args) -> Result<u8> {
     let flags = args.group::<Flags>()?;
     // A signal must not end eprof between adding a probe and removing it.
-    signals::catch().map_err(|error| failure!("cannot make a pipe: {}", Cause(&error)))?;
+    signals::catch()?;
     let names = machine::names();
     let mut table = format!("Linux {} on {}\n", Escaped(&names.release), Escaped(&names.arch));
     let (mut fragment, mut status) = (String::new(), 0);

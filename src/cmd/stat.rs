@@ -8,7 +8,7 @@ use crate::capture::event::Event;
 use crate::capture::negotiate;
 use crate::capture::workload::Workload;
 use crate::data::event_names;
-use crate::message::{Cause, Error, Result};
+use crate::message::{Error, Result};
 use crate::sys::perf::Linux;
 use crate::sys::process::{self, Streams};
 use crate::sys::{self, signals, Watch, MILLISECOND};
@@ -102,7 +102,7 @@ impl Stat<'_> {
         let words = &self.args.operands;
         let mut workload =
             (!words.is_empty()).then(|| Workload::prepare(words, Streams::Shared)).transpose()?;
-        signals::catch().map_err(|error| failure!("cannot make a pipe: {}", Cause(&error)))?;
+        signals::catch()?;
         let scope = self.target.targets().resolve(workload.as_ref().map(Workload::pid))?;
         if self.events.is_empty() {
             self.events = default_events(&scope);

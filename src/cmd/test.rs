@@ -4,7 +4,7 @@ use super::args::Args;
 use super::{print, Command, Operands};
 use crate::checks::abilities::one_line;
 use crate::checks::{run_inside, select, try_subtest, Subtest, Verdict, INSIDE};
-use crate::message::{self, Cause, Result};
+use crate::message::{self, Result};
 use crate::sys::signals;
 use crate::text::{lines, Escaped};
 use std::fmt::Write;
@@ -35,7 +35,7 @@ fn run(args: &Args) -> Result<u8> {
 }
 
 fn run_all(subtests: &[&Subtest]) -> Result<u8> {
-    signals::catch().map_err(|error| failure!("cannot make a pipe: {}", Cause(&error)))?;
+    signals::catch()?;
     // The detail is the subtests' output, not that of the checks on what they need.
     let is_verbose = message::verbosity() > 0;
     message::set_verbosity(message::verbosity().saturating_sub(1));

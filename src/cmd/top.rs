@@ -6,7 +6,7 @@ use super::view_flags::{conclude, rows, InputFlags, RowFlags};
 use super::{print, Command, Operands};
 use crate::capture::{Session, Stop};
 use crate::data::reader::{Ending, Reader};
-use crate::message::{self, Cause, Result};
+use crate::message::{self, Result};
 use crate::model::Model;
 use crate::sys::process::Streams;
 use crate::sys::terminal::Terminal;
@@ -176,7 +176,7 @@ fn open_feed(args: &Args, input: &InputFlags, is_full_screen: bool) -> Result<Fe
         return Err(usage!("with -i the recorder chooses what is sampled; give {extra} to it instead"));
     }
     let (reader, fd) = input.open()?;
-    signals::catch().map_err(|error| failure!("cannot make a pipe: {}", Cause(&error)))?;
+    signals::catch()?;
     let deadline = args
         .group::<TargetFlags>()?
         .duration

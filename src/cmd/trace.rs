@@ -100,7 +100,7 @@ fn run(args: &Args) -> Result<u8> {
     // The table alone has no use for contents.
     let bpf = if flags.summary { UseBpf::Never } else { flags.bpf.unwrap_or(UseBpf::IfItWorks) };
     // From here on a signal must not end eprof before it has removed its probe.
-    sys::signals::catch().map_err(|error| failure!("cannot make a pipe: {}", Cause(&error)))?;
+    sys::signals::catch()?;
     let SyscallEvents { events, layout, probe: _probe } =
         syscalls::events(&table, &numbers, &hidden_threads, bpf)?;
     let mut session = Session::open(Options {

@@ -1,5 +1,6 @@
 //! Signals become a byte in a pipe, which the main loop waits on beside everything else.
 
+use crate::message::{Cause, Result};
 use nix::fcntl::OFlag;
 use nix::sys::signal::{sigaction, SaFlags, SigAction, SigHandler, SigSet, SigmaskHow, Signal};
 use std::io;
@@ -11,11 +12,12 @@ static STOP_REQUESTS: AtomicU32 = AtomicU32::new(0);
 static NEEDS_REDRAW: AtomicBool = AtomicBool::new(false);
 
 /// From here on SIGINT, SIGTERM and SIGHUP only ask for a stop. They interrupt a blocked call.
-pub fn catch() -> io::Result<()> {
+pub fn catch() -> Result<()> {
     if wake_fd() >= 0 {
         return Ok(());
     }
-    let (read, write) = nix::unistd::pipe2(OFlag::O_CLOEXEC | OFlag::O_NONBLOCK)?;
+    let (read, write) = nix::unistd::pipe2(OFlag::O_CLOEXEC | OFlag::O_NONBLOCK)
+        .map_err(|errno| failure!("cannot make a pipe: {}", Cause(&errno.into())))?;
     PIPE[0].store(read.into_raw_fd(), SeqCst);
     PIPE[1].store(write.into_raw_fd(), SeqCst);
     for signal in [Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP, Signal::SIGCHLD, Signal::SIGWINCH] {
