@@ -1,13 +1,14 @@
 //! The running kernel's symbols, modules and build IDs.
 
+use super::open::for_each_run_of_lines;
 use super::{for_each_line, read_small};
 use crate::arch::Arch;
 use crate::symbols::elf::build_id_in_notes;
-use crate::symbols::kallsyms::{Builder, Kallsyms, Landmarks, Line, Unusable};
+use crate::symbols::kallsyms::{Kallsyms, Landmarks, Line, Unusable};
 use crate::sys::{ARCH, ENDIAN};
 use crate::text::{lines, parse_number, words, Escaped};
 use std::fs::File;
-use std::io;
+use std::io::{self, Read};
 use std::path::Path;
 
 pub enum KallsymsError {
@@ -15,19 +16,31 @@ pub enum KallsymsError {
     Unusable(Unusable),
 }
 
-#[cfg_attr(board_build, optimize(speed))]
-pub fn read_kallsyms(path: &Path) -> Result<Kallsyms, KallsymsError> {
-    // Only x86's per-CPU variables start at zero in a list that shows addresses.
-    const MOST_ZEROS: usize = 64;
-    let mut file = File::open(path).map_err(KallsymsError::Unreadable)?;
-    let (mut builder, mut zeros) = (Builder::default(), 0);
-    let mut add = |line: &[u8]| {
-        let Some(line) = Line::parse(line) else { return true };
-        zeros = if line.address == 0 && line.is_code() { zeros + 1 } else { 0 };
-        builder.add(&line) && zeros < MOST_ZEROS
-    };
-    for_each_line(&mut file, &mut add).map_err(KallsymsError::Unreadable)?;
-    builder.finish().map_err(KallsymsError::Unusable)
+/// The part of a list that is still to be read.
+pub struct UnreadKallsyms {
+    /// The start of its first line.
+    held: Vec<u8>,
+    file: File,
+}
+
+impl UnreadKallsyms {
+    pub fn open(path: &Path) -> Result<UnreadKallsyms, KallsymsError> {
+        Ok(UnreadKallsyms { held: Vec::new(), file: File::open(path).map_err(KallsymsError::Unreadable)? })
+    }
+
+    /// With `stops_after_text`, returns what follows the kernel's own code. Writing the list costs the
+    /// kernel more than all that eprof does, and that part, often half of it, may never be needed.
+    pub fn read_into(
+        self,
+        list: &mut Kallsyms,
+        stops_after_text: bool,
+    ) -> Result<Option<Self>, KallsymsError> {
+        let mut add = |lines: &[u8]| list.add_lines(lines) && !(stops_after_text && list.has_all_text);
+        let held = for_each_run_of_lines(&mut self.held.chain(&self.file), &mut add);
+        let held = held.map_err(KallsymsError::Unreadable)?;
+        list.settle().map_err(KallsymsError::Unusable)?;
+        Ok(held.map(|held| UnreadKallsyms { held, file: self.file }))
+    }
 }
 
 /// `_text` or `_stext` and its address, from the first lines of kallsyms only.

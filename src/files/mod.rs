@@ -12,6 +12,6 @@ mod tests;
 pub use finder::{Finder, Found, Wanted};
 pub use identity::Identity;
 pub use kernel::{
-    first_landmark, kernel_build_id, loaded_modules, read_kallsyms, KallsymsError, LoadedModule,
+    first_landmark, kernel_build_id, loaded_modules, KallsymsError, LoadedModule, UnreadKallsyms,
 };
 pub use open::{for_each_line, open_elf, open_regular, read_small};

@@ -56,10 +56,13 @@ pub fn read_small(path: &str) -> Vec<u8> {
     bytes
 }
 
-/// Streams lines through a fixed buffer until `each` returns false. Lines end at LF, or at CR in a
-/// file that has no LF; one that outgrows the buffer is skipped.
-#[cfg_attr(board_build, optimize(speed))]
-pub fn for_each_line(input: &mut dyn Read, each: &mut dyn FnMut(&[u8]) -> bool) -> io::Result<()> {
+/// Streams runs of whole lines through a fixed buffer. Lines end at LF, or at CR in a file that has no
+/// LF, which then becomes one; a line that outgrows the buffer is skipped. If `each` stops it by
+/// returning false, the result is what was read beyond that run.
+pub fn for_each_run_of_lines(
+    input: &mut dyn Read,
+    each: &mut dyn FnMut(&[u8]) -> bool,
+) -> io::Result<Option<Vec<u8>>> {
     let mut buffer = [0; 8192];
     let (mut held, mut skipping, mut newline) = (0, false, None);
     loop {
@@ -67,29 +70,44 @@ pub fn for_each_line(input: &mut dyn Read, each: &mut dyn FnMut(&[u8]) -> bool) 
             Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
             read => held + read?,
         };
-        let at_end = filled == held;
-        newline = newline.or_else(|| memchr::memchr(b'\n', &buffer[..filled]).map(|_| b'\n'));
-        if newline.is_none() && (at_end || filled == buffer.len()) {
-            newline = memchr::memchr(b'\r', &buffer[..filled]).map(|_| b'\r');
+        let (at_end, is_full, text) = (filled == held, filled == buffer.len(), &mut buffer[..filled]);
+        newline = newline.or_else(|| memchr::memchr(b'\n', text).map(|_| b'\n'));
+        if newline.is_none() && (at_end || is_full) {
+            newline = memchr::memchr(b'\r', text).map(|_| b'\r');
         }
-        let (mut rest, finder) =
-            (&buffer[..filled], memchr::arch::all::memchr::One::new(newline.unwrap_or(b'\n')));
-        while let Some(end) = finder.find(rest) {
-            if !std::mem::take(&mut skipping) && !each(&rest[..end]) {
-                return Ok(());
+        if newline == Some(b'\r') {
+            text.iter_mut().filter(|byte| **byte == b'\r').for_each(|byte| *byte = b'\n');
+        }
+        let end = if at_end { filled } else { memchr::memrchr(b'\n', text).map_or(0, |last| last + 1) };
+        if end > 0 {
+            let skipped = std::mem::take(&mut skipping)
+                .then(|| memchr::memchr(b'\n', text).map_or(end, |last| last + 1));
+            if !each(&text[skipped.unwrap_or(0)..end]) {
+                return Ok(Some(text[end..].to_vec()));
             }
-            rest = &rest[end + 1..];
         }
         if at_end {
-            if !rest.is_empty() && !skipping {
-                each(rest);
-            }
-            return Ok(());
+            return Ok(None);
         }
-        skipping |= rest.len() == buffer.len();
-        held = if skipping { 0 } else { rest.len() };
+        skipping |= is_full && end == 0;
+        held = if skipping { 0 } else { filled - end };
         buffer.copy_within(filled - held..filled, 0);
     }
+}
+
+/// The same line by line, without the line ends.
+pub fn for_each_line(input: &mut dyn Read, each: &mut dyn FnMut(&[u8]) -> bool) -> io::Result<()> {
+    let mut split = |mut run: &[u8]| {
+        while !run.is_empty() {
+            let (line, rest) = run.split_at(memchr::memchr(b'\n', run).unwrap_or(run.len()));
+            if !each(line) {
+                return false;
+            }
+            run = rest.get(1..).unwrap_or(b"");
+        }
+        true
+    };
+    for_each_run_of_lines(input, &mut split).map(drop)
 }
 
 #[cfg(test)]

@@ -108,7 +108,7 @@ impl Model {
     #[inline(never)]
     fn look_up(&mut self, pid: u32, space: u32, mode: Mode, address: u64) -> FrameId {
         if mode == Mode::Kernel && self.is_live {
-            self.load_running_kernel();
+            self.load_running_kernel(address);
         }
         let place = self.locate(pid, mode, address);
         let frame = self.named_function(&place).unwrap_or_else(|| self.unnamed_function(&place));
@@ -190,7 +190,7 @@ impl Model {
         }
         self.load(place);
         let dso = &self.dsos[place.dso as usize];
-        let (address, table) = match dso.kind {
+        let address = match dso.kind {
             Kind::Vectors => {
                 let (offsets, name) =
                     KUSER_HELPERS.iter().find(|(offsets, _)| offsets.contains(&place.offset))?;
@@ -202,11 +202,13 @@ impl Model {
                 return self.add_function(place.dso, addresses, name);
             }
             Kind::Kernel | Kind::Module if !dso.has_file => {
-                self.kernel.listed(self.names.get(dso.label), dso, place.offset)?
+                let (address, function) = self.kernel.listed(self.names.get(dso.label), dso, place.offset)?;
+                let name = self.names.intern(&function.name);
+                return self.add_function(place.dso, offsets(place, address, function.addresses), name);
             }
-            _ => (self.link_address(place)?, &dso.table),
+            _ => self.link_address(place)?,
         };
-        let symbol = table.find(address)?;
+        let symbol = dso.table.find(address)?;
         let offsets = offsets(place, address, symbol.start..symbol.end);
         let name = self.names.intern(symbol.name);
         self.add_function(place.dso, offsets, name)

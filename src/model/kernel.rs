@@ -5,10 +5,10 @@ use super::loader::unbracketed;
 use super::{Dso, DsoId, Gap, Kind, Model, News};
 use crate::arch::Arch;
 use crate::data::{Mmap, Mode};
-use crate::files::{self, KallsymsError, LoadedModule};
+use crate::files::{self, KallsymsError, LoadedModule, UnreadKallsyms};
 use crate::message::Cause;
-use crate::symbols::kallsyms::{Kallsyms, Unusable};
-use crate::symbols::{AddressMap, SymbolTable, MOST_SYMBOLS};
+use crate::symbols::kallsyms::{Function, Kallsyms, Unusable};
+use crate::symbols::{AddressMap, MOST_SYMBOLS};
 use crate::text::Escaped;
 use std::path::{Path, PathBuf};
 
@@ -23,6 +23,8 @@ pub struct Kernel {
     /// Whether the recorded base is `_text` rather than `_stext`, and its address.
     landmark: Option<(bool, u64)>,
     list: Option<Kallsyms>,
+    /// The rest of the running kernel's list, until an address needs it.
+    unread: Option<UnreadKallsyms>,
     /// An address less this is the one in `list`.
     shift: u64,
     has_read_list: bool,
@@ -46,23 +48,25 @@ impl Kernel {
         is_text || map.path.ends_with(b"]_stext") || map.path.starts_with(b"[kernel.kallsyms")
     }
 
-    /// The list's table and the address to look up in it, if the list gives that address to `dso`.
-    pub fn listed(&self, label: &[u8], dso: &Dso, address: u64) -> Option<(u64, &SymbolTable)> {
+    /// The address that the list knows this one by, and its function, if the list gives that to `dso`.
+    pub fn listed(&self, label: &[u8], dso: &Dso, address: u64) -> Option<(u64, Function<'_>)> {
         let list = self.list.as_ref()?;
         let address = if dso.kind == Kind::Kernel { address.wrapping_sub(self.shift) } else { address };
-        let owner =
-            |address| list.extents.find(address).map(|extent| &list.modules[extent.value as usize][..]);
+        let function = list.find(address)?;
         let is_its_own = match dso.kind {
-            Kind::Kernel => owner(address)?.is_empty(),
+            Kind::Kernel => function.module.is_empty(),
             // In a list from another boot the module may lie elsewhere.
             _ => {
-                let first =
-                    list.extents.spans().iter().find(|extent| owner(extent.start) == owner(address))?;
-                owner(address)? == unbracketed(label)
+                let first = list
+                    .extents
+                    .spans()
+                    .iter()
+                    .find(|extent| list.module(extent.value) == function.module)?;
+                function.module == unbracketed(label)
                     && (dso.is_from_running_list || first.start >> 12 == dso.base >> 12)
             }
         };
-        is_its_own.then_some((address, &list.table))
+        is_its_own.then_some((address, function))
     }
 
     /// How far the kernel that ran lay from these link-time landmarks.
@@ -71,14 +75,17 @@ impl Kernel {
         Some(recorded.wrapping_sub(if is_text { text } else { stext }?))
     }
 
-    fn read_list(&mut self, path: &Path, arch: Arch) {
+    /// Reads the list, or what is left of it.
+    fn read_list(&mut self, path: &Path, arch: Arch, stops_after_text: bool) {
         let name = Escaped::path(path);
         let is_running = path == Path::new(RUNNING);
-        match files::read_kallsyms(path) {
-            Ok(list) => {
+        let mut list = self.list.take().unwrap_or_default();
+        let unread = self.unread.take().map_or_else(|| UnreadKallsyms::open(path), Ok);
+        match unread.and_then(|unread| unread.read_into(&mut list, stops_after_text)) {
+            Ok(unread) => {
                 let shift = self.shift_from(list.landmarks.text, list.landmarks.stext);
                 let is_wide = |address: u64| address >> 32 != 0;
-                let listed_wide = list.extents.spans().first().is_some_and(|first| is_wide(first.start));
+                let listed_wide = is_wide(list.first_function);
                 // s390x's kernel is linked low, and moved high.
                 let has_other_width = match self.landmark {
                     Some((_, base)) => is_wide(base) != listed_wide && (listed_wide || arch != Arch::S390x),
@@ -92,9 +99,9 @@ impl Kernel {
                     note!("{name} is taken on trust: a list does not say which build it is of{base}; -k VMLINUX is checked");
                 }
                 self.shift = shift.unwrap_or(0);
-                self.source = format!("{name} ({})", list.table.count());
+                self.source = format!("{name} ({})", list.functions);
                 verbose!("kernel symbols: {}, moved by {:#x}", self.source, self.shift);
-                self.list = Some(list);
+                (self.list, self.unread) = (Some(list), unread);
             }
             Err(KallsymsError::Unusable(Unusable::TooMany)) => {
                 note!("{name} is not used: it has more than {MOST_SYMBOLS} symbols")
@@ -131,19 +138,26 @@ impl Model {
         }
     }
 
-    /// Reads kallsyms, and takes each module's extent from its symbols.
-    pub(super) fn load_running_kernel(&mut self) {
-        if std::mem::replace(&mut self.kernel.has_read_list, true) {
-            return;
+    /// Reads as much of kallsyms as `address` needs, and takes each module's extent from its symbols.
+    pub(super) fn load_running_kernel(&mut self, address: u64) {
+        let kernel = &mut self.kernel;
+        let is_first_time = !std::mem::replace(&mut kernel.has_read_list, true);
+        if is_first_time {
+            kernel.loaded = files::loaded_modules();
+            if kernel.vmlinux.is_none() || !kernel.loaded.is_empty() {
+                let named = kernel.kallsyms.clone();
+                kernel.read_list(named.as_deref().unwrap_or(Path::new(RUNNING)), self.arch, named.is_none());
+            }
         }
-        self.kernel.loaded = files::loaded_modules();
-        if self.kernel.vmlinux.is_none() || !self.kernel.loaded.is_empty() {
-            self.kernel.read_list(&self.kernel.kallsyms.clone().unwrap_or_else(|| RUNNING.into()), self.arch);
+        if kernel.unread.is_some() && kernel.list.as_ref().is_some_and(|list| !list.has_passed(address)) {
+            kernel.read_list(Path::new(RUNNING), self.arch, false);
+        } else if !is_first_time {
+            return;
         }
         let Some(list) = self.kernel.list.take() else { return };
         let mut modules = AddressMap::default();
         for extent in list.extents.spans() {
-            let name = &list.modules[extent.value as usize];
+            let name = list.module(extent.value);
             // BPF programs and trampolines are listed like modules, and have no base.
             let base = self
                 .kernel
@@ -184,7 +198,7 @@ impl Model {
         self.dso_by_key.retain(|_, id| {
             self.dsos[*id as usize].kind != Kind::Module || is_loaded(&self.dsos[*id as usize])
         });
-        (self.kernel.has_read_list, self.kernel.list) = (false, None);
+        (self.kernel.has_read_list, self.kernel.list, self.kernel.unread) = (false, None, None);
         self.cache.clear();
     }
 
@@ -196,16 +210,12 @@ impl Model {
             if let Some(path) =
                 self.kernel.kallsyms.clone().or_else(|| is_same_kernel().then(|| RUNNING.into()))
             {
-                self.kernel.read_list(&path, self.arch);
+                self.kernel.read_list(&path, self.arch, false);
             }
         }
         let dso = &mut self.dsos[id as usize];
         let name = unbracketed(self.names.get(dso.label));
-        let is_listed = self
-            .kernel
-            .list
-            .as_ref()
-            .is_some_and(|list| is_image || list.modules.iter().any(|module| module == name));
+        let is_listed = self.kernel.list.as_ref().is_some_and(|list| is_image || list.has_module(name));
         if is_listed || dso.gap == Gap::Unread {
             dso.gap = if is_listed { Gap::BetweenSymbols } else { self.kernel.gap };
         }

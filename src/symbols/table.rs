@@ -14,8 +14,8 @@ pub struct Symbol<'a> {
     pub name: &'a [u8],
 }
 
-/// Where a function or a gap begins; it lasts to the next entry. Packed, since a kernel has tens of
-/// thousands and they are most of `top`'s memory.
+/// Where a function or a gap begins; it lasts to the next entry. Packed, since a program may have
+/// hundreds of thousands.
 #[derive(Clone, Copy)]
 #[repr(C, packed(4))]
 pub(super) struct Entry {

@@ -1,0 +1,130 @@
+//! Symbols that arrive in rising order, in about half the memory of a table: a kernel has tens of
+//! thousands, and they are much of `top`'s size.
+//!
+//! Each is stored as its distance from the one before (two bytes), how many bytes its name shares
+//! with that one's, how many follow, and those. A block starts afresh, so that a search can begin there.
+
+use super::is_better_alias;
+
+const HEAD_BYTES: usize = 4;
+/// A block ends at the first new address beyond this size.
+const BLOCK_BYTES: usize = 384;
+/// Aliases stay in one block, but only up to this size.
+const MOST_BLOCK_BYTES: usize = 16 << 10;
+
+/// A function, or with an empty name the data that ends one.
+pub struct Point {
+    pub start: u64,
+    pub name: Vec<u8>,
+}
+
+#[derive(Default)]
+pub struct Packed {
+    bytes: Vec<u8>,
+    /// The first address of each, and its place in `bytes`.
+    blocks: Vec<(u64, usize)>,
+    block_place: usize,
+    pub last_start: u64,
+}
+
+impl Packed {
+    pub fn first_start(&self) -> Option<u64> {
+        self.blocks.first().map(|block| block.0)
+    }
+
+    /// False for a symbol that is out of order or too long. `previous` is the name that was last
+    /// pushed, or empty.
+    #[inline(always)]
+    pub fn push(&mut self, start: u64, name: &[u8], previous: &[u8]) -> bool {
+        let (Some(distance), 0..=255) = (start.checked_sub(self.last_start), name.len()) else {
+            return false;
+        };
+        let block_bytes = self.bytes.len() - self.block_place;
+        let (distance, shared) = match u16::try_from(distance) {
+            Ok(0) if block_bytes >= MOST_BLOCK_BYTES => return false,
+            Ok(distance) if block_bytes != 0 && (block_bytes < BLOCK_BYTES || distance == 0) => {
+                (distance, shared_length(name, previous))
+            }
+            _ => {
+                self.begin_block(start);
+                (0, 0)
+            }
+        };
+        let ([low, high], own) = (distance.to_le_bytes(), &name[shared..]);
+        self.bytes.extend_from_slice(&[low, high, shared as u8, own.len() as u8]);
+        self.bytes.extend_from_slice(own);
+        self.last_start = start;
+        true
+    }
+
+    #[inline(never)]
+    fn begin_block(&mut self, start: u64) {
+        self.block_place = self.bytes.len();
+        self.blocks.push((start, self.block_place));
+        // Pages cost nothing until they are written, and growing by steps would leave holes in the heap.
+        self.bytes.reserve(256 << 10);
+    }
+
+    /// Where the first symbol above `address` starts, and the best of the last ones that do not.
+    #[cfg_attr(board_build, optimize(speed))]
+    pub fn around(&self, address: u64) -> (Option<Point>, Option<u64>) {
+        let (below, above) = self.blocks.split_at(self.blocks.partition_point(|block| block.0 <= address));
+        let (mut next, end) =
+            above.first().map_or((None, self.bytes.len()), |block| (Some(block.0), block.1));
+        let Some(&(mut start, place)) = below.last() else { return (None, next) };
+        let block = &self.bytes[place..end];
+
+        let (mut rest, mut aliases) = (block, 0);
+        while let Some((&[low, high, _, own], after)) = rest.split_first_chunk::<HEAD_BYTES>() {
+            let distance = u64::from(u16::from_le_bytes([low, high]));
+            if start + distance > address {
+                next = Some(start + distance);
+                break;
+            }
+            aliases = if distance == 0 { aliases + 1 } else { 1 };
+            (start, rest) = (start + distance, &after[own.into()..]);
+        }
+        let (mut rest, mut pieces) = (&block[..block.len() - rest.len()], Vec::with_capacity(64));
+        while let Some((&[_, _, shared, own], after)) = rest.split_first_chunk::<HEAD_BYTES>() {
+            pieces.push((usize::from(shared), &after[..own.into()]));
+            rest = &after[own.into()..];
+        }
+        let mut best = Vec::new();
+        for last in pieces.len() - aliases..pieces.len() {
+            let name = spell(&pieces[..=last]);
+            if is_better_alias(&name, &best) {
+                best = name;
+            }
+        }
+        (Some(Point { start, name: best }), next)
+    }
+}
+
+/// The name of the last of these symbols, from its end backwards.
+#[inline(always)]
+fn spell(pieces: &[(usize, &[u8])]) -> Vec<u8> {
+    let mut missing = pieces.last().map_or(0, |(shared, own)| shared + own.len());
+    let mut name = vec![0; missing];
+    for &(shared, own) in pieces.iter().rev() {
+        if shared < missing {
+            name[shared..missing].copy_from_slice(&own[..missing - shared]);
+            missing = shared;
+        }
+    }
+    name
+}
+
+/// Looks at four bytes at a time, and so may miss the last few.
+#[inline(always)]
+fn shared_length(name: &[u8], previous: &[u8]) -> usize {
+    let (mut a, mut b) = (name, previous);
+    while let (Some((four, after_a)), Some((other, after_b))) = (a.split_first_chunk(), b.split_first_chunk())
+    {
+        let difference = u32::from_be_bytes(*four) ^ u32::from_be_bytes(*other);
+        if difference != 0 {
+            return name.len() - a.len() + difference.leading_zeros() as usize / 8;
+        }
+        (a, b) = (after_a, after_b);
+    }
+    name.len() - a.len()
+}
