@@ -1,52 +1,88 @@
 //! Hash maps for the sample path. The standard hasher costs more than all else that a sample does.
 
 use std::collections::HashMap;
-use std::hash::{BuildHasherDefault, Hash, Hasher};
-use std::rc::Rc;
+use std::hash::{BuildHasherDefault, Hasher};
 
 pub type Map<K, V> = HashMap<K, V, BuildHasherDefault<WordHasher>>;
 
-/// Numbers each distinct slice, from zero up.
+/// Numbers each distinct slice, from zero up. They lie end to end, so that none costs an allocation.
 #[derive(Default)]
 pub struct Interner<T> {
-    ids: Map<Rc<[T]>, u32>,
-    list: Vec<Rc<[T]>>,
+    items: Vec<T>,
+    /// For each slice, where it starts and ends in `items`.
+    places: Vec<(usize, usize)>,
+    /// Hashes and one more than their slices' numbers, by open addressing. At least a quarter are zero.
+    slots: Vec<(u32, u32)>,
 }
 
-impl<T: Copy + Eq + Hash> Interner<T> {
+impl<T: Copy + Eq + Into<u32>> Interner<T> {
     #[inline(never)]
+    #[cfg_attr(board_build, optimize(speed))]
     pub fn intern(&mut self, slice: &[T]) -> u32 {
-        if let Some(&id) = self.ids.get(slice) {
-            return id;
+        if self.places.len() * 4 >= self.slots.len() * 3 {
+            grow(&mut self.slots);
         }
-        let (id, slice) = (self.list.len() as u32, Rc::<[T]>::from(slice));
-        self.ids.insert(slice.clone(), id);
-        self.list.push(slice);
-        id
+        let mut hasher = WordHasher(slice.len() as u32);
+        for &item in slice {
+            hasher.write_u32(item.into());
+        }
+        let hash = hasher.finish() as u32;
+        let mut at = hash as usize;
+        loop {
+            at &= self.slots.len() - 1;
+            match self.slots[at] {
+                (_, 0) => return self.add(slice, hash, at),
+                (known, id) if known == hash && is_same(self.get(id - 1), slice) => return id - 1,
+                _ => at += 1,
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn add(&mut self, slice: &[T], hash: u32, slot: usize) -> u32 {
+        self.places.push((self.items.len(), self.items.len() + slice.len()));
+        self.items.extend_from_slice(slice);
+        self.slots[slot] = (hash, self.places.len() as u32);
+        self.places.len() as u32 - 1
     }
 
     #[inline(always)]
     pub fn get(&self, id: u32) -> &[T] {
-        &self.list[id as usize]
+        let (start, end) = self.places[id as usize];
+        &self.items[start..end]
     }
+}
 
-    /// The same, for a caller that goes on to change the interner's owner.
-    pub fn share(&self, id: u32) -> Rc<[T]> {
-        self.list[id as usize].clone()
+#[inline(never)]
+#[cfg_attr(board_build, optimize(speed))]
+fn grow(slots: &mut Vec<(u32, u32)>) {
+    let size = (2 * slots.len()).max(16);
+    for slot in std::mem::replace(slots, vec![(0, 0); size]) {
+        let mut at = slot.0 as usize & (size - 1);
+        while slot.1 != 0 && slots[at].1 != 0 {
+            at = (at + 1) & (size - 1);
+        }
+        if slot.1 != 0 {
+            slots[at] = slot;
+        }
     }
+}
+
+/// musl's `memcmp`, which `==` would call, goes byte by byte.
+#[inline(always)]
+fn is_same<T: Eq>(a: &[T], b: &[T]) -> bool {
+    let mut same = 0;
+    while same < a.len() && a.len() == b.len() && a[same] == b[same] {
+        same += 1;
+    }
+    same == b.len() && a.len() == b.len()
 }
 
 #[derive(Default)]
 pub struct WordHasher(u32);
 
 impl Hasher for WordHasher {
-    #[inline]
-    #[cfg_attr(board_build, optimize(speed))]
-    fn write(&mut self, mut bytes: &[u8]) {
-        while let Some((word, rest)) = bytes.split_first_chunk() {
-            self.write_u32(u32::from_ne_bytes(*word));
-            bytes = rest;
-        }
+    fn write(&mut self, bytes: &[u8]) {
         bytes.iter().for_each(|&byte| self.write_u32(byte.into()));
     }
 
@@ -56,13 +92,26 @@ impl Hasher for WordHasher {
     }
 
     #[inline(always)]
-    fn write_usize(&mut self, word: usize) {
-        self.write_u32(word as u32);
+    fn write_u64(&mut self, words: u64) {
+        self.write_u32((words >> 32) as u32);
+        self.write_u32(words as u32);
     }
 
     /// The table takes its bucket from the lowest bits and its tag from the highest of a `usize`.
     #[inline(always)]
     fn finish(&self) -> u64 {
         u64::from(self.0) << 32 | u64::from(self.0 ^ self.0 >> 16)
+    }
+}
+
+#[test]
+fn slices_are_numbered_as_by_a_standard_map() {
+    let (mut interner, mut expected) = (Interner::<u8>::default(), HashMap::new());
+    let mut random = crate::testing::Random(1);
+    for _ in 0..20_000 {
+        let slice: Vec<u8> = (0..random.below(7)).map(|_| random.below(4) as u8).collect();
+        let (id, next) = (interner.intern(&slice), expected.len() as u32);
+        assert_eq!(interner.get(id), slice);
+        assert_eq!(id, *expected.entry(slice).or_insert(next));
     }
 }

@@ -171,6 +171,7 @@ fn run(args: &Args) -> Result<u8> {
     thread_keys.pid |= format == Format::Pprof;
     let mut profile = Profile::new(Model::new(sources, reader.endian(), false), thread_keys);
     profile.model.detail = detail;
+    profile.wants_stacks = format != Format::Text || layout.shows_children || layout.tree.is_some();
     let ending = match flags.stats {
         true => reader.read_all(&mut Facts(&mut profile.model))?,
         false => reader.read_all(&mut profile)?,

@@ -2,7 +2,7 @@
 //! leaves no room to ask of every field whether it is there.
 
 use super::attr::{field, flag, Attr};
-use super::record::kind;
+use super::record::{kind, Mode};
 use super::Sample;
 
 /// The header, the address, the process and thread, and the time.
@@ -20,6 +20,14 @@ pub struct PlainLayout {
 pub struct PlainSamples<'a> {
     pub records: &'a [u8],
     layout: PlainLayout,
+}
+
+/// What differs between the samples of one thread.
+pub struct Hit {
+    pub mode: Mode,
+    pub ip: u64,
+    pub time: u64,
+    pub period: u64,
 }
 
 #[inline(always)]
@@ -82,11 +90,36 @@ impl<'a> PlainSamples<'a> {
         if self.layout.has_cpu {
             sample.cpu = u32::from_ne_bytes(field_at(record, SHORTEST));
         }
-        sample.period = match self.layout.fixed_period {
+        sample.period = self.period(record);
+        Some(record)
+    }
+
+    /// Takes the next sample if it is of the same thread and CPU as `last`.
+    #[inline(always)]
+    pub fn next_like(&mut self, last: &Sample) -> Option<Hit> {
+        let (record, rest) = self.records.split_at_checked(self.layout.size)?;
+        let start = record.first_chunk::<SHORTEST>()?;
+        if u32::from_ne_bytes(field_at(start, 20)) != last.tid
+            || u32::from_ne_bytes(field_at(start, 16)) != last.pid
+            || self.layout.has_cpu && u32::from_ne_bytes(field_at(record, SHORTEST)) != last.cpu
+        {
+            return None;
+        }
+        self.records = rest;
+        Some(Hit {
+            mode: Mode::of(u16::from_ne_bytes(field_at(start, 4))),
+            ip: u64::from_ne_bytes(field_at(start, 8)),
+            time: u64::from_ne_bytes(field_at(start, 24)),
+            period: self.period(record),
+        })
+    }
+
+    #[inline(always)]
+    fn period(&self, record: &[u8]) -> u64 {
+        match self.layout.fixed_period {
             Some(period) => period,
             None => u64::from_ne_bytes(field_at(record, record.len() - 8)),
-        };
-        Some(record)
+        }
     }
 }
 

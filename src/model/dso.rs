@@ -158,14 +158,14 @@ impl Model {
         let (path, build_id) = (self.names.intern(map.path), self.names.intern(map.build_id));
         // A module's offset counts from its base only in our own records.
         let base = map.start.wrapping_sub(if self.is_ours { map.offset } else { 0 });
-        let key = match kind {
-            _ if self.is_ours && !self.is_live => vec![map.generation as u32],
-            Kind::Module => vec![path, base as u32, (base >> 32) as u32],
+        let key = u64::from(match kind {
+            _ if self.is_ours && !self.is_live => map.generation as u32,
+            Kind::Module => self.dso_keys.intern(&[path, base as u32, (base >> 32) as u32]),
             // A 32-bit process has another vDSO than a 64-bit one.
-            Kind::Memory => vec![path, u32::from(map.start >> 32 == 0)],
-            _ => vec![path, build_id, major, minor, number as u32, (number >> 32) as u32],
-        };
-        if let Some(&known) = self.dso_by_key.get(&key[..]) {
+            Kind::Memory => self.dso_keys.intern(&[path, u32::from(map.start >> 32 == 0)]),
+            _ => self.dso_keys.intern(&[path, build_id, major, minor, number as u32, (number >> 32) as u32]),
+        });
+        if let Some(&known) = self.dso_by_key.get(&key) {
             let dso = self.dso(known);
             // Copying a new build over a program leaves its path and inode as they were.
             let addresses = map.start..map.start.saturating_add(map.length);
@@ -188,7 +188,7 @@ impl Model {
         let id = self.add_dso(kind, map.path, &label);
         let dso = &mut self.dsos[id as usize];
         (dso.inode, dso.base, dso.identity) = (map.inode, base, Identity::from_build_id(map.build_id));
-        self.dso_by_key.insert(key.into(), id);
+        self.dso_by_key.insert(key, id);
         id
     }
 
@@ -198,9 +198,10 @@ impl Model {
         };
         if let Note::File { jit_pid: pid @ 1.., .. } = *note {
             let dso = self.jit_of(pid);
-            self.dso_by_key.insert([file].into(), dso);
+            self.dso_by_key.insert(file.into(), dso);
         }
-        let Some(id) = self.dso_by_key.get(&[file][..]).copied().or((file <= VECTORS).then_some(file)) else {
+        let Some(id) = self.dso_by_key.get(&file.into()).copied().or((file <= VECTORS).then_some(file))
+        else {
             return;
         };
         let dso = &mut self.dsos[id as usize];

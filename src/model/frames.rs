@@ -1,7 +1,7 @@
 //! From an address to the function that holds it.
 
 use super::dso::{ANONYMOUS, KERNEL, UNMAPPED, VECTORS};
-use super::processes::Context;
+use super::processes::{Context, RECENT_THREADS};
 use super::{DsoId, Kind, Model, NameId, News, NO_NAME};
 use crate::arch::Arch;
 use crate::data::{Mode, Sample};
@@ -49,7 +49,8 @@ const KUSER_HELPERS: [(Range<u64>, &str); 4] = [
     (0xfe0..0xffc, "__kuser_get_tls"),
 ];
 
-/// Recent addresses by address space, and their frames. Space zero marks an empty slot.
+/// Recent addresses by address space, and their frames. Space zero marks an empty slot. What loses
+/// its slot moves to the one beside it.
 #[derive(Default)]
 pub struct Cache(Vec<(u64, u32, FrameId)>);
 
@@ -69,7 +70,7 @@ impl Model {
     /// The names of the sample's thread and process at that time.
     #[inline(always)]
     pub fn context(&mut self, sample: &Sample) -> Context {
-        match self.processes.recent {
+        match self.processes.recent[sample.tid as usize % RECENT_THREADS] {
             Some((pid, tid, context)) if pid == sample.pid && tid == sample.tid => context,
             _ => self.switch_context(sample.pid, sample.tid),
         }
@@ -87,26 +88,50 @@ impl Model {
         if context.process_comm == NO_NAME {
             context.process_comm = context.comm;
         }
-        self.processes.recent = Some((pid, tid, context));
+        self.processes.recent[tid as usize % RECENT_THREADS] = Some((pid, tid, context));
         context
     }
 
     /// The frame of an address of the sample's process or of the kernel.
-    #[inline(always)]
     pub fn frame_at(&mut self, sample: &Sample, mode: Mode, address: u64) -> FrameId {
+        let context = self.context(sample);
+        self.frame_in(sample.pid, &context, mode, address)
+    }
+
+    /// The same, for a caller that has the context at hand.
+    #[inline(always)]
+    pub fn frame_in(&mut self, pid: u32, context: &Context, mode: Mode, address: u64) -> FrameId {
         let space = match mode {
             Mode::Kernel => KERNEL_SPACE,
-            Mode::User => self.context(sample).space,
+            Mode::User => context.space,
             Mode::Other => OTHER_SPACE,
         };
         match self.cache.0.get(Cache::slot(space, address)) {
             Some(&(known, known_space, frame)) if known == address && known_space == space => frame,
-            _ => self.look_up(sample.pid, space, mode, address),
+            _ => self.look_beside(pid, space, mode, address),
         }
     }
 
     #[inline(never)]
-    fn look_up(&mut self, pid: u32, space: u32, mode: Mode, address: u64) -> FrameId {
+    #[cfg_attr(board_build, optimize(speed))]
+    fn look_beside(&mut self, pid: u32, space: u32, mode: Mode, address: u64) -> FrameId {
+        let slot = Cache::slot(space, address);
+        let frame = match self.cache.0.get(slot ^ 1) {
+            Some(&(known, known_space, frame)) if known == address && known_space == space => return frame,
+            _ => self.look_up(pid, mode, address),
+        };
+        if self.cache.0.is_empty() {
+            self.cache.0 = vec![(0, 0, 0); CACHE_SLOTS];
+        }
+        let earlier = std::mem::replace(&mut self.cache.0[slot], (address, space, frame));
+        if earlier.1 != 0 && Cache::slot(earlier.1, earlier.0) == slot {
+            self.cache.0[slot ^ 1] = earlier;
+        }
+        frame
+    }
+
+    #[inline(never)]
+    fn look_up(&mut self, pid: u32, mode: Mode, address: u64) -> FrameId {
         if mode == Mode::Kernel && self.is_live {
             self.load_running_kernel(address);
         }
@@ -114,10 +139,6 @@ impl Model {
         let frame = self.named_function(&place).unwrap_or_else(|| self.unnamed_function(&place));
         #[cfg(feature = "pc")]
         let frame = self.add_detail(frame, &place);
-        if self.cache.0.is_empty() {
-            self.cache.0 = vec![(0, 0, 0); CACHE_SLOTS];
-        }
-        self.cache.0[Cache::slot(space, address)] = (address, space, frame);
         frame
     }
 

@@ -38,6 +38,29 @@ pub struct IdleClock {
     span: (u64, u64),
 }
 
+/// Weighs the samples of one busy thread in a row, apart from the clock so that it fits in registers.
+#[derive(Clone, Copy)]
+pub struct Pace {
+    is_corrected: bool,
+    last_busy: u64,
+    owed: i64,
+}
+
+impl Pace {
+    #[inline(always)]
+    pub fn weigh(&mut self, time: u64, period: u64) -> u64 {
+        if !self.is_corrected {
+            return period;
+        }
+        let time = time.max(self.last_busy);
+        // Paid off over many samples, so that one stall does not land on one function.
+        let weight = period.wrapping_add(if self.owed < 0 { 0 } else { self.owed as u64 / 16 });
+        self.owed = self.owed.wrapping_add((time - self.last_busy).wrapping_sub(weight) as i64);
+        self.last_busy = time;
+        weight
+    }
+}
+
 impl IdleClock {
     pub fn offer(&mut self, event: usize, attr: &Attr, whole_cpus: u64) {
         let is_cpu_clock =
@@ -49,7 +72,8 @@ impl IdleClock {
     }
 
     /// Returns the sample's weight.
-    #[inline(always)]
+    #[inline(never)]
+    #[cfg_attr(board_build, optimize(speed))]
     pub fn see(&mut self, sample: &Sample) -> u64 {
         if !matches!(self.event, Some(event) if event == sample.event) {
             return sample.period;
@@ -70,10 +94,28 @@ impl IdleClock {
         }
         let since = if last_busy == 0 { self.period } else { sample.time.saturating_sub(last_busy) };
         self.pending.busy_time = self.pending.busy_time.wrapping_add(since);
-        // Paid off over many samples, so that one stall does not land on one function.
-        let weight = self.period.wrapping_add(if self.owed > 0 { self.owed as u64 / 16 } else { 0 });
-        self.owed = self.owed.wrapping_add(since.wrapping_sub(weight) as i64);
+        let mut pace = Pace { is_corrected: true, last_busy: 0, owed: self.owed };
+        let weight = pace.weigh(since, self.period);
+        self.owed = pace.owed;
         weight
+    }
+
+    /// For the samples that follow `seen` in its thread and on its CPU. `None` if each must be seen.
+    #[inline(always)]
+    pub fn pace(&self, seen: &Sample) -> Option<Pace> {
+        let is_corrected = self.event == Some(seen.event);
+        let is_busy = seen.tid != 0 && seen.time != 0 && !self.is_partial;
+        (is_busy || !is_corrected).then_some(Pace { is_corrected, last_busy: seen.time, owed: self.owed })
+    }
+
+    /// Takes in what the [`IdleClock::pace`] for `seen` has weighed.
+    #[inline(always)]
+    pub fn resume(&mut self, seen: &Sample, pace: Pace) {
+        if pace.is_corrected {
+            self.pending.busy_time = self.pending.busy_time.wrapping_add(pace.last_busy - seen.time);
+            self.last_busy[seen.cpu as usize % MOST_CPUS] = pace.last_busy;
+            (self.span.1, self.owed) = (pace.last_busy, pace.owed);
+        }
     }
 
     /// The sample's time counts as neither busy nor idle.

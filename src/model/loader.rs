@@ -115,7 +115,8 @@ impl Model {
             true => Some(live::root_of(place.pid)),
             false => self.local_root(),
         };
-        self.find_files(place.dso, &self.names.share(dso.path), local_root, None);
+        let path = self.names.get(dso.path).to_vec();
+        self.find_files(place.dso, &path, local_root, None);
         let dso = &mut self.dsos[place.dso as usize];
         // A debug file alone is of use only with the segments that the board recorded.
         if dso.found.code.is_some() {

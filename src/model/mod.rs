@@ -18,6 +18,7 @@ mod tests;
 pub use dso::{Dso, DsoId, Kind};
 pub use frames::{Frame, FrameId};
 pub use gap::Gap;
+pub use processes::Context;
 pub use stack::Stack;
 
 use crate::arch::{Arch, Cursor, Endian};
@@ -29,7 +30,6 @@ use crate::files::Finder;
 use crate::hash::{Interner, Map};
 use crate::text::escape;
 use std::path::PathBuf;
-use std::rc::Rc;
 
 /// An index into [`Model::names`].
 pub type NameId = u32;
@@ -88,7 +88,9 @@ pub struct Model {
     finder: Finder,
     processes: processes::Processes,
     kernel: kernel::Kernel,
-    dso_by_key: Map<Rc<[u32]>, u32>,
+    /// What tells files apart. In our recordings a file's number does, and takes the place of a key's.
+    dso_keys: Interner<u32>,
+    dso_by_key: Map<u64, DsoId>,
     /// perf's table of build IDs, by path.
     build_ids: Map<u64, u32>,
     jits: Vec<jit::Jit>,
@@ -119,6 +121,7 @@ impl Model {
             finder: Finder::new(sources.sysroots),
             processes: processes::Processes::default(),
             kernel: kernel::Kernel::new(sources.vmlinux, sources.kallsyms),
+            dso_keys: Interner::default(),
             dso_by_key: Map::default(),
             build_ids: Map::default(),
             jits: Vec::new(),

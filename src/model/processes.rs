@@ -11,6 +11,7 @@ const KEPT_AFTER_EXIT: usize = 128;
 /// Spaces below this are not those of processes.
 pub const FIRST_SPACE: u32 = 4;
 const EMPTY_SPACE: u32 = 3;
+pub const RECENT_THREADS: usize = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Mapping {
@@ -53,8 +54,8 @@ pub struct Processes {
     last_space: u32,
     /// A stack mostly stays within a program and its C library.
     recent_spans: [Option<(u32, Span<Mapping>)>; 2],
-    /// The last sample's process and thread, which are most likely the next one's too.
-    pub recent: Option<(u32, u32, Context)>,
+    /// Processes and threads that had samples lately, by the low bits of the thread's ID.
+    pub recent: [Option<(u32, u32, Context)>; RECENT_THREADS],
 }
 
 impl Processes {

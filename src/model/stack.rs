@@ -6,7 +6,6 @@ use crate::arch::Arch;
 use crate::data::attr::field;
 use crate::data::{Mode, Sample, CONTEXT_KERNEL, CONTEXT_USER, LOWEST_CONTEXT};
 use crate::unwind::{self, AddressSpace, Code, Cut, Snapshot, Unwinder};
-use smallvec::SmallVec;
 use std::ops::Range;
 
 /// A sample's callers, leaf first. It is reused from sample to sample.
@@ -18,6 +17,8 @@ pub struct Stack {
     /// How many at the start are the kernel's.
     pub kernel_depth: usize,
     pub cut: Option<Cut>,
+    /// The kernel's and the user's part of the sample's chain.
+    chains: [Vec<u64>; 2],
 }
 
 impl Stack {
@@ -42,10 +43,9 @@ pub struct Unwinding {
     pub has_raw_stacks: bool,
 }
 
-type Chain = SmallVec<[u64; 64]>;
-
 impl Model {
     /// Whether an event's samples have more than their leaf.
+    #[inline(always)]
     pub fn has_stacks(&self, event: usize) -> bool {
         self.events.get(event).is_some_and(|event| event.attr.samples(field::CALLCHAIN | field::STACK_USER))
     }
@@ -65,33 +65,45 @@ impl Model {
         } else if stack.addresses.is_empty() {
             stack.addresses.push(sample.ip);
         }
-        for index in 0..stack.addresses.len() {
-            stack.frames.push(self.frame_at(sample, stack.mode(index, sample), stack.lookup_address(index)));
+        let context = self.context(sample);
+        let (kernel, user) = stack.addresses.split_at(stack.kernel_depth);
+        for (addresses, mode) in [(kernel, Mode::Kernel), (user, stack.mode(kernel.len(), sample))] {
+            let mut back = 0;
+            for &address in addresses {
+                stack.frames.push(self.frame_in(sample.pid, &context, mode, address.wrapping_sub(back)));
+                back = 1;
+            }
         }
     }
 
     #[cfg_attr(board_build, optimize(speed))]
     fn unwind(&mut self, sample: &Sample, stack: &mut Stack) {
-        let (mut kernel, mut user, mut mode) = (Chain::new(), Chain::new(), sample.mode());
-        for at in (0..sample.chain.len()).step_by(8) {
-            let entry = self.endian.u64(sample.chain, at).unwrap_or(0);
-            mode = match entry {
-                CONTEXT_KERNEL => Mode::Kernel,
-                CONTEXT_USER => Mode::User,
-                LOWEST_CONTEXT.. => Mode::Other,
-                _ => mode,
-            };
-            // The unwinders want the markers too: on PowerPC one stands at each signal frame.
+        let ([kernel, user], mut mode) = (&mut stack.chains, sample.mode());
+        kernel.clear();
+        user.clear();
+        let mut rest = sample.chain;
+        while let Some(entry) = self.endian.u64(rest, 0) {
+            rest = &rest[8..];
+            if entry >= LOWEST_CONTEXT {
+                mode = match entry {
+                    CONTEXT_KERNEL => Mode::Kernel,
+                    CONTEXT_USER => Mode::User,
+                    _ => Mode::Other,
+                };
+                // The unwinders want the markers too: on PowerPC one stands at each signal frame.
+                if self.is_unwound {
+                    continue;
+                }
+            }
             match mode {
-                _ if self.is_unwound && entry >= LOWEST_CONTEXT => {}
                 Mode::Kernel => kernel.push(entry),
                 Mode::User => user.push(entry),
                 Mode::Other => {}
             }
         }
         if self.is_unwound {
-            stack.addresses.extend_from_slice(&kernel);
-            stack.addresses.extend_from_slice(&user);
+            stack.addresses.extend_from_slice(kernel);
+            stack.addresses.extend_from_slice(user);
             (stack.kernel_depth, stack.cut) = (kernel.len(), Cut::from_code(sample.cut_code()));
             return;
         }
@@ -104,8 +116,8 @@ impl Model {
                 .map(|frame| frame.start..frame.end)
         };
         match arch {
-            Arch::Ppc32 => unwind::clean_powerpc_kernel_chain(&kernel, &mut function, &mut stack.addresses),
-            Arch::S390x => unwind::clean_s390x_kernel_chain(&kernel, &mut function, &mut stack.addresses),
+            Arch::Ppc32 => unwind::clean_powerpc_kernel_chain(kernel, &mut function, &mut stack.addresses),
+            Arch::S390x => unwind::clean_s390x_kernel_chain(kernel, &mut function, &mut stack.addresses),
             _ => stack.addresses.extend(kernel.iter().filter(|&&entry| entry != 0 && entry < LOWEST_CONTEXT)),
         }
         stack.kernel_depth = stack.addresses.len();
@@ -129,7 +141,7 @@ impl Model {
             },
             registers: sample.user.registers,
             stack: sample.user.stack,
-            chain: &user,
+            chain: user,
         };
         let mut unwinder = self.unwinding.unwinder.take().unwrap_or_default();
         stack.cut = unwinder

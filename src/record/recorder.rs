@@ -10,13 +10,14 @@ use crate::data::{
     CONTEXT_USER,
 };
 use crate::message::Result;
-use crate::model::{Kind, Model, News, Stack};
+use crate::model::{Context, Kind, Model, News, Stack};
 use crate::symbols::MOST_NAME_BYTES;
 use crate::sys::ENDIAN;
 use std::ops::Range;
 
 const FLUSH_BYTES: usize = 16 << 10;
 const END_NOTE_BYTES: u64 = 32;
+const IDENTIFIED_SPACES: usize = 8;
 
 #[derive(Clone, Copy)]
 pub struct Content {
@@ -42,9 +43,9 @@ pub struct Recorder {
     has_failed: bool,
     swapper: Option<Decoder>,
     stack: Stack,
-    /// Without names: the addresses around the last kernel and user sample whose file is recorded,
-    /// and the process of the latter.
-    identified: ([Range<u64>; 2], u32),
+    /// Without names: the addresses around recent samples whose file is recorded, and their address
+    /// space. The first is the kernel's, and processes share the rest by their spaces' low bits.
+    identified: [(Range<u64>, u32); 1 + IDENTIFIED_SPACES],
 }
 
 impl Recorder {
@@ -183,17 +184,18 @@ impl Recorder {
         matches!(&self.model.news, Some(news) if !news.is_empty())
     }
 
-    /// Makes the model learn what a reader will need for the sample's own address.
+    /// Makes the model learn what a reader will need for an address of the sample's thread.
     #[inline(always)]
-    fn look_up(&mut self, sample: &Sample) {
+    fn look_up(&mut self, sample: &Sample, context: &Context, mode: Mode, address: u64) {
         if self.content.names {
-            self.model.frame_at(sample, sample.mode(), sample.ip);
+            self.model.frame_in(sample.pid, context, mode, address);
         } else {
-            self.identify(sample);
+            self.identify(sample.pid, context, mode, address);
         }
     }
 
     /// Takes as many samples of `size` bytes as the limit allows.
+    #[inline(never)]
     fn copy_samples(&mut self, mut records: &[u8], size: usize) -> Result<()> {
         while !records.is_empty() && !self.is_full {
             let (start, room) = (self.buffer.len(), self.mark.saturating_sub(self.buffer.len()));
@@ -203,6 +205,14 @@ impl Recorder {
             self.commit(start)?;
         }
         Ok(())
+    }
+
+    #[inline(never)]
+    fn copy_samples_and_news(&mut self, records: &[u8], size: usize) -> Result<()> {
+        self.copy_samples(records, size)?;
+        let start = self.buffer.len();
+        self.write_news();
+        self.commit(start)
     }
 
     /// Writes the sample with a chain of true frames in place of all that led to them.
@@ -220,8 +230,11 @@ impl Recorder {
         out.bytes(&record[HEADER_SIZE..sample.chain_offset]);
         out.u64((addresses.len() + usize::from(!kernel.is_empty()) + usize::from(!user.is_empty())) as u64);
         for (context, addresses) in [(CONTEXT_KERNEL, kernel), (CONTEXT_USER, user)] {
-            for &entry in [context].iter().chain(addresses).filter(|_| !addresses.is_empty()) {
-                out.u64(entry);
+            if !addresses.is_empty() {
+                out.u64(context);
+            }
+            for address in addresses {
+                out.out.extend_from_slice(&address.to_ne_bytes());
             }
         }
         if self.model.events[sample.event].attr.samples(field::RAW) {
@@ -230,27 +243,25 @@ impl Recorder {
         out.end_record(start, &[]);
     }
 
-    /// Writes the sample as it is, for unwinding when it is read.
+    /// For a sample that is written as it is, and unwound when it is read.
     #[inline(never)]
-    fn write_raw_stack(&mut self, record: &[u8], sample: &Sample) {
+    fn look_up_raw_stack(&mut self, sample: &Sample) {
         self.model.identify_all(sample.pid);
         if self.content.names {
             // The board's names serve wherever the report has no better file.
             self.model.stack(sample, &mut self.stack);
-        } else {
-            self.identify(sample);
         }
-        self.write_news();
-        self.buffer.extend_from_slice(record);
     }
 
     #[inline(always)]
-    fn identify(&mut self, sample: &Sample) {
-        let (is_user, (known, pid)) = (sample.mode() == Mode::User, &mut self.identified);
-        let known = &mut known[usize::from(is_user)];
-        if sample.ip < known.start || sample.ip >= known.end || (is_user && *pid != sample.pid) {
-            *known = self.model.identify_only(sample.pid, sample.mode(), sample.ip);
-            *pid = if is_user { sample.pid } else { *pid };
+    fn identify(&mut self, pid: u32, context: &Context, mode: Mode, address: u64) {
+        let (slot, space) = match mode {
+            Mode::User => (1 + context.space as usize % IDENTIFIED_SPACES, context.space),
+            _ => (0, 0),
+        };
+        let (known, known_space) = &self.identified[slot];
+        if address < known.start || address >= known.end || *known_space != space {
+            self.identified[slot] = (self.model.identify_only(pid, mode, address), space);
         }
     }
 }
@@ -260,10 +271,12 @@ impl Sink for Recorder {
         let start = self.buffer.len();
         if self.content.unwinds {
             self.write_unwound(record, sample);
-        } else if record.len() > sample.chain_offset && self.model.has_stacks(sample.event) {
-            self.write_raw_stack(record, sample);
         } else {
-            self.look_up(sample);
+            if record.len() > sample.chain_offset && self.model.has_stacks(sample.event) {
+                self.look_up_raw_stack(sample);
+            }
+            let context = self.model.context(sample);
+            self.look_up(sample, &context, sample.mode(), sample.ip);
             if self.has_news() {
                 self.write_news();
             }
@@ -281,14 +294,16 @@ impl Sink for Recorder {
         let (all, size, mut sample) = (samples.records, samples.record_size(), Sample::default());
         let mut copied = 0;
         while samples.next_into(&mut sample).is_some() {
-            self.look_up(&sample);
-            if self.has_news() {
-                let before_sample = all.len() - samples.records.len() - size;
-                self.copy_samples(&all[copied..before_sample], size)?;
-                copied = before_sample;
-                let start = self.buffer.len();
-                self.write_news();
-                self.commit(start)?;
+            let (context, mut mode, mut address) = (self.model.context(&sample), sample.mode(), sample.ip);
+            loop {
+                self.look_up(&sample, &context, mode, address);
+                if self.has_news() {
+                    let before_sample = all.len() - samples.records.len() - size;
+                    self.copy_samples_and_news(&all[copied..before_sample], size)?;
+                    copied = before_sample;
+                }
+                let Some(hit) = samples.next_like(&sample) else { break };
+                (mode, address) = (hit.mode, hit.ip);
             }
         }
         self.copy_samples(&all[copied..], size)

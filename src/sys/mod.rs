@@ -7,6 +7,8 @@ pub mod bpf;
 #[cfg(test)]
 pub mod fake;
 pub mod machine;
+#[cfg(board_build)]
+mod memcpy;
 pub mod net;
 pub mod perf;
 pub mod process;

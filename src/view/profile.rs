@@ -1,15 +1,17 @@
 //! Counts samples by thread and stack. Memory follows the distinct ones, not the samples.
 
-use crate::data::{Item, PlainSamples, Sample, Sink};
+use crate::data::{Item, Mode, PlainSamples, Sample, Sink};
 use crate::hash::Interner;
 use crate::message::Result;
-use crate::model::{FrameId, Model, NameId, Stack};
+use crate::model::{Context, FrameId, Model, NameId, Stack};
 use crate::unwind::Cut;
 
-/// The words of an entry's key before its frames.
-const HEAD: usize = 7;
+/// The words of an entry's key before its frames: its thread, and why the stack is cut.
+const HEAD: usize = 2;
 /// An entry without a sample for this many decays is dropped.
 const MOST_STALE: u8 = 4;
+/// Weights that decay are shifted left by this, so that halving a count of one leaves something.
+const DECAY_SHIFT: u32 = 4;
 
 /// What tells threads apart, beyond their names. What is not needed is counted together.
 #[derive(Clone, Copy, Default)]
@@ -40,6 +42,15 @@ pub struct Entry<'a> {
     pub count: Count,
 }
 
+/// The thread of the last sample, which is most likely the next one's too.
+#[derive(Clone, Copy)]
+struct Current {
+    /// The sample's event, process, thread and CPU.
+    ids: (usize, u32, u32, u32),
+    thread: u32,
+    context: Context,
+}
+
 pub struct Profile {
     pub model: Model,
     /// For each event, every sample that was counted.
@@ -48,15 +59,18 @@ pub struct Profile {
     pub is_paused: bool,
     /// A process whose samples are left out for now.
     pub ignored_pid: Option<u32>,
-    /// Weights are shifted left by this, so that halving a count of one leaves something.
-    pub weight_shift: u32,
+    /// Whether [`Profile::decay`] will be called.
+    pub is_decaying: bool,
     /// Whether callers are counted, where samples have them.
     pub wants_stacks: bool,
     thread_keys: ThreadKeys,
+    /// An event, and the names and IDs of a thread in the order of [`Entry`].
+    threads: Interner<u32>,
+    current: Option<Current>,
     keys: Interner<u32>,
     counts: Vec<Count>,
-    /// For each frame, one more than the entry that it was last the leaf of.
-    last_entry: Vec<u32>,
+    /// For each frame, the last thread that it was the whole stack of, and that entry.
+    last_entry: Vec<(u32, u32)>,
     key: Vec<u32>,
     stack: Stack,
     idle_frame: Option<FrameId>,
@@ -64,16 +78,19 @@ pub struct Profile {
 
 impl Profile {
     pub fn new(model: Model, thread_keys: ThreadKeys) -> Profile {
-        let (samples, keys, counts, last_entry, key, stack) = Default::default();
-        let (is_paused, ignored_pid, weight_shift, wants_stacks, idle_frame) = (false, None, 0, true, None);
+        let (samples, threads, current, keys, counts, last_entry, key, stack) = Default::default();
+        let (is_paused, ignored_pid, is_decaying, wants_stacks, idle_frame) =
+            (false, None, false, true, None);
         Profile {
             model,
             samples,
             is_paused,
             ignored_pid,
-            weight_shift,
+            is_decaying,
             wants_stacks,
             thread_keys,
+            threads,
+            current,
             keys,
             counts,
             last_entry,
@@ -83,16 +100,18 @@ impl Profile {
         }
     }
 
+    #[cfg_attr(board_build, optimize(speed))]
     pub fn entry(&self, index: u32) -> Entry<'_> {
         let (head, frames) = self.keys.get(index).split_at(HEAD);
+        let thread = &self.threads.get(head[0])[..6];
         Entry {
-            event: head[0] as usize,
+            event: thread[0] as usize,
             cut: Cut::from_code(head[1] as u8),
-            comm: head[2],
-            pid: head[3],
-            process_comm: head[4],
-            tid: head[5],
-            cpu: head[6],
+            comm: thread[1],
+            pid: thread[2],
+            process_comm: thread[3],
+            tid: thread[4],
+            cpu: thread[5],
             frames,
             count: self.counts[index as usize],
         }
@@ -112,9 +131,10 @@ impl Profile {
         let swapper = self.model.names.intern(b"swapper");
         let (process_comm, any_cpu) =
             (if self.thread_keys.pid { swapper } else { 0 }, if self.thread_keys.cpu { u32::MAX } else { 0 });
-        let entry = self.find(&[event as u32, 0, swapper, 0, process_comm, 0, any_cpu, frame]);
-        let count = &mut self.counts[entry];
-        (count.weight, count.stale) = (count.weight.saturating_add(missing << self.weight_shift), 0);
+        let thread = self.threads.intern(&[event as u32, swapper, 0, process_comm, 0, any_cpu]);
+        let entry = self.find_leaf(thread, frame);
+        self.count(entry, missing);
+        self.counts[entry].samples = 0;
     }
 
     /// Halves every count, and forgets what has not been seen for long.
@@ -128,118 +148,143 @@ impl Profile {
         }
         if self.counts.iter().any(|count| count.stale > MOST_STALE) {
             let (keys, counts) = (std::mem::take(&mut self.keys), std::mem::take(&mut self.counts));
+            let threads = std::mem::take(&mut self.threads);
             for (count, index) in counts.iter().zip(0..).filter(|(count, _)| count.stale <= MOST_STALE) {
-                self.keys.intern(keys.get(index));
+                let mut key = keys.get(index).to_vec();
+                key[0] = self.threads.intern(threads.get(key[0]));
+                self.keys.intern(&key);
                 self.counts.push(*count);
             }
-            self.last_entry.fill(0);
+            self.last_entry.clear();
+            self.current = None;
         }
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn find(&mut self, key: &[u32]) -> usize {
         let entry = self.keys.intern(key) as usize;
         if entry == self.counts.len() {
             self.counts.push(Count::default());
         }
-        if self.last_entry.len() <= key[HEAD] as usize {
-            self.last_entry.resize(self.model.frames.len(), 0);
-        }
-        self.last_entry[key[HEAD] as usize] = entry as u32 + 1;
         entry
     }
 
-    /// Most often a leaf is seen as it was last time, which saves hashing.
-    #[inline(always)]
-    fn find_quickly(&mut self, key: &[u32]) -> usize {
-        match self.last_entry.get(key[HEAD] as usize) {
-            Some(&last) if last != 0 && is_same(self.keys.get(last - 1), key) => last as usize - 1,
-            _ => self.find(key),
+    #[inline(never)]
+    fn find_leaf(&mut self, thread: u32, frame: FrameId) -> usize {
+        let entry = self.find(&[thread, 0, frame]);
+        if self.last_entry.len() <= frame as usize {
+            self.last_entry.resize(self.model.frames.len(), (u32::MAX, 0));
         }
+        self.last_entry[frame as usize] = (thread, entry as u32);
+        entry
     }
 
     #[inline(never)]
     #[cfg_attr(board_build, optimize(speed))]
-    fn find_with_stack(&mut self, head: &[u32], sample: &Sample) -> usize {
+    fn find_with_stack(&mut self, thread: u32, sample: &Sample) -> usize {
         self.model.stack(sample, &mut self.stack);
         let mut key = std::mem::take(&mut self.key);
         key.clear();
-        key.extend_from_slice(head);
-        key[1] = self.stack.cut.map_or(0, |cut| cut.code().into());
-        if self.model.detail.inlines {
+        key.extend_from_slice(&[thread, self.stack.cut.map_or(0, |cut| cut.code().into())]);
+        if cfg!(feature = "pc") && self.model.detail.inlines {
             key.extend(self.stack.frames.iter().flat_map(|&frame| self.model.with_outer(frame)));
         } else {
             key.extend_from_slice(&self.stack.frames);
         }
-        let entry = self.find_quickly(&key);
+        let entry = self.find(&key);
         self.key = key;
         entry
     }
-}
 
-/// musl's `memcmp`, which `==` would call, goes byte by byte.
-#[inline(always)]
-fn is_same(a: &[u32], b: &[u32]) -> bool {
-    let mut same = 0;
-    while same < a.len() && a.len() == b.len() && a[same] == b[same] {
-        same += 1;
-    }
-    same == b.len()
-}
-
-impl Profile {
-    #[inline(always)]
-    fn count(&mut self, sample: &Sample, has_stack: bool) {
-        if self.is_paused || matches!(self.ignored_pid, Some(pid) if pid == sample.pid) {
-            return self.model.idle.leave_out(sample);
-        }
-        let weight = self.model.idle.see(sample);
+    #[inline(never)]
+    #[cfg_attr(board_build, optimize(speed))]
+    fn switch_thread(&mut self, sample: &Sample) -> Current {
         let (context, ThreadKeys { pid, tid, cpu }) = (self.model.context(sample), self.thread_keys);
         let kept = |is_kept: bool, word: u32| if is_kept { word } else { 0 };
-        let mut key = [
+        let thread = self.threads.intern(&[
             sample.event as u32,
-            0,
             context.comm,
             kept(pid, sample.pid),
             kept(pid, context.process_comm),
             kept(tid, sample.tid),
             kept(cpu, sample.cpu),
-            0,
-        ];
-        let entry = if has_stack {
-            self.find_with_stack(&key[..HEAD], sample)
-        } else {
-            key[HEAD] = self.model.frame_at(sample, sample.mode(), sample.ip);
-            self.find_quickly(&key)
-        };
+        ]);
+        *self.current.insert(Current {
+            ids: (sample.event, sample.pid, sample.tid, sample.cpu),
+            thread,
+            context,
+        })
+    }
+
+    fn is_left_out(&self, sample: &Sample) -> bool {
+        self.is_paused || self.ignored_pid == Some(sample.pid)
+    }
+
+    #[inline(always)]
+    fn thread_of(&mut self, sample: &Sample) -> Current {
+        match self.current {
+            Some(current) if current.ids == (sample.event, sample.pid, sample.tid, sample.cpu) => current,
+            _ => self.switch_thread(sample),
+        }
+    }
+
+    #[inline(always)]
+    fn leaf_entry(&mut self, current: &Current, mode: Mode, address: u64) -> usize {
+        let frame = self.model.frame_in(current.ids.1, &current.context, mode, address);
+        match self.last_entry.get(frame as usize) {
+            Some(&(thread, entry)) if thread == current.thread => entry as usize,
+            _ => self.find_leaf(current.thread, frame),
+        }
+    }
+
+    #[inline(always)]
+    fn count(&mut self, entry: usize, weight: u64) {
+        let weight = if self.is_decaying { weight << DECAY_SHIFT } else { weight };
         let count = &mut self.counts[entry];
-        *count = Count {
-            weight: count.weight.saturating_add(weight << self.weight_shift),
-            samples: count.samples + 1,
-            stale: 0,
-        };
-        self.samples[sample.event] += 1;
+        *count = Count { weight: count.weight.saturating_add(weight), samples: count.samples + 1, stale: 0 };
     }
 }
 
 impl Sink for Profile {
     #[cfg_attr(board_build, optimize(speed))]
     fn sample(&mut self, _: &[u8], sample: &Sample) -> Result<()> {
-        self.count(sample, self.wants_stacks && self.model.has_stacks(sample.event));
+        if self.is_left_out(sample) {
+            self.model.idle.leave_out(sample);
+            return Ok(());
+        }
+        let (weight, current) = (self.model.idle.see(sample), self.thread_of(sample));
+        let entry = match self.wants_stacks && self.model.has_stacks(sample.event) {
+            true => self.find_with_stack(current.thread, sample),
+            false => self.leaf_entry(&current, sample.mode(), sample.ip),
+        };
+        self.count(entry, weight);
+        self.samples[sample.event] += 1;
         Ok(())
     }
 
     #[cfg_attr(board_build, optimize(speed))]
     fn plain_samples(&mut self, mut samples: PlainSamples) -> Result<()> {
-        let mut sample = Sample::default();
-        while samples.next_into(&mut sample).is_some() {
-            self.count(&sample, false);
+        let mut first = Sample::default();
+        while let Some(record) = samples.next_into(&mut first) {
+            self.sample(record, &first)?;
+            let Some(mut pace) = self.model.idle.pace(&first).filter(|_| !self.is_left_out(&first)) else {
+                continue;
+            };
+            let (current, mut taken) = (self.thread_of(&first), 0u32);
+            while let Some(hit) = samples.next_like(&first) {
+                let entry = self.leaf_entry(&current, hit.mode, hit.ip);
+                self.count(entry, pace.weigh(hit.time, hit.period));
+                taken += 1;
+            }
+            self.model.idle.resume(&first, pace);
+            self.samples[first.event] += u64::from(taken);
         }
         Ok(())
     }
 
     fn other(&mut self, _: &[u8], item: &Item) -> Result<()> {
         self.model.apply(item);
+        self.current = None;
         self.samples.resize(self.model.events.len(), 0);
         Ok(())
     }

@@ -12,7 +12,7 @@ pub use file_form::ReadAt;
 use super::decoder::Fault;
 use super::features::feature;
 use super::record::{kind, Header, HEADER_SIZE};
-use super::{Decoder, Item, Note, Sink, Sorter};
+use super::{Decoder, Item, Note, Sample, Sink, Sorter};
 use crate::arch::Endian;
 use crate::message::{Error, Result};
 use input::Input;
@@ -279,19 +279,26 @@ impl Records {
         Ok(size)
     }
 
+    #[cfg_attr(board_build, optimize(speed))]
     fn count(&mut self, kind: u32) {
-        match self.counts.iter_mut().find(|(known, _)| *known == kind) {
-            Some((_, count)) => *count += 1,
-            None => self.counts.push((kind, 1)),
+        for (known, count) in &mut self.counts {
+            if *known == kind {
+                return *count += 1;
+            }
         }
+        self.counts.push((kind, 1));
     }
 
+    #[cfg_attr(board_build, optimize(speed))]
     fn accept(
         &mut self,
         header: Header,
         record: &[u8],
         sink: &mut dyn Sink,
     ) -> std::result::Result<(), Halt> {
+        if header.kind == kind::SAMPLE && self.is_ours {
+            return self.accept_own_sample(header, record, sink);
+        }
         let item = self.decoder.decode(header, record).map_err(Halt::Damaged)?;
         self.count(header.kind);
         match item {
@@ -316,6 +323,22 @@ impl Records {
             }
         }
         Ok(())
+    }
+
+    #[inline(always)]
+    fn accept_own_sample(
+        &mut self,
+        header: Header,
+        record: &[u8],
+        sink: &mut dyn Sink,
+    ) -> std::result::Result<(), Halt> {
+        let mut sample = Sample::default();
+        self.decoder
+            .decode_sample(header.misc, record, self.decoder.endian, &mut sample)
+            .map_err(Halt::Damaged)?;
+        self.count(header.kind);
+        self.samples += 1;
+        Ok(sink.sample(record, &sample)?)
     }
 
     fn release(
