@@ -5,6 +5,8 @@ use std::hash::{BuildHasherDefault, Hasher};
 
 pub type Map<K, V> = HashMap<K, V, BuildHasherDefault<WordHasher>>;
 
+const FEWEST_SLOTS: usize = 16;
+
 /// Numbers each distinct slice, from zero up. They lie end to end, so that none costs an allocation.
 #[derive(Default)]
 pub struct Interner<T> {
@@ -16,6 +18,12 @@ pub struct Interner<T> {
 }
 
 impl<T: Copy + Eq + Into<u32>> Interner<T> {
+    /// For about this many slices of a few items.
+    pub fn with_room(slices: usize) -> Interner<T> {
+        let slots = vec![(0, 0); (slices + slices / 3 + 1).next_power_of_two().max(FEWEST_SLOTS)];
+        Interner { items: Vec::with_capacity(6 * slices), places: Vec::with_capacity(slices), slots }
+    }
+
     #[inline(never)]
     #[cfg_attr(board_build, optimize(speed))]
     pub fn intern(&mut self, slice: &[T]) -> u32 {
@@ -39,6 +47,7 @@ impl<T: Copy + Eq + Into<u32>> Interner<T> {
     }
 
     #[inline(never)]
+    #[cfg_attr(board_build, optimize(speed))]
     fn add(&mut self, slice: &[T], hash: u32, slot: usize) -> u32 {
         self.places.push((self.items.len(), self.items.len() + slice.len()));
         self.items.extend_from_slice(slice);
@@ -56,7 +65,7 @@ impl<T: Copy + Eq + Into<u32>> Interner<T> {
 #[inline(never)]
 #[cfg_attr(board_build, optimize(speed))]
 fn grow(slots: &mut Vec<(u32, u32)>) {
-    let size = (2 * slots.len()).max(16);
+    let size = (2 * slots.len()).max(FEWEST_SLOTS);
     for slot in std::mem::replace(slots, vec![(0, 0); size]) {
         let mut at = slot.0 as usize & (size - 1);
         while slot.1 != 0 && slots[at].1 != 0 {

@@ -66,16 +66,26 @@ impl Stat {
     }
 
     /// The name may hold anything, so it ends at the last parenthesis.
+    #[cfg_attr(board_build, optimize(speed))]
     pub fn parse(text: &[u8]) -> Option<Stat> {
         const KERNEL_THREAD: u64 = 0x0020_0000;
         let (open, close) = (memchr::memchr(b'(', text)?, memchr::memrchr(b')', text)?);
-        let fields: Vec<&[u8]> = words(&text[close + 1..]).collect();
-        // By its number in proc(5).
-        let field =
-            |number: usize| fields.get(number - 3).and_then(|field| parse_number(field, 10)).unwrap_or(0);
+        // Where the space before each field is, by its number in proc(5).
+        let (mut spaces, mut number, mut at) = ([0; 42], 3, close + 1);
+        while at < text.len() && number < spaces.len() {
+            if text[at] <= b' ' {
+                (spaces[number], number) = (at, number + 1);
+            }
+            at += 1;
+        }
+        let field = |number: usize| {
+            text.get(spaces[number] + 1..spaces[number + 1])
+                .and_then(|field| parse_number(field, 10))
+                .unwrap_or(0)
+        };
         Some(Stat {
             comm: text.get(open + 1..close)?.to_vec(),
-            state: fields.first()?[0],
+            state: *text.get(close + 2)?,
             parent: field(4) as i32,
             is_kernel_thread: field(9) & KERNEL_THREAD != 0,
             threads: field(20),

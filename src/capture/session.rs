@@ -9,8 +9,8 @@ use super::{facts, procfs, snapshot};
 use crate::arch::Writer;
 use crate::data::attr::{flag, ATTR_SIZE};
 use crate::data::features::feature;
-use crate::data::record::{kind, take_record, Header, HEADER_SIZE, LARGEST_RECORD};
-use crate::data::{fact, Decoder, Facts, Item, Note, PlainLayout, Sample, Sink, Sorter};
+use crate::data::record::{kind, take_record, HEADER_SIZE, LARGEST_RECORD};
+use crate::data::{fact, Decoder, Facts, Item, Note, PlainLayout, Sink, Sorter};
 use crate::message::{Cause, Result};
 use crate::sys::perf::{Control, Kernel, Linux};
 use crate::sys::process::{self, Streams};
@@ -83,18 +83,6 @@ struct Delivery {
 }
 
 impl Delivery {
-    #[inline(always)]
-    fn one(&mut self, header: Header, record: &[u8], sink: &mut dyn Sink) -> Result<()> {
-        if header.kind == kind::SAMPLE {
-            let mut sample = Sample::default();
-            return match self.decoder.decode_sample(header.misc, record, ENDIAN, &mut sample) {
-                Ok(()) => sink.sample(record, &sample),
-                Err(_) => sink.other(&[], &Item::LostSamples(1)),
-            };
-        }
-        self.decoder.decode(header, record).map_or(Ok(()), |item| sink.other(record, &item))
-    }
-
     #[inline(never)]
     #[cfg_attr(board_build, optimize(speed))]
     fn all(&mut self, mut records: &[u8], sink: &mut dyn Sink) -> Result<()> {
@@ -107,7 +95,9 @@ impl Delivery {
                 self.is_stale = true;
                 self.lost_in_kernel += ENDIAN.u64(record, 16).unwrap_or(0);
             }
-            self.one(header, record, sink)?;
+            if !self.decoder.deliver(header, record, sink)? && header.kind == kind::SAMPLE {
+                sink.other(&[], &Item::LostSamples(1))?;
+            }
         }
     }
 
@@ -199,7 +189,7 @@ impl Session {
         if !self.tracing_data.is_empty() {
             sink.other(&[], &Item::Feature(feature::TRACING_DATA, &std::mem::take(&mut self.tracing_data)))?;
         }
-        self.delivery.made(sink, &|out| snapshot::kernel(out, &trailer))?;
+        self.delivery.made(sink, &|out| snapshot::kernel(out, trailer))?;
 
         self.started = sys::now();
         self.deadline = self.duration.map_or(u64::MAX, |duration| self.started.saturating_add(duration));
@@ -215,14 +205,14 @@ impl Session {
         self.workload.as_mut().map_or(Ok(()), Workload::start)
     }
 
-    fn trailer(&self) -> Vec<u8> {
+    fn trailer(&self) -> &'static [u8] {
         self.events[0].attr.trailer()
     }
 
     fn snapshot(&mut self, pids: &[i32], replaces: bool, sink: &mut dyn Sink) -> Result<()> {
         let trailer = self.trailer();
         pids.iter().try_for_each(|&pid| {
-            self.delivery.made(sink, &|out| snapshot::process(pid, replaces, out, &trailer))
+            self.delivery.made(sink, &|out| snapshot::process(pid, replaces, out, trailer))
         })
     }
 
@@ -296,7 +286,7 @@ impl Session {
         delivery.is_stale |= self.batch.dropped_others;
         if self.batch.dropped_samples != 0 {
             let trailer = self.trailer();
-            self.delivery.made(sink, &|out| out.lost(self.batch.dropped_samples, &trailer))?;
+            self.delivery.made(sink, &|out| out.lost(self.batch.dropped_samples, trailer))?;
         }
         Ok(())
     }
@@ -334,7 +324,7 @@ impl Session {
         let trailer = self.trailer();
         match self.queue.lost_in_kernel().saturating_sub(self.delivery.lost_in_kernel) {
             0 => Ok(()),
-            untold => self.delivery.made(sink, &|out| out.lost(untold, &trailer)),
+            untold => self.delivery.made(sink, &|out| out.lost(untold, trailer)),
         }
     }
 

@@ -190,7 +190,7 @@ fn run(args: &Args) -> Result<u8> {
             out.write_all(view::describe(&profile.model).as_bytes())?;
         }
         match format {
-            _ if flags.stats => view::record_counts(reader.counts(), &mut out),
+            _ if flags.stats => view::record_counts(&reader.counts(), &mut out),
             Format::Folded => out.write_all(view::folded(&profile, event, &layout.filter, "").as_bytes()),
             #[cfg(feature = "pc")]
             Format::Svg => view::flame_graph(&profile, event, &layout.filter, &mut out),

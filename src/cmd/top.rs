@@ -252,9 +252,8 @@ fn watch(
     let (started, delay) = (sys::now(), flags.delay.0.max(10 * MILLISECOND));
     let (mut next_screen, mut screens) = (started + FIRST_LOOK, 0u32);
     let mut no_keyboard = Watch::closing(if display.is_none() { 1 } else { -1 });
-    if let Some(end) =
-        matches!(feed, Feed::Stream { .. }).then(|| feed.pull(profile, false)).transpose()?.flatten()
-    {
+    // The samples of the first moments set the loading of names going, while more are taken.
+    if let Some(end) = feed.pull(profile, false)? {
         return Ok(Some(end));
     }
     loop {

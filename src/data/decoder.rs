@@ -3,10 +3,11 @@
 use super::attr::{field, flag, Attr, SMALLEST_ATTR};
 use super::features::feature;
 use super::record::{decode_side_band, kind, Header, Item, HEADER_SIZE};
-use super::{Mmap, Note, Sample};
+use super::{Mmap, Note, Sample, Sink};
 use crate::arch::{Cursor, Endian};
 use crate::hash::Map;
 use crate::text::until_nul;
+use std::cell::Cell;
 
 pub const MOST_EVENTS: usize = 1 << 14;
 const MOST_IDS: usize = 1 << 22;
@@ -23,11 +24,13 @@ pub struct Decoder {
     pub endian: Endian,
     attrs: Vec<Attr>,
     event_of_id: Map<u64, u32>,
+    /// The last sample's ID and event.
+    last_id: Cell<(u64, usize)>,
 }
 
 impl Decoder {
     pub fn new(endian: Endian) -> Decoder {
-        Decoder { endian, attrs: Vec::new(), event_of_id: Map::default() }
+        Decoder { endian, attrs: Vec::new(), event_of_id: Map::default(), last_id: Cell::default() }
     }
 
     /// `ids` holds 64-bit values.
@@ -38,6 +41,7 @@ impl Decoder {
         for id in ids.chunks_exact(8) {
             self.event_of_id.insert(self.endian.uint(id), self.attrs.len() as u32);
         }
+        self.last_id.take();
         self.attrs.push(attr);
         Ok(Item::Event(attr))
     }
@@ -50,13 +54,32 @@ impl Decoder {
         !self.attrs.is_empty()
     }
 
-    /// The hot path. `endian` is `self.endian`, passed so that a caller can make it a constant.
-    #[inline(always)]
+    /// Hands on what the record says. False if it makes no sense.
+    #[cfg_attr(board_build, optimize(speed))]
+    pub fn deliver(
+        &mut self,
+        header: Header,
+        record: &[u8],
+        sink: &mut dyn Sink,
+    ) -> crate::message::Result<bool> {
+        if header.kind != kind::SAMPLE {
+            return self
+                .decode(header, record)
+                .map_or(Ok(false), |item| sink.other(record, &item).map(|()| true));
+        }
+        let mut sample = Sample::default();
+        match self.decode_sample(header.misc, record, &mut sample) {
+            Ok(()) => sink.sample(record, &sample).map(|()| true),
+            Err(_) => Ok(false),
+        }
+    }
+
+    #[inline(never)]
+    #[cfg_attr(board_build, optimize(speed))]
     pub fn decode_sample<'a>(
         &self,
         misc: u16,
         record: &'a [u8],
-        endian: Endian,
         sample: &mut Sample<'a>,
     ) -> Result<(), Fault> {
         sample.misc = misc;
@@ -64,7 +87,7 @@ impl Decoder {
             sample.event = self.event_of_sample(record).ok_or("a sample belongs to no event")?;
         }
         let attr = self.attrs.get(sample.event).ok_or("a sample comes before any event")?;
-        sample.parse(record, attr, endian).ok_or(TOO_SHORT)
+        sample.parse(record, attr, self.endian).ok_or(TOO_SHORT)
     }
 
     pub fn decode<'a>(&mut self, header: Header, record: &'a [u8]) -> Result<Item<'a>, Fault> {
@@ -72,7 +95,7 @@ impl Decoder {
         match header.kind {
             kind::SAMPLE => {
                 let mut sample = Sample::default();
-                self.decode_sample(header.misc, record, self.endian, &mut sample)?;
+                self.decode_sample(header.misc, record, &mut sample)?;
                 Some(Item::Sample(sample))
             }
             kind::ATTR => {
@@ -101,6 +124,7 @@ impl Decoder {
     }
 
     /// All events of one recording keep their ID at the same place.
+    #[cfg_attr(board_build, optimize(speed))]
     fn event_of_sample(&self, record: &[u8]) -> Option<usize> {
         let first = &self.attrs[0];
         let before = match (first.samples(field::IDENTIFIER), first.samples(field::ID)) {
@@ -112,7 +136,12 @@ impl Decoder {
         };
         match self.endian.u64(record, HEADER_SIZE + 8 * before as usize)? {
             0 => Some(0),
-            id => self.event_of_id.get(&id).map(|&event| event as usize),
+            id if id == self.last_id.get().0 => Some(self.last_id.get().1),
+            id => {
+                let event = *self.event_of_id.get(&id)? as usize;
+                self.last_id.set((id, event));
+                Some(event)
+            }
         }
     }
 
@@ -147,7 +176,7 @@ impl Decoder {
 impl Attr {
     /// The trailer for a record that we make up. perf applies one with time zero at once, and
     /// counts ID zero to the first event.
-    pub fn trailer(&self) -> Vec<u8> {
-        vec![0; 8 * TRAILER.iter().filter(|&&field| self.samples(field)).count()]
+    pub fn trailer(&self) -> &'static [u8] {
+        &[0; 8 * TRAILER.len()][..8 * TRAILER.iter().filter(|&&field| self.samples(field)).count()]
     }
 }

@@ -36,9 +36,14 @@ impl Sorter {
         self.release(self.index.partition_point(|&(time, _)| time <= limit), endian, each)
     }
 
+    #[inline(always)]
+    pub fn is_full(&self) -> bool {
+        self.records.len() >= MOST_HELD_BYTES
+    }
+
     /// Lets the older half go if too much is held.
     pub fn relieve(&mut self, endian: Endian, each: Release) -> Result<()> {
-        if self.records.len() < MOST_HELD_BYTES {
+        if !self.is_full() {
             return Ok(());
         }
         sort_pairs(&mut self.index);

@@ -90,33 +90,39 @@ impl<'a> PlainSamples<'a> {
         if self.layout.has_cpu {
             sample.cpu = u32::from_ne_bytes(field_at(record, SHORTEST));
         }
-        sample.period = self.period(record);
+        sample.period = self.layout.period(record);
         Some(record)
     }
 
-    /// Takes the next sample if it is of the same thread and CPU as `last`.
+    /// Takes samples of the same thread and CPU as `last`, for as long as `takes` says so.
     #[inline(always)]
-    pub fn next_like(&mut self, last: &Sample) -> Option<Hit> {
-        let (record, rest) = self.records.split_at_checked(self.layout.size)?;
-        let start = record.first_chunk::<SHORTEST>()?;
-        if u32::from_ne_bytes(field_at(start, 20)) != last.tid
-            || u32::from_ne_bytes(field_at(start, 16)) != last.pid
-            || self.layout.has_cpu && u32::from_ne_bytes(field_at(record, SHORTEST)) != last.cpu
-        {
-            return None;
+    pub fn take_while_like(&mut self, last: &Sample, mut takes: impl FnMut(Hit) -> bool) {
+        let (mut records, layout, (pid, tid, cpu)) =
+            (self.records, self.layout, (last.pid, last.tid, last.cpu));
+        while let Some((record, rest)) = records.split_at_checked(layout.size.max(SHORTEST)) {
+            let word = |at| u32::from_ne_bytes(field_at(record, at));
+            if word(20) != tid || word(16) != pid || layout.has_cpu && word(SHORTEST) != cpu {
+                break;
+            }
+            let hit = Hit {
+                mode: Mode::of(u16::from_ne_bytes(field_at(record, 4))),
+                ip: u64::from_ne_bytes(field_at(record, 8)),
+                time: u64::from_ne_bytes(field_at(record, 24)),
+                period: layout.period(record),
+            };
+            if !takes(hit) {
+                break;
+            }
+            records = rest;
         }
-        self.records = rest;
-        Some(Hit {
-            mode: Mode::of(u16::from_ne_bytes(field_at(start, 4))),
-            ip: u64::from_ne_bytes(field_at(start, 8)),
-            time: u64::from_ne_bytes(field_at(start, 24)),
-            period: self.period(record),
-        })
+        self.records = records;
     }
+}
 
+impl PlainLayout {
     #[inline(always)]
     fn period(&self, record: &[u8]) -> u64 {
-        match self.layout.fixed_period {
+        match self.fixed_period {
             Some(period) => period,
             None => u64::from_ne_bytes(field_at(record, record.len() - 8)),
         }

@@ -89,8 +89,8 @@ pub fn take_record<'a>(bytes: &mut &'a [u8], endian: Endian) -> Option<(Header, 
 /// Whose addresses these are. They cannot be told by value: on s390x the ranges overlap.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Mode {
-    Kernel,
-    User,
+    Kernel = misc::KERNEL as isize,
+    User = misc::USER as isize,
     /// A hypervisor or a guest, of which we have no map.
     #[default]
     Other,

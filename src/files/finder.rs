@@ -153,7 +153,9 @@ impl Finder {
             return Found { is_by_name_alone: false, ..search.found };
         }
         let roots = self.roots(wanted.local_root.as_ref());
-        roots.iter().for_each(|root| search.look_below(root, &[wanted.path], false));
+        // The file that the caller has is the local one.
+        let others = roots.len() - usize::from(wanted.local_root.is_some() && search.found.code.is_some());
+        roots[..others].iter().for_each(|root| search.look_below(root, &[wanted.path], false));
         roots.iter().for_each(|root| search.look_for_debug_files(root));
         if search.is_done() || self.sysroots.is_empty() {
             return search.found;

@@ -49,9 +49,14 @@ pub fn open_elf(path: &Path) -> Result<Elf> {
 
 /// The start of a file in `/proc` or `/sys`; empty if it cannot be read.
 pub fn read_small(path: &str) -> Vec<u8> {
-    let mut bytes = Vec::new();
-    if let Ok(file) = File::open(path) {
-        let _ = file.take(1 << 20).read_to_end(&mut bytes);
+    let (mut bytes, mut piece) = (Vec::new(), [0; 1024]);
+    let Ok(mut file) = File::open(path) else { return bytes };
+    while bytes.len() < 1 << 20 {
+        match file.read(&mut piece) {
+            Ok(count @ 1..) => bytes.extend_from_slice(&piece[..count]),
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            _ => break,
+        }
     }
     bytes
 }

@@ -36,8 +36,6 @@ pub struct Place {
     pub mapped: Range<u64>,
 }
 
-const KERNEL_SPACE: u32 = 1;
-const OTHER_SPACE: u32 = 2;
 const CACHE_SLOTS: usize = if cfg!(feature = "pc") { 1 << 16 } else { 1 << 11 };
 
 /// ARM's helpers are at fixed offsets of the vectors page, by the kernel's ABI.
@@ -57,6 +55,14 @@ pub struct Cache(Vec<(u64, u32, FrameId)>);
 impl Cache {
     pub fn clear(&mut self) {
         self.0.clear();
+    }
+
+    #[inline(always)]
+    fn get(&self, slot: usize, space: u32, address: u64) -> Option<FrameId> {
+        match self.0.get(slot) {
+            Some(&(known, known_space, frame)) if known == address && known_space == space => Some(frame),
+            _ => None,
+        }
     }
 
     #[inline(always)]
@@ -93,6 +99,7 @@ impl Model {
     }
 
     /// The frame of an address of the sample's process or of the kernel.
+    #[cfg_attr(board_build, optimize(speed))]
     pub fn frame_at(&mut self, sample: &Sample, mode: Mode, address: u64) -> FrameId {
         let context = self.context(sample);
         self.frame_in(sample.pid, &context, mode, address)
@@ -101,25 +108,26 @@ impl Model {
     /// The same, for a caller that has the context at hand.
     #[inline(always)]
     pub fn frame_in(&mut self, pid: u32, context: &Context, mode: Mode, address: u64) -> FrameId {
-        let space = match mode {
-            Mode::Kernel => KERNEL_SPACE,
-            Mode::User => context.space,
-            Mode::Other => OTHER_SPACE,
-        };
-        match self.cache.0.get(Cache::slot(space, address)) {
-            Some(&(known, known_space, frame)) if known == address && known_space == space => frame,
-            _ => self.look_beside(pid, space, mode, address),
+        match self.cached_frame(context, mode, address) {
+            Some(frame) => frame,
+            None => self.look_up_and_cache(pid, space_of(context, mode), mode, address),
+        }
+    }
+
+    /// The same if it is at hand, which takes no call.
+    #[inline(always)]
+    pub fn cached_frame(&self, context: &Context, mode: Mode, address: u64) -> Option<FrameId> {
+        let space = space_of(context, mode);
+        let slot = Cache::slot(space, address);
+        match self.cache.get(slot, space, address) {
+            None => self.cache.get(slot ^ 1, space, address),
+            found => found,
         }
     }
 
     #[inline(never)]
-    #[cfg_attr(board_build, optimize(speed))]
-    fn look_beside(&mut self, pid: u32, space: u32, mode: Mode, address: u64) -> FrameId {
-        let slot = Cache::slot(space, address);
-        let frame = match self.cache.0.get(slot ^ 1) {
-            Some(&(known, known_space, frame)) if known == address && known_space == space => return frame,
-            _ => self.look_up(pid, mode, address),
-        };
+    fn look_up_and_cache(&mut self, pid: u32, space: u32, mode: Mode, address: u64) -> FrameId {
+        let (frame, slot) = (self.look_up(pid, mode, address), Cache::slot(space, address));
         if self.cache.0.is_empty() {
             self.cache.0 = vec![(0, 0, 0); CACHE_SLOTS];
         }
@@ -130,7 +138,6 @@ impl Model {
         frame
     }
 
-    #[inline(never)]
     fn look_up(&mut self, pid: u32, mode: Mode, address: u64) -> FrameId {
         if mode == Mode::Kernel && self.is_live {
             self.load_running_kernel(address);
@@ -286,6 +293,15 @@ impl Model {
             self.tell(News::Function(frame));
         }
         frame
+    }
+}
+
+/// The modes' own numbers lie below those of the processes' spaces.
+#[inline(always)]
+fn space_of(context: &Context, mode: Mode) -> u32 {
+    match mode {
+        Mode::User => context.space,
+        _ => mode as u32,
     }
 }
 

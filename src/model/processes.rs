@@ -1,7 +1,7 @@
 //! Threads and processes. Memory follows those that live, not those that ever did.
 
 use super::{DsoId, NameId, NO_NAME};
-use crate::data::Task;
+use crate::data::{Mode, Task};
 use crate::hash::Map;
 use crate::symbols::{AddressMap, Span};
 use std::rc::Rc;
@@ -9,8 +9,8 @@ use std::rc::Rc;
 /// Samples can follow a thread's `EXIT`, so the last few that exited are kept.
 const KEPT_AFTER_EXIT: usize = 128;
 /// Spaces below this are not those of processes.
-pub const FIRST_SPACE: u32 = 4;
-const EMPTY_SPACE: u32 = 3;
+pub const FIRST_SPACE: u32 = EMPTY_SPACE + 1;
+const EMPTY_SPACE: u32 = Mode::Other as u32 + 1;
 pub const RECENT_THREADS: usize = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -172,7 +172,7 @@ impl Recorder {
                         path,
                         ..Mmap::default()
                     };
-                    out.mmap(&Mmap { generation: dso.into(), ..map }, &self.model.events[0].attr.trailer());
+                    out.mmap(&Mmap { generation: dso.into(), ..map }, self.model.events[0].attr.trailer());
                 }
             }
         }
@@ -184,13 +184,16 @@ impl Recorder {
         matches!(&self.model.news, Some(news) if !news.is_empty())
     }
 
-    /// Makes the model learn what a reader will need for an address of the sample's thread.
-    #[inline(always)]
-    fn look_up(&mut self, sample: &Sample, context: &Context, mode: Mode, address: u64) {
+    /// Makes the model learn what a reader will need for the sample's own address.
+    #[inline(never)]
+    #[cfg_attr(board_build, optimize(speed))]
+    fn look_up(&mut self, sample: &Sample, context: &Context) {
+        let (mode, address) = (sample.mode(), sample.ip);
         if self.content.names {
             self.model.frame_in(sample.pid, context, mode, address);
-        } else {
-            self.identify(sample.pid, context, mode, address);
+        } else if !self.identified(context, mode).contains(&address) {
+            let (slot, space) = identified_slot(context, mode);
+            self.identified[slot] = (self.model.identify_only(sample.pid, mode, address), space);
         }
     }
 
@@ -253,16 +256,22 @@ impl Recorder {
         }
     }
 
+    /// Addresses whose file is known to be recorded.
     #[inline(always)]
-    fn identify(&mut self, pid: u32, context: &Context, mode: Mode, address: u64) {
-        let (slot, space) = match mode {
-            Mode::User => (1 + context.space as usize % IDENTIFIED_SPACES, context.space),
-            _ => (0, 0),
-        };
-        let (known, known_space) = &self.identified[slot];
-        if address < known.start || address >= known.end || *known_space != space {
-            self.identified[slot] = (self.model.identify_only(pid, mode, address), space);
+    fn identified(&self, context: &Context, mode: Mode) -> Range<u64> {
+        let (slot, space) = identified_slot(context, mode);
+        match &self.identified[slot] {
+            (known, known_space) if *known_space == space => known.clone(),
+            _ => 0..0,
         }
+    }
+}
+
+#[inline(always)]
+fn identified_slot(context: &Context, mode: Mode) -> (usize, u32) {
+    match mode {
+        Mode::User => (1 + context.space as usize % IDENTIFIED_SPACES, context.space),
+        _ => (0, 0),
     }
 }
 
@@ -276,7 +285,7 @@ impl Sink for Recorder {
                 self.look_up_raw_stack(sample);
             }
             let context = self.model.context(sample);
-            self.look_up(sample, &context, sample.mode(), sample.ip);
+            self.look_up(sample, &context);
             if self.has_news() {
                 self.write_news();
             }
@@ -294,16 +303,24 @@ impl Sink for Recorder {
         let (all, size, mut sample) = (samples.records, samples.record_size(), Sample::default());
         let mut copied = 0;
         while samples.next_into(&mut sample).is_some() {
-            let (context, mut mode, mut address) = (self.model.context(&sample), sample.mode(), sample.ip);
-            loop {
-                self.look_up(&sample, &context, mode, address);
-                if self.has_news() {
-                    let before_sample = all.len() - samples.records.len() - size;
-                    self.copy_samples_and_news(&all[copied..before_sample], size)?;
-                    copied = before_sample;
-                }
-                let Some(hit) = samples.next_like(&sample) else { break };
-                (mode, address) = (hit.mode, hit.ip);
+            let context = self.model.context(&sample);
+            self.look_up(&sample, &context);
+            if self.has_news() {
+                let before_sample = all.len() - samples.records.len() - size;
+                self.copy_samples_and_news(&all[copied..before_sample], size)?;
+                copied = before_sample;
+            }
+            if self.content.names {
+                samples.take_while_like(&sample, |hit| {
+                    self.model.cached_frame(&context, hit.mode, hit.ip).is_some()
+                });
+            } else {
+                let (kernel, user) =
+                    (self.identified(&context, Mode::Kernel), self.identified(&context, Mode::User));
+                samples.take_while_like(&sample, |hit| match hit.mode {
+                    Mode::User => user.contains(&hit.ip),
+                    _ => kernel.contains(&hit.ip),
+                });
             }
         }
         self.copy_samples(&all[copied..], size)

@@ -177,8 +177,8 @@ impl Search {
     }
 
     fn walk(&mut self, text: &mut Text, site: &Site, start: Machine, goal: Goal) -> Option<Step> {
-        self.visited.clear();
         self.visited.resize(VISITED_WORDS, 0);
+        self.visited.fill(0);
         self.findings = Findings::default();
         self.paths.clear();
         self.after_calls.clear();

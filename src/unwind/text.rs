@@ -25,7 +25,9 @@ pub struct Text<'a> {
 
 impl<'a> Text<'a> {
     pub fn new(arch: Arch, space: &'a mut dyn AddressSpace, lines: &'a mut Lines) -> Self {
-        lines.0.resize(LINES, Line { key: None, bytes: [0; LINE_BYTES] });
+        if lines.0.is_empty() {
+            lines.0.resize(LINES, Line { key: None, bytes: [0; LINE_BYTES] });
+        }
         Text { arch, space, lines: &mut lines.0, current: (1, None) }
     }
 

@@ -29,6 +29,14 @@ pub struct Count {
     stale: u8,
 }
 
+impl Count {
+    #[inline(always)]
+    fn add(&mut self, weight: u64, is_decaying: bool) {
+        let weight = if is_decaying { weight << DECAY_SHIFT } else { weight };
+        *self = Count { weight: self.weight.saturating_add(weight), samples: self.samples + 1, stale: 0 };
+    }
+}
+
 pub struct Entry<'a> {
     pub event: usize,
     pub cut: Option<Cut>,
@@ -100,6 +108,10 @@ impl Profile {
         }
     }
 
+    pub fn entry_count(&self) -> usize {
+        self.counts.len()
+    }
+
     #[cfg_attr(board_build, optimize(speed))]
     pub fn entry(&self, index: u32) -> Entry<'_> {
         let (head, frames) = self.keys.get(index).split_at(HEAD);
@@ -133,7 +145,7 @@ impl Profile {
             (if self.thread_keys.pid { swapper } else { 0 }, if self.thread_keys.cpu { u32::MAX } else { 0 });
         let thread = self.threads.intern(&[event as u32, swapper, 0, process_comm, 0, any_cpu]);
         let entry = self.find_leaf(thread, frame);
-        self.count(entry, missing);
+        self.counts[entry].add(missing, self.is_decaying);
         self.counts[entry].samples = 0;
     }
 
@@ -236,13 +248,6 @@ impl Profile {
             _ => self.find_leaf(current.thread, frame),
         }
     }
-
-    #[inline(always)]
-    fn count(&mut self, entry: usize, weight: u64) {
-        let weight = if self.is_decaying { weight << DECAY_SHIFT } else { weight };
-        let count = &mut self.counts[entry];
-        *count = Count { weight: count.weight.saturating_add(weight), samples: count.samples + 1, stale: 0 };
-    }
 }
 
 impl Sink for Profile {
@@ -257,7 +262,7 @@ impl Sink for Profile {
             true => self.find_with_stack(current.thread, sample),
             false => self.leaf_entry(&current, sample.mode(), sample.ip),
         };
-        self.count(entry, weight);
+        self.counts[entry].add(weight, self.is_decaying);
         self.samples[sample.event] += 1;
         Ok(())
     }
@@ -271,11 +276,20 @@ impl Sink for Profile {
                 continue;
             };
             let (current, mut taken) = (self.thread_of(&first), 0u32);
-            while let Some(hit) = samples.next_like(&first) {
-                let entry = self.leaf_entry(&current, hit.mode, hit.ip);
-                self.count(entry, pace.weigh(hit.time, hit.period));
+            let Profile { model, last_entry, counts, is_decaying, .. } = self;
+            let (last_entry, counts, is_decaying) = (&last_entry[..], &mut counts[..], *is_decaying);
+            samples.take_while_like(&first, |hit| {
+                let Some(frame) = model.cached_frame(&current.context, hit.mode, hit.ip) else {
+                    return false;
+                };
+                let entry = match last_entry.get(frame as usize) {
+                    Some(&(thread, entry)) if thread == current.thread => entry as usize,
+                    _ => return false,
+                };
+                counts[entry].add(pace.weigh(hit.time, hit.period), is_decaying);
                 taken += 1;
-            }
+                true
+            });
             self.model.idle.resume(&first, pace);
             self.samples[first.event] += u64::from(taken);
         }

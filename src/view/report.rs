@@ -56,7 +56,8 @@ pub fn report(profile: &Profile, layout: &Layout, out: &mut dyn Write) -> io::Re
             writeln!(out, "  {line}")?;
             let mut tree = Vec::new();
             if let Some(order) = layout.tree.filter(|_| {
-                has_stacks && row.members.iter().any(|member| profile.entry(member.0).count.samples != 0)
+                has_stacks
+                    && table.members(row).iter().any(|member| profile.entry(member.0).count.samples != 0)
             }) {
                 table.tree(row, order, "            ", &mut tree);
             }
@@ -142,8 +143,6 @@ pub fn record_counts(counts: &[(u32, u64)], out: &mut dyn Write) -> io::Result<(
         "TOTAL",
         counts.iter().map(|count| count.1).sum::<u64>()
     )?;
-    let no_samples = counts.iter().all(|count| count.0 != kind::SAMPLE).then_some((kind::SAMPLE, 0));
-    let counts: Vec<(u32, u64)> = counts.iter().copied().chain(no_samples).collect();
     for (kind, count) in
         by_falling(&mut counts.iter().map(|count| !u64::from(count.0))).map(|index| counts[index])
     {

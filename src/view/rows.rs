@@ -79,8 +79,11 @@ pub struct Functions {
 }
 
 impl Functions {
+    #[cfg_attr(board_build, optimize(speed))]
     pub fn of(&mut self, model: &Model, id: FrameId) -> u32 {
-        self.known.resize(model.frames.len(), 0);
+        if self.known.is_empty() {
+            self.known = vec![0; model.frames.len()];
+        }
         if self.known[id as usize] == 0 {
             let frame = model.frame(id);
             let start = if frame.outer.is_some() { u64::MAX } else { frame.start };
@@ -106,7 +109,8 @@ pub struct Row {
     pub own: u64,
     pub with_children: u64,
     pub samples: u64,
-    pub members: Vec<Member>,
+    /// One more than the index of its last member.
+    last_member: u32,
     pub cells: Vec<String>,
 }
 
@@ -119,6 +123,8 @@ pub struct Table<'a> {
     /// Largest first.
     pub rows: Vec<Row>,
     pub functions: Functions,
+    /// Those of all rows, each with the link to the one before it in its row.
+    members: Vec<(Member, u32)>,
 }
 
 /// Indices of `weights`, from the largest down; equal ones stay in order.
@@ -126,6 +132,17 @@ pub fn by_falling(weights: &mut dyn Iterator<Item = u64>) -> impl Iterator<Item 
     let mut order: Vec<(u64, usize)> = weights.map(|weight| !weight).zip(0..).collect();
     crate::sort::sort_pairs(&mut order);
     order.into_iter().map(|(_, index)| index)
+}
+
+/// A power of two, or zero, that the `most` largest weights reach. It saves sorting the many small ones.
+fn floor_of_largest(weights: &mut dyn Iterator<Item = u64>, most: usize) -> u64 {
+    let (mut by_zeros, mut reached) = ([0; 65], 0);
+    weights.for_each(|weight| by_zeros[weight.leading_zeros() as usize] += 1);
+    let zeros = by_zeros.iter().position(|count| {
+        reached += count;
+        reached >= most
+    });
+    zeros.and_then(|zeros| (1u64 << 63).checked_shr(zeros as u32)).unwrap_or(0)
 }
 
 impl<'a> Table<'a> {
@@ -145,10 +162,15 @@ impl<'a> Table<'a> {
             shows_samples: false,
             total: 0,
             rows: Vec::new(),
-            functions: Functions::default(),
+            functions: Functions { keys: Interner::with_room(profile.model.frames.len()), known: Vec::new() },
+            members: Vec::with_capacity(profile.entry_count()),
         };
         let mut rows = table.group(event, filter);
         let weight = |row: &Row| if shows_children { row.with_children } else { row.own };
+        if filter.text.is_empty() && most < rows.len() {
+            let least = floor_of_largest(&mut rows.iter().map(weight), most);
+            rows.retain(|row| weight(row) >= least);
+        }
         for index in by_falling(&mut rows.iter().map(weight)) {
             if table.rows.len() == most
                 || percent(weight(&rows[index]), table.total, 0).value < filter.least_share
@@ -164,41 +186,49 @@ impl<'a> Table<'a> {
         table
     }
 
+    #[inline(never)]
+    #[cfg_attr(board_build, optimize(speed))]
     fn group(&mut self, event: usize, filter: &Filter) -> Vec<Row> {
-        let model = &self.profile.model;
-        let (mut row_keys, mut rows) = (Interner::<u32>::default(), Vec::<Row>::new());
-        let mut key = Vec::new();
-        for (index, entry) in self.profile.entries(event) {
+        let (profile, model) = (self.profile, &self.profile.model);
+        let expected = profile.entry_count().min(model.frames.len());
+        let (mut row_keys, mut rows) =
+            (Interner::<u32>::with_room(expected), Vec::<Row>::with_capacity(expected));
+        let mut key = vec![0; 2 * self.keys.len()];
+        let takes_all = filter.comms.is_empty() && filter.dsos.is_empty();
+        for index in 0..profile.entry_count() as u32 {
+            let entry = profile.entry(index);
+            if entry.event != event {
+                continue;
+            }
             self.total = self.total.saturating_add(entry.count.weight);
-            let depth = if self.shows_children { entry.frames.len() } else { 1 };
-            for (&frame, place) in entry.frames[..depth]
-                .iter()
-                .zip(0..)
-                .filter(|(&frame, _)| filter.takes(model, entry.comm, model.frame(frame).dso))
-            {
-                key.clear();
-                for sort_key in self.keys {
-                    key.extend(match sort_key {
-                        SortKey::Comm => [entry.comm, 0],
-                        SortKey::Pid => [entry.pid, entry.process_comm],
-                        SortKey::Tid => [entry.tid, entry.comm],
-                        SortKey::Cpu => [entry.cpu, 0],
-                        SortKey::Dso => [model.dso(model.frame(frame).dso).label, 0],
-                        SortKey::Symbol => [self.functions.of(model, frame), 0],
-                        SortKey::SourceLine => [model.frame(frame).line, 0],
-                    });
+            for place in 0..if self.shows_children { entry.frames.len() as u32 } else { 1 } {
+                let frame = entry.frames[place as usize];
+                if !takes_all && !filter.takes(model, entry.comm, model.frame(frame).dso) {
+                    continue;
+                }
+                for column in 0..self.keys.len() {
+                    (key[2 * column], key[2 * column + 1]) = match self.keys[column] {
+                        SortKey::Comm => (entry.comm, 0),
+                        SortKey::Pid => (entry.pid, entry.process_comm),
+                        SortKey::Tid => (entry.tid, entry.comm),
+                        SortKey::Cpu => (entry.cpu, 0),
+                        SortKey::Dso => (model.dso(model.frame(frame).dso).label, 0),
+                        SortKey::Symbol => (self.functions.of(model, frame), 0),
+                        SortKey::SourceLine => (model.frame(frame).line, 0),
+                    };
                 }
                 let row = row_keys.intern(&key) as usize;
                 if row == rows.len() {
                     rows.push(Row { entry: index, frame, ..Row::default() });
                 }
                 let row = &mut rows[row];
-                match row.members.last_mut().filter(|member| member.0 == index) {
+                match self.members.get_mut((row.last_member as usize).wrapping_sub(1)) {
                     // A recursive function counts once.
-                    Some(member) => member.2 = place,
-                    None => {
+                    Some((member, _)) if member.0 == index => member.2 = place,
+                    _ => {
                         row.with_children = row.with_children.saturating_add(entry.count.weight);
-                        row.members.push((index, place, place));
+                        self.members.push(((index, place, place), row.last_member));
+                        row.last_member = self.members.len() as u32;
                     }
                 }
                 if place == 0 {
@@ -208,6 +238,17 @@ impl<'a> Table<'a> {
             }
         }
         rows
+    }
+
+    /// In the order of their entries.
+    pub fn members(&self, row: &Row) -> Vec<Member> {
+        let (mut members, mut link) = (Vec::new(), row.last_member);
+        while let Some(&(member, before)) = self.members.get((link as usize).wrapping_sub(1)) {
+            members.push(member);
+            link = before;
+        }
+        members.reverse();
+        members
     }
 
     fn cell(&self, key: SortKey, row: &Row) -> String {

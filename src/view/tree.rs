@@ -46,7 +46,7 @@ impl Table<'_> {
             };
             Path { entry, place: Some(place) }
         };
-        let paths: Vec<Path> = row.members.iter().map(start).collect();
+        let paths: Vec<Path> = self.members(row).iter().map(start).collect();
         let branches = self.branches(&paths, order);
         if let [only] = &branches[..] {
             if only.weight == row.with_children {

@@ -56,7 +56,7 @@ pub struct Reader {
 struct Records {
     decoder: Decoder,
     sorter: Sorter,
-    /// Each kind of record and how many there were, in the order of first appearance.
+    /// Each kind of record but samples, and how many there were.
     counts: Vec<(u32, u64)>,
     /// Ours are in order already, and end with a note.
     is_ours: bool,
@@ -95,8 +95,9 @@ impl Reader {
         self.records.decoder.endian
     }
 
-    pub fn counts(&self) -> &[(u32, u64)] {
-        &self.records.counts
+    /// Each kind of record and how many there were. Samples are always among them.
+    pub fn counts(&self) -> Vec<(u32, u64)> {
+        [&self.records.counts[..], &[(kind::SAMPLE, self.records.samples)]].concat()
     }
 
     pub fn read_all(&mut self, sink: &mut dyn Sink) -> Result<Ending> {
@@ -279,30 +280,25 @@ impl Records {
         Ok(size)
     }
 
-    #[cfg_attr(board_build, optimize(speed))]
     fn count(&mut self, kind: u32) {
-        for (known, count) in &mut self.counts {
-            if *known == kind {
-                return *count += 1;
-            }
+        match self.counts.iter_mut().find(|(known, _)| *known == kind) {
+            Some((_, count)) => *count += 1,
+            None => self.counts.push((kind, 1)),
         }
-        self.counts.push((kind, 1));
     }
 
-    #[cfg_attr(board_build, optimize(speed))]
     fn accept(
         &mut self,
         header: Header,
         record: &[u8],
         sink: &mut dyn Sink,
     ) -> std::result::Result<(), Halt> {
-        if header.kind == kind::SAMPLE && self.is_ours {
-            return self.accept_own_sample(header, record, sink);
+        if header.kind == kind::SAMPLE {
+            return self.accept_sample(header, record, sink);
         }
         let item = self.decoder.decode(header, record).map_err(Halt::Damaged)?;
         self.count(header.kind);
         match item {
-            Item::Sample(_) => self.samples += 1,
             Item::Note(Note::Facts(_)) => self.is_ours = true,
             Item::Note(Note::End { samples, .. }) if samples != self.samples => {
                 return Err(Halt::Damaged(
@@ -325,20 +321,25 @@ impl Records {
         Ok(())
     }
 
-    #[inline(always)]
-    fn accept_own_sample(
+    #[inline(never)]
+    #[cfg_attr(board_build, optimize(speed))]
+    fn accept_sample(
         &mut self,
         header: Header,
         record: &[u8],
         sink: &mut dyn Sink,
     ) -> std::result::Result<(), Halt> {
         let mut sample = Sample::default();
-        self.decoder
-            .decode_sample(header.misc, record, self.decoder.endian, &mut sample)
-            .map_err(Halt::Damaged)?;
-        self.count(header.kind);
+        self.decoder.decode_sample(header.misc, record, &mut sample).map_err(Halt::Damaged)?;
         self.samples += 1;
-        Ok(sink.sample(record, &sample)?)
+        if self.is_ours || sample.time == 0 || sample.time == u64::MAX {
+            return Ok(sink.sample(record, &sample)?);
+        }
+        self.sorter.push(sample.time, record);
+        if self.sorter.is_full() {
+            self.release(Sorter::relieve, sink)?;
+        }
+        Ok(())
     }
 
     fn release(
@@ -347,9 +348,8 @@ impl Records {
         sink: &mut dyn Sink,
     ) -> Result<()> {
         let decoder = &mut self.decoder;
-        step(&mut self.sorter, decoder.endian, &mut |header, record| match decoder.decode(header, record) {
-            Ok(item) => sink.item(record, &item),
-            Err(_) => Ok(()),
+        step(&mut self.sorter, decoder.endian, &mut |header, record| {
+            decoder.deliver(header, record, sink).map(drop)
         })
     }
 }

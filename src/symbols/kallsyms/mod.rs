@@ -58,57 +58,63 @@ pub struct Kallsyms {
 
 impl Kallsyms {
     /// Takes whole lines. Returns false when more are of no use.
-    #[cfg_attr(board_build, optimize(speed))]
     pub fn add_lines(&mut self, mut text: &[u8]) -> bool {
-        let mut previous = &b""[..];
         while !text.is_empty() {
-            let Some(line) = Line::take_plain(&mut text).or_else(|| take_any_line(&mut text)) else {
-                continue;
-            };
-            let is_function = match line.name {
-                _ if line.address == 0 => {
-                    self.skip(&line);
-                    continue;
-                }
-                [b'$', ..] | [b'.', b'L', ..] => continue,
-                [b'_', b't' | b's' | b'e', ..] => self.see_marker(&line),
-                _ => line.is_code(),
-            };
-            let is_own = line.module.is_empty();
-            // Only the first of a run of data symbols ends anything.
-            if !is_function
-                && (matches!(line.kind, b'a' | b'A' | b'U')
-                    || self.in_data && is_own && line.address >= self.own.last_start)
-            {
-                continue;
+            if self.functions > 0 {
+                text = self.add_plain_functions(text);
             }
-            self.in_data = !is_function;
-            if is_function && self.functions == 0 {
-                self.first_function = line.address;
+            let (line, rest) = text.split_at(memchr::memchr(b'\n', text).map_or(text.len(), |end| end + 1));
+            if let Some(line) = Line::parse(line) {
+                self.add(&line);
             }
-            self.functions += usize::from(is_function);
-            let name = if is_function { line.name } else { b"" };
-            match is_own && self.own.push(line.address, name, previous) {
-                true => previous = name,
-                false => self.add_other(line.address, name, line.module),
-            }
+            text = rest;
         }
         self.zeros < MOST_ZEROS && !self.is_too_large()
     }
 
+    /// Does what [`Kallsyms::add`] would for the lines that need no thought, and returns the rest.
     #[inline(never)]
-    fn skip(&mut self, line: &Line) {
-        self.landmarks.see(line);
-        self.has_hidden_lines = true;
-        self.zeros += usize::from(line.is_code() && self.functions == 0);
+    #[cfg_attr(board_build, optimize(speed))]
+    fn add_plain_functions<'a>(&mut self, mut text: &'a [u8]) -> &'a [u8] {
+        let mut previous = &b""[..];
+        loop {
+            let mut rest = text;
+            let Some(line) = Line::take_plain(&mut rest) else { return text };
+            let may_be_marker = matches!(line.name, [..=b'.', ..] | [b'_', b'e' | b's' | b't', ..]);
+            if may_be_marker || !line.is_code() || !self.own.push(line.address, line.name, previous) {
+                return text;
+            }
+            (text, previous) = (rest, line.name);
+            (self.functions, self.in_data) = (self.functions + 1, false);
+        }
     }
 
-    /// Returns whether it is a function.
-    #[inline(never)]
-    fn see_marker(&mut self, line: &Line) -> bool {
+    #[cfg_attr(board_build, optimize(speed))]
+    fn add(&mut self, line: &Line) {
         self.landmarks.see(line);
-        self.has_all_text |= line.name == b"_etext";
-        line.is_code() && !matches!(line.name, b"_etext" | b"_einittext")
+        if line.address == 0 {
+            self.has_hidden_lines = true;
+            return self.zeros += usize::from(line.is_code() && self.functions == 0);
+        }
+        self.has_all_text |= matches!(line.name, b"_etext");
+        let is_function = line.is_code() && !matches!(line.name, b"_etext" | b"_einittext");
+        let is_own = line.module.is_empty();
+        // Only the first of a run of data symbols ends anything.
+        let ends_nothing = !is_function && self.in_data && is_own && line.address >= self.own.last_start;
+        if ends_nothing
+            || matches!(line.kind, b'a' | b'A' | b'U')
+            || matches!(line.name, [b'$', ..] | [b'.', b'L', ..])
+        {
+            return;
+        }
+        if is_function && self.functions == 0 {
+            self.first_function = line.address;
+        }
+        (self.functions, self.in_data) = (self.functions + usize::from(is_function), !is_function);
+        let name = if is_function { line.name } else { b"" };
+        if !(is_own && self.own.push(line.address, name, b"")) {
+            self.add_other(line.address, name, line.module);
+        }
     }
 
     #[inline(never)]
@@ -234,14 +240,6 @@ impl Kallsyms {
         };
         (address < end).then_some(Function { addresses: own.start..end, name: own.name, module: b"" })
     }
-}
-
-#[inline(never)]
-#[cfg_attr(board_build, optimize(speed))]
-fn take_any_line<'a>(text: &mut &'a [u8]) -> Option<Line<'a>> {
-    let (line, rest) = text.split_at(memchr::memchr(b'\n', text).map_or(text.len(), |end| end + 1));
-    *text = rest;
-    Line::parse(line)
 }
 
 /// Where a function ends. Unless the `next` symbol is known to lie in the same area, that is within its page.

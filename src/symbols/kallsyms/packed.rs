@@ -5,6 +5,7 @@
 //! with that one's, how many follow, and those. A block starts afresh, so that a search can begin there.
 
 use super::is_better_alias;
+use crate::arch::Endian;
 
 const HEAD_BYTES: usize = 4;
 /// A block ends at the first new address beyond this size.
@@ -20,7 +21,9 @@ pub struct Point {
 
 #[derive(Default)]
 pub struct Packed {
+    /// Zeros follow what is used.
     bytes: Vec<u8>,
+    used: usize,
     /// The first address of each, and its place in `bytes`.
     blocks: Vec<(u64, usize)>,
     block_place: usize,
@@ -39,7 +42,7 @@ impl Packed {
         let (Some(distance), 0..=255) = (start.checked_sub(self.last_start), name.len()) else {
             return false;
         };
-        let block_bytes = self.bytes.len() - self.block_place;
+        let block_bytes = self.used - self.block_place;
         let (distance, shared) = match u16::try_from(distance) {
             Ok(0) if block_bytes >= MOST_BLOCK_BYTES => return false,
             Ok(distance) if block_bytes != 0 && (block_bytes < BLOCK_BYTES || distance == 0) => {
@@ -51,26 +54,35 @@ impl Packed {
             }
         };
         let ([low, high], own) = (distance.to_le_bytes(), &name[shared..]);
-        self.bytes.extend_from_slice(&[low, high, shared as u8, own.len() as u8]);
-        self.bytes.extend_from_slice(own);
-        self.last_start = start;
+        let end = self.used + HEAD_BYTES + own.len();
+        if end > self.bytes.len() {
+            self.grow();
+        }
+        let Some((head, tail)) = self.bytes[self.used..end].split_first_chunk_mut() else { return false };
+        *head = [low, high, shared as u8, own.len() as u8];
+        tail.copy_from_slice(own);
+        (self.last_start, self.used) = (start, end);
         true
     }
 
     #[inline(never)]
     fn begin_block(&mut self, start: u64) {
-        self.block_place = self.bytes.len();
+        self.block_place = self.used;
         self.blocks.push((start, self.block_place));
+    }
+
+    #[inline(never)]
+    fn grow(&mut self) {
         // Pages cost nothing until they are written, and growing by steps would leave holes in the heap.
         self.bytes.reserve(256 << 10);
+        self.bytes.extend_from_slice(&[0; 512]);
     }
 
     /// Where the first symbol above `address` starts, and the best of the last ones that do not.
     #[cfg_attr(board_build, optimize(speed))]
     pub fn around(&self, address: u64) -> (Option<Point>, Option<u64>) {
         let (below, above) = self.blocks.split_at(self.blocks.partition_point(|block| block.0 <= address));
-        let (mut next, end) =
-            above.first().map_or((None, self.bytes.len()), |block| (Some(block.0), block.1));
+        let (mut next, end) = above.first().map_or((None, self.used), |block| (Some(block.0), block.1));
         let Some(&(mut start, place)) = below.last() else { return (None, next) };
         let block = &self.bytes[place..end];
 
@@ -117,14 +129,12 @@ fn spell(pieces: &[(usize, &[u8])]) -> Vec<u8> {
 /// Looks at four bytes at a time, and so may miss the last few.
 #[inline(always)]
 fn shared_length(name: &[u8], previous: &[u8]) -> usize {
-    let (mut a, mut b) = (name, previous);
-    while let (Some((four, after_a)), Some((other, after_b))) = (a.split_first_chunk(), b.split_first_chunk())
-    {
-        let difference = u32::from_be_bytes(*four) ^ u32::from_be_bytes(*other);
-        if difference != 0 {
-            return name.len() - a.len() + difference.leading_zeros() as usize / 8;
+    let mut shared = 0;
+    while let (Some(four), Some(other)) = (Endian::Big.u32(name, shared), Endian::Big.u32(previous, shared)) {
+        if four != other {
+            return shared + (four ^ other).leading_zeros() as usize / 8;
         }
-        (a, b) = (after_a, after_b);
+        shared += 4;
     }
-    name.len() - a.len()
+    shared
 }
