@@ -250,12 +250,12 @@ fn watch(
     flags: &Flags,
 ) -> Result<Option<End>> {
     let (started, delay) = (sys::now(), flags.delay.0.max(10 * MILLISECOND));
-    let (mut next_screen, mut screens) = (started + FIRST_LOOK, 0u32);
     let mut no_keyboard = Watch::closing(if display.is_none() { 1 } else { -1 });
     // The samples of the first moments set the loading of names going, while more are taken.
     if let Some(end) = feed.pull(profile, false)? {
         return Ok(Some(end));
     }
+    let (mut next_screen, mut screens) = ((started + FIRST_LOOK).max(sys::now()), 0u32);
     loop {
         feed.wait(next_screen, display.as_mut().map_or(&mut no_keyboard, |display| &mut display.keyboard));
         let reaction = display.as_mut().and_then(|display| display.react(top, profile));

@@ -136,9 +136,11 @@ impl Identity {
 impl CodeSum {
     fn of(file: &Elf, address: u64, size: u64) -> Option<CodeSum> {
         let (start, step) = (file.offset_of(address)?, size.div_ceil(PIECES).max(PIECE_BYTES));
-        let mut sum = 0;
+        let (mut sum, mut buffer) = (0, [0; PIECE_BYTES as usize]);
         for at in (0..PIECES).map(|piece| piece * step).take_while(|&at| at < size) {
-            sum = crc32(sum, &file.read(start.checked_add(at)?, (size - at).min(PIECE_BYTES))?);
+            let piece = &mut buffer[..(size - at).min(PIECE_BYTES) as usize];
+            file.read_into(start.checked_add(at)?, piece).then_some(())?;
+            sum = crc32(sum, piece);
         }
         (size != 0).then_some(CodeSum { address, size, sum })
     }
@@ -156,5 +158,10 @@ pub(super) fn crc32(sum: u32, bytes: &[u8]) -> u32 {
         }
         table
     };
-    !bytes.iter().fold(!sum, |sum, &byte| sum >> 8 ^ TABLE[usize::from(sum as u8 ^ byte)])
+    let step = |sum: u32| sum >> 8 ^ TABLE[usize::from(sum as u8)];
+    let (mut sum, mut rest) = (!sum, bytes);
+    while let Some((word, after)) = rest.split_first_chunk() {
+        (sum, rest) = (step(step(step(step(sum ^ u32::from_le_bytes(*word))))), after);
+    }
+    !rest.iter().fold(sum, |sum, &byte| step(sum ^ u32::from(byte)))
 }

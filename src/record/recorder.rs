@@ -16,6 +16,8 @@ use crate::sys::ENDIAN;
 use std::ops::Range;
 
 const FLUSH_BYTES: usize = 16 << 10;
+/// From this size on, one more write costs less than a copy.
+const UNBUFFERED_BYTES: usize = 8 << 10;
 const END_NOTE_BYTES: u64 = 32;
 const IDENTIFIED_SPACES: usize = 8;
 
@@ -93,10 +95,7 @@ impl Recorder {
     /// Takes back what was added from `start` on, if it passes the size limit.
     #[inline(never)]
     fn commit(&mut self, start: usize) -> Result<()> {
-        let room = |recorder: &Recorder| {
-            recorder.most_bytes.saturating_sub(recorder.output.written + END_NOTE_BYTES)
-        };
-        self.is_full |= self.buffer.len() as u64 > room(self);
+        self.is_full |= self.buffer.len() as u64 > self.room();
         if self.is_full {
             self.samples -= count_samples(&self.buffer[start..]);
             self.buffer.truncate(start);
@@ -104,28 +103,36 @@ impl Recorder {
         if self.buffer.len() >= FLUSH_BYTES {
             self.flush()?;
         }
-        self.mark = if self.is_full { 0 } else { room(self).min(FLUSH_BYTES as u64) as usize };
+        self.mark = if self.is_full { 0 } else { self.room().min(FLUSH_BYTES as u64) as usize };
         Ok(())
     }
 
     fn flush(&mut self) -> Result<()> {
+        let mut buffer = std::mem::take(&mut self.buffer);
+        let result = self.send(&buffer);
+        buffer.clear();
+        (self.buffer, self.mark) = (buffer, 0);
+        result
+    }
+
+    /// Writes the last of the records that `samples` counts.
+    fn send(&mut self, records: &[u8]) -> Result<()> {
+        if self.has_failed {
+            return Ok(());
+        }
         let before = self.output.written;
         // The board's own order is known when it is built, and most boards need none of this.
         let swapper = self.swapper.as_mut().filter(|_| ENDIAN == Endian::Big);
-        let swapped = swapper.map(|decoder| to_little_endian(&self.buffer, decoder));
-        let result = if self.has_failed {
-            Ok(())
-        } else {
-            self.output.write(swapped.as_ref().unwrap_or(&self.buffer))
-        };
-        let result = result.map_err(|error| {
+        let swapped = swapper.map(|decoder| to_little_endian(records, decoder));
+        self.output.write(swapped.as_deref().unwrap_or(records)).map_err(|error| {
             self.has_failed = true;
-            let saved = count_samples(&self.buffer[..(self.output.written - before) as usize]);
-            self.output.explain(&error, self.samples - count_samples(&self.buffer) + saved)
-        });
-        self.buffer.clear();
-        self.mark = 0;
-        result
+            let saved = count_samples(&records[..(self.output.written - before) as usize]);
+            self.output.explain(&error, self.samples - count_samples(records) + saved)
+        })
+    }
+
+    fn room(&self) -> u64 {
+        self.most_bytes.saturating_sub(self.output.written + END_NOTE_BYTES)
     }
 
     #[inline(never)]
@@ -200,6 +207,12 @@ impl Recorder {
     /// Takes as many samples of `size` bytes as the limit allows.
     #[inline(never)]
     fn copy_samples(&mut self, mut records: &[u8], size: usize) -> Result<()> {
+        let fits = !self.is_full && (self.buffer.len() + records.len()) as u64 <= self.room();
+        if fits && records.len() >= UNBUFFERED_BYTES {
+            self.flush()?;
+            self.samples += (records.len() / size) as u64;
+            return self.send(records);
+        }
         while !records.is_empty() && !self.is_full {
             let (start, room) = (self.buffer.len(), self.mark.saturating_sub(self.buffer.len()));
             let (piece, rest) = records.split_at(records.len().min((room / size).max(1) * size));

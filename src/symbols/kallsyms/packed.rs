@@ -84,46 +84,28 @@ impl Packed {
         let (below, above) = self.blocks.split_at(self.blocks.partition_point(|block| block.0 <= address));
         let (mut next, end) = above.first().map_or((None, self.used), |block| (Some(block.0), block.1));
         let Some(&(mut start, place)) = below.last() else { return (None, next) };
-        let block = &self.bytes[place..end];
-
-        let (mut rest, mut aliases) = (block, 0);
-        while let Some((&[low, high, _, own], after)) = rest.split_first_chunk::<HEAD_BYTES>() {
-            let distance = u64::from(u16::from_le_bytes([low, high]));
-            if start + distance > address {
-                next = Some(start + distance);
-                break;
-            }
-            aliases = if distance == 0 { aliases + 1 } else { 1 };
-            (start, rest) = (start + distance, &after[own.into()..]);
-        }
-        let (mut rest, mut pieces) = (&block[..block.len() - rest.len()], Vec::with_capacity(64));
+        let (mut rest, mut best) = (&self.bytes[place..end], Vec::new());
+        let mut name = [0; 2 * u8::MAX as usize];
         while let Some((&[_, _, shared, own], after)) = rest.split_first_chunk::<HEAD_BYTES>() {
-            pieces.push((usize::from(shared), &after[..own.into()]));
-            rest = &after[own.into()..];
-        }
-        let mut best = Vec::new();
-        for last in pieces.len() - aliases..pieces.len() {
-            let name = spell(&pieces[..=last]);
-            if is_better_alias(&name, &best) {
-                best = name;
+            let (shared, (own, after)) = (usize::from(shared), after.split_at(own.into()));
+            let name = &mut name[..shared + own.len()];
+            name[shared..].copy_from_slice(own);
+            let following = Endian::Little.u16(after, 0).map(|distance| start + u64::from(distance));
+            match following {
+                Some(following) if following != start && following <= address => best.clear(),
+                _ if is_better_alias(name, &best) => best = name.to_vec(),
+                _ => {}
+            }
+            match following {
+                Some(following) if following <= address => (start, rest) = (following, after),
+                _ => {
+                    next = following.or(next);
+                    break;
+                }
             }
         }
         (Some(Point { start, name: best }), next)
     }
-}
-
-/// The name of the last of these symbols, from its end backwards.
-#[inline(always)]
-fn spell(pieces: &[(usize, &[u8])]) -> Vec<u8> {
-    let mut missing = pieces.last().map_or(0, |(shared, own)| shared + own.len());
-    let mut name = vec![0; missing];
-    for &(shared, own) in pieces.iter().rev() {
-        if shared < missing {
-            name[shared..missing].copy_from_slice(&own[..missing - shared]);
-            missing = shared;
-        }
-    }
-    name
 }
 
 /// Looks at four bytes at a time, and so may miss the last few.
