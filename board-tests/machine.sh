@@ -67,9 +67,9 @@ wait_while_alive() {
 	done
 }
 
-# start_qemu [slow] [memory=MIB]
+# start_qemu [slow] [memory=MIB] [code-log=START+SIZE]
 start_qemu() {
-	memory=256 cpus=$CPUS clock='' no_rom=''
+	memory=256 cpus=$CPUS clock='' no_rom='' log=''
 	for word; do
 		case $word:$MACHINE in
 		# Idle time passes at the PC's pace. With sleep=off it would race ahead, and every
@@ -77,6 +77,7 @@ start_qemu() {
 		slow:e300 | slow:armv7) cpus=1 clock='-icount shift=2,sleep=on' ;;
 		slow:*) die "only e300 and armv7 can count time in instructions" ;;
 		memory=*) memory=${word#*=} ;;
+		code-log=*) log="-d in_asm -dfilter ${word#*=} -D $RIG/code-log" ;;
 		*) die "'$word' is no kind of boot: choose slow or memory=MIB" ;;
 		esac
 	done
@@ -85,7 +86,7 @@ start_qemu() {
 	: >"$RIG/console"
 	# restrict=on: the board reaches nothing, and only this one port reaches the board.
 	# shellcheck disable=SC2086 # lists of options
-	setpriv --pdeathsig KILL qemu-system-$QEMU $clock -m "$memory" -smp $cpus -no-reboot \
+	setpriv --pdeathsig KILL qemu-system-$QEMU $clock $log -m "$memory" -smp $cpus -no-reboot \
 		-display none -vga none -monitor none -serial stdio \
 		-kernel "$KERNEL_DIR/image" -initrd "$RIG/initramfs" -append "console=$CONSOLE quiet panic=-1" \
 		-netdev "user,id=net,restrict=on,hostfwd=tcp:127.0.0.1:$port-:22" \

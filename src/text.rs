@@ -77,6 +77,9 @@ pub fn percent(part: u64, whole: u64, decimals: u32) -> Decimal {
 /// `value * numerator / denominator`, saturating; 0 when the denominator is.
 #[inline(never)]
 pub fn mul_div(value: u64, numerator: u64, denominator: u64) -> u64 {
+    if let Some(product) = value.checked_mul(numerator) {
+        return product.checked_div(denominator).unwrap_or(0);
+    }
     let exact = (u128::from(value) * u128::from(numerator)).checked_div(denominator.into());
     exact.unwrap_or(0).try_into().unwrap_or(u64::MAX)
 }
