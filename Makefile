@@ -25,7 +25,7 @@ make install      Install eprof and its man page (PREFIX=/usr/local, DESTDIR=)
 make release      Write tarballs and checksums to dist/release/ (BOARD=name for one board)
 make release-check  Try each way to build and install the release (BOARD=name, e300 by default)
 make cross        Build in a container, with cross (BOARD=name, e300 by default)
-make bench        Measure eprof beside a static perf (PERF=file, BOARD=e300 or armv7)
+make bench        Measure eprof beside a static perf (PERF=file, BOARD=e300 or armv7), or the PC's (BOARD=host)
 make layout       Write targets/function-order, which keeps the code that is run most together
 make clean        Remove target/ and dist/
 

@@ -1,7 +1,7 @@
-# Turns the lines of on-board.sh into a table of eprof against perf.
-{ for (i = 3; i <= NF; i++) if (split($i, pair, "=") == 2) value[$1, pair[1]] = pair[2] }
-value[$1, "lost"] + 0 > 0 { print $1 " lost " value[$1, "lost"] " samples" }
-$1 ~ /^eprof|^with/ && value[$1, "status"] != 0 { print $1 " failed"; failed = 1 }
+# Turns the lines of on-board.sh or on-pc.sh into a table of eprof against perf.
+{ for (i = 2; i <= NF; i++) if (split($i, pair, "=") == 2) value[$1, pair[1]] = pair[2] }
+value[$1, "lost"] + 0 > 0 { print $1 " lost " value[$1, "lost"] " samples"; failed = 1 }
+$1 ~ /^eprof|^with|^perf-(report|trees|pc)/ && value[$1, "status"] != "0" { print $1 " failed"; failed = 1 }
 
 function row(title, perf, eprof, key, goal,    ratio) {
 	ratio = value[eprof, key] / value[perf, key]
@@ -11,6 +11,12 @@ function row(title, perf, eprof, key, goal,    ratio) {
 
 END {
 	print "| Work | perf | eprof | Ratio | Goal | Met |\n|---|--:|--:|--:|--:|---|"
+	if (("recording", "samples") in value) {
+		row("`report --no-children -g none`: ms", "perf-pc", "eprof-pc", "wall_ms", 1 / 3)
+		row("`report` with callers and trees: ms", "perf-pc-trees", "eprof-pc-trees", "wall_ms", 1 / 3)
+		printf "\nThe recording has %d samples.\n", value["recording", "samples"]
+		exit failed
+	}
 	row("`top`: first kernel name, ms", "perf-top", "eprof-top", "first_ms", 1 / 5)
 	row("`top`: CPU, ms", "perf-top", "eprof-top", "cpu_ms", 1 / 7)
 	row("`top`: peak memory, KiB", "perf-top", "eprof-top", "rss_kib", 1 / 5)
@@ -19,8 +25,10 @@ END {
 	row("With `--no-symbols`: CPU, ms", "perf-record", "eprof-bare", "cpu_ms", 1 / 10)
 	row("With `--no-symbols`: peak memory, KiB", "perf-record", "eprof-bare", "rss_kib", 1 / 4)
 	row("`record -a --no-symbols -o - true`: ms", "perf-start", "eprof-start", "wall_ms", 1 / 8)
-	row("`report` on 9 s of stacks: ms", "perf-report", "eprof-report", "wall_ms", 1 / 3)
+	row("`report --no-children -g none`, 35,000 stacks: ms", "perf-report", "eprof-report", "wall_ms", 1 / 3)
 	row("The same: peak memory, KiB", "perf-report", "eprof-report", "rss_kib", 1 / 3)
+	row("`report` with callers and trees: ms", "perf-trees", "eprof-trees", "wall_ms", 1 / 3)
+	row("The same: peak memory, KiB", "perf-trees", "eprof-trees", "rss_kib", 1 / 3)
 	printf "\nThe floor: %d ms of CPU, %d KiB, %d bytes.\n", value["floor", "cpu_ms"], value["floor", "rss_kib"], value["floor", "bytes"]
 	printf "`record -g` slows `split` by %.1f%% (%d ms, from %d).\n", \
 		100 * (value["with-stacks", "wall_ms"] / value["alone", "wall_ms"] - 1), value["with-stacks", "wall_ms"], value["alone", "wall_ms"]

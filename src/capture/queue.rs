@@ -127,13 +127,20 @@ impl Queue {
         }
     }
 
-    /// Drains the rings, and trades everything that waits for the spent `batch`.
-    pub fn take(&self, batch: &mut Batch) {
-        batch.records.clear();
-        (batch.dropped_samples, batch.dropped_others) = (0, false);
+    /// Drains the rings, and takes everything that waits.
+    pub fn take(&self) -> Batch {
         let mut state = self.state();
         state.drain();
-        std::mem::swap(&mut state.batch, batch);
+        std::mem::take(&mut state.batch)
+    }
+
+    /// Lets a spent batch's memory serve for the next, unless that has begun.
+    pub fn give_back(&self, mut records: Vec<u8>) {
+        let waiting = &mut self.state().batch.records;
+        if waiting.is_empty() {
+            records.clear();
+            *waiting = records;
+        }
     }
 
     /// Zero before Linux 6.0.

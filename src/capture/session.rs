@@ -1,7 +1,7 @@
 //! One run of sampling, from opening the events to the last record.
 
 use super::event::Events;
-use super::queue::{Batch, Queue};
+use super::queue::Queue;
 use super::sampler::{Sampled, Sampler, Sampling};
 use super::target::{Scope, Targets, Thread};
 use super::workload::Workload;
@@ -57,7 +57,6 @@ pub struct Session {
     tracing_data: Vec<u8>,
     queue: Queue,
     workload: Option<Workload>,
-    batch: Batch,
     /// Only for several rings.
     sorter: Option<Sorter>,
     delivery: Delivery,
@@ -166,7 +165,6 @@ impl Session {
             tracing_data: options.events.tracing_data()?,
             sorter,
             workload,
-            batch: Batch::default(),
             delivery: Delivery { decoder: Decoder::new(ENDIAN), plain, is_stale: false, lost_in_kernel: 0 },
             duration: options.duration,
             started: 0,
@@ -267,26 +265,27 @@ impl Session {
     }
 
     fn deliver_round(&mut self, sink: &mut dyn Sink) -> Result<()> {
-        self.queue.take(&mut self.batch);
+        let mut batch = self.queue.take();
         let delivery = &mut self.delivery;
         if let Some(sorter) = &mut self.sorter {
-            let mut rest = &self.batch.records[..];
+            let mut rest = &batch.records[..];
             while let Some((header, record)) = take_record(&mut rest, ENDIAN) {
                 sorter.push(delivery.decoder.time_of(header, record), record);
             }
             // News of a gap must follow all that came before it, or a trace pairs calls across it.
-            let release = if self.batch.dropped_samples == 0 { Sorter::end_round } else { Sorter::finish };
-            self.batch.records.clear();
+            let release = if batch.dropped_samples == 0 { Sorter::end_round } else { Sorter::finish };
+            batch.records.clear();
             release(sorter, ENDIAN, &mut |_, record| {
-                self.batch.records.extend_from_slice(record);
+                batch.records.extend_from_slice(record);
                 Ok(())
             })?;
         }
-        delivery.all(&self.batch.records, sink)?;
-        delivery.is_stale |= self.batch.dropped_others;
-        if self.batch.dropped_samples != 0 {
+        delivery.all(&batch.records, sink)?;
+        self.queue.give_back(batch.records);
+        delivery.is_stale |= batch.dropped_others;
+        if batch.dropped_samples != 0 {
             let trailer = self.trailer();
-            self.delivery.made(sink, &|out| out.lost(self.batch.dropped_samples, trailer))?;
+            self.delivery.made(sink, &|out| out.lost(batch.dropped_samples, trailer))?;
         }
         Ok(())
     }
