@@ -26,13 +26,15 @@ make release      Write tarballs and checksums to dist/release/ (BOARD=name for 
 make release-check  Try each way to build and install the release (BOARD=name, e300 by default)
 make cross        Build in a container, with cross (BOARD=name, e300 by default)
 make bench        Measure eprof beside a static perf (PERF=file, BOARD=e300 or armv7), or the PC's (BOARD=host)
+make endurance    Measure growth and endurance (BOARD=e300 or armv7, T=case, V=1)
 make layout       Write targets/function-order, which keeps the code that is run most together
 make clean        Remove target/ and dist/
 
 Toolchains and kernels are kept in $$EPROF_CACHE, by default ~/.cache/eprof.
 endef
 
-.PHONY: help run test lint dist board-test board-shell bench layout bpf bpf-check subject subject-check clean
+.PHONY: help run test lint dist board-test board-shell bench endurance layout clean
+.PHONY: bpf bpf-check subject subject-check
 .PHONY: examples portable packaging yocto-crates install release release-check cross
 
 PREFIX ?= /usr/local
@@ -77,6 +79,9 @@ board-shell:
 
 bench:
 	@board-tests/bench/run $(ONE_BOARD) "$(PERF)"
+
+endurance:
+	@board-tests/endurance/run $(ONE_BOARD)
 
 layout:
 	@board-tests/layout/run
