@@ -1,0 +1,95 @@
+# A reader at the speed of a serial line costs samples at worst, never the workload's time or the names.
+start_board slow
+cc_clang throttle "$HERE/programs/throttle.c"
+cc_clang split split.c
+cc_clang later hot.c -DHOT=started_meanwhile
+BYTES_A_SECOND=11520
+# Long enough for a full queue to cross the link, so that samples from the second half arrive too.
+LONG_SECONDS=60
+SHORT_SECONDS=10
+PROMPT_MS=10000
+
+# start_recorder NAME BYTES_A_SECOND SIGINT_AFTER 'FLAGS': records into NAME.data through a throttle.
+start_recorder() {
+	board -n "mkfifo $1.pipe"
+	background "throttle $2 <$1.pipe >$1.data && touch $1.arrived"
+	background "measure $3 '' sh -c 'echo \$\$ >$1.pid; exec eprof record -a $4 -o $1.pipe' >$1.measured 2>$1.log"
+}
+
+# collect NAME SECONDS: waits for it, reports it into NAME, and sets samples, lost, overrun and whole.
+collect() {
+	board -n "until test -s $1.measured; do sleep 1; done"
+	eventually 20 board -n "test -e $1.arrived"
+	for part in data measured log; do get "$1.$part"; done
+	cat "$1.log" "$1.measured" >&2
+	equal "the status of $1" "$(figure "$1.measured" status)" 0
+	read_counts "$1.log"
+	eprof report -i "$1.data" >"$1"
+	overrun=$(($(figure "$1.measured" wall_ms) - $2 * 1000)) whole=$(whether is_whole "$1.data" "$samples")
+}
+
+# time_workload: prints the milliseconds that a fixed amount of work takes.
+time_workload() {
+	board -n "measure 0 '' split 2500" >workload
+	equal 'the status of split' "$(figure workload status)" 0
+	figure workload wall_ms
+}
+
+memory_of() { number "the memory of $1" "$(board -n "cat /proc/\$(cat $1.pid)/status" | awk '$1 == "RssAnon:" { print $2 }')"; }
+has_row() { [ -n "$(shares "$1" "$2")" ]; }
+ending_rows() {
+	row "$1: ms from $2 to the end" $overrun "At most $PROMPT_MS" "$(verdict "$overrun <= $PROMPT_MS")"
+	row "$1: samples in a finished recording" "$samples" 'All that it wrote' "$whole"
+}
+
+table "\`record -a\` into a reader of $BYTES_A_SECOND bytes a second." What Figure Goal Met
+
+start_recorder fast 1000000000 0 '-F 4000'
+# Its start is no part of the comparison.
+board -n 'sleep 2'
+fast_ms=$(time_workload)
+board -n 'kill $(cat fast.pid)'
+collect fast 0
+equal 'the loss with a fast reader' "$lost" 0
+
+background 'exec split'
+start_recorder gentle $BYTES_A_SECOND 0 "-F 99 --duration $SHORT_SECONDS"
+collect gentle $SHORT_SECONDS
+row '`-F 99`: samples lost' "$lost" "0 of $((99 * SHORT_SECONDS))" "$(verdict "$lost == 0 && $samples >= 97 * $SHORT_SECONDS")"
+# The queue could hide a link that is too slow for minutes.
+rate=$(($(wc -c <gentle.data) / SHORT_SECONDS))
+row '`-F 99`: bytes a second' $rate "Under $BYTES_A_SECOND" "$(verdict "$rate < $BYTES_A_SECOND")"
+ending_rows '`-F 99`' '`--duration`'
+
+# These two overlap, since each may take minutes to end. The first stops sampling before the timed work.
+start_recorder stopped $BYTES_A_SECOND $SHORT_SECONDS '-F 4000'
+start_recorder long $BYTES_A_SECOND 0 "-F 4000 --duration $LONG_SECONDS"
+board -n "sleep $((SHORT_SECONDS + 5)); kill \$(pidof split)"
+early=$(memory_of long)
+slow_ms=$(time_workload)
+background 'exec later 600000'
+board -n "sleep $((LONG_SECONDS - SHORT_SECONDS - 10 - slow_ms / 1000))"
+late=$(memory_of long)
+board -n "sleep 6; kill $PID"
+
+collect long $LONG_SECONDS
+row '`-F 4000`: ms of a workload' "$slow_ms" "Within 2% of $fast_ms, with a fast reader" "$(verdict "$slow_ms * 100 <= $fast_ms * 102")"
+row '`-F 4000`: KiB of anonymous memory after 55 s' "$late" "Within 256 of $early, after 15 s" "$(verdict "$late <= $early + 256")"
+due=$((4000 * LONG_SECONDS))
+reported=$(number 'the loss in the report' "$(sed -n 's/^# Total Lost Samples: //p' long)")
+row '`-F 4000`: samples, and those that the report calls lost' "$samples + $reported" "Within 3% of $due" \
+	"$(verdict "$reported == $lost && ($samples + $lost) * 100 >= $due * 97 && ($samples + $lost) * 100 <= $due * 103")"
+# Other programs on the board, eprof among them, are stripped.
+unnamed=$(total_share long '%  :[0-9]+ |\[unknown\]| (split|later|\[kernel\]) +\[.\] 0x')
+match long '%  split +split +\[\.\] sixty$'
+row '`-F 4000`: samples that lack a process or function name, %' "$unnamed" 0 "$(whether test "$unnamed" = 0.00)"
+gap=$(number 'the longest gap' "$(eprof script -i long.data | awk '
+	match($0, / [0-9]+\.[0-9]+: /) { now = substr($0, RSTART, RLENGTH) + 0; if (last && now - last > most) most = now - last; last = now }
+	END { if (last) printf "%d\n", most * 1000 }')")
+row '`-F 4000`: longest time without a sample, ms' "$gap" "At most $PROMPT_MS" "$(verdict "$gap <= $PROMPT_MS")"
+LATER='%  later +later +\[\.\] started_meanwhile$'
+row '`-F 4000`: share of a process that ran for the last two thirds, %' "$(total_share long "$LATER")" \
+	'Named' "$(whether has_row long "$LATER")"
+ending_rows '`-F 4000`' '`--duration`'
+collect stopped $SHORT_SECONDS
+ending_rows '`-F 4000`' SIGINT
