@@ -55,6 +55,10 @@ impl<T: Copy + Eq + Into<u32>> Interner<T> {
         self.places.len() as u32 - 1
     }
 
+    pub fn count(&self) -> usize {
+        self.places.len()
+    }
+
     #[inline(always)]
     pub fn get(&self, id: u32) -> &[T] {
         let (start, end) = self.places[id as usize];

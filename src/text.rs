@@ -131,6 +131,14 @@ pub fn lines(text: &[u8]) -> impl Iterator<Item = &[u8]> {
     text.split(|&byte| byte == b'\n')
 }
 
+/// The number on the line that begins with the word `key`.
+pub fn number_after(text: &[u8], key: &[u8]) -> Option<u64> {
+    lines(text).find_map(|line| {
+        let mut words = words(line);
+        (words.next()? == key).then(|| parse_number(words.next()?, 10))?
+    })
+}
+
 pub fn find(text: &[u8], part: &[u8]) -> Option<usize> {
     (0..=text.len().checked_sub(part.len())?).find(|&at| text[at..].starts_with(part))
 }

@@ -20,7 +20,7 @@ fn terminal_number(link: &[u8]) -> Option<u64> {
 
 /// Whether what is written to `channel` comes out of this descriptor, which leads to `link`.
 fn is_far_end(channel: &[u8], pid: i32, fd: i32, link: &[u8]) -> bool {
-    let info = |key: &[u8]| procfs::number_after(&read_small(&format!("/proc/{pid}/fdinfo/{fd}")), key);
+    let info = |key: &[u8]| crate::text::number_after(&read_small(&format!("/proc/{pid}/fdinfo/{fd}")), key);
     match terminal_number(channel) {
         // Older kernels do not tell which terminal a master belongs to.
         Some(number) => link.ends_with(b"/ptmx") && info(b"tty-index:").is_none_or(|index| index == number),

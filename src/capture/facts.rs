@@ -1,11 +1,10 @@
 //! What a recording and `top`'s header say about this machine.
 
-use super::procfs::number_after;
 use super::target::online_cpus;
 use crate::data::{fact, Facts, Status};
 use crate::files::{for_each_line, read_small};
 use crate::sys::{machine, process};
-use crate::text::{find, lines, parse_number, words};
+use crate::text::{find, lines, number_after, parse_number, words};
 use std::os::unix::ffi::OsStrExt;
 
 pub fn machine() -> Facts {

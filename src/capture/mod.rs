@@ -5,6 +5,7 @@ pub mod carriers;
 #[cfg(feature = "bpf")]
 mod contents;
 pub mod counters;
+mod delivery;
 pub mod event;
 mod facts;
 pub mod negotiate;

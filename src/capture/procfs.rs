@@ -2,7 +2,7 @@
 
 use crate::data::{Inode, Mmap, Mode};
 use crate::files::read_small;
-use crate::text::{lines, parse_number, words};
+use crate::text::{number_after, parse_number};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 
@@ -31,20 +31,6 @@ pub fn owner(pid: i32) -> Option<u32> {
 /// The process that a thread belongs to.
 pub fn process_of(tid: i32) -> Option<i32> {
     number_after(&read_small(&format!("/proc/{tid}/status")), b"Tgid:").map(|pid| pid as i32)
-}
-
-/// The number on the line that begins with the word `key`.
-pub fn number_after(text: &[u8], key: &[u8]) -> Option<u64> {
-    lines(text).find_map(|line| {
-        let mut words = words(line);
-        (words.next()? == key).then(|| parse_number(words.next()?, 10))?
-    })
-}
-
-/// Bytes of memory that can be had without swapping. Kernels before 3.14 tell only what is unused.
-pub fn available_memory() -> Option<u64> {
-    let info = read_small("/proc/meminfo");
-    number_after(&info, b"MemAvailable:").or_else(|| number_after(&info, b"MemFree:")).map(|kib| kib << 10)
 }
 
 #[derive(Debug, PartialEq)]

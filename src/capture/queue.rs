@@ -11,7 +11,14 @@ use crate::sys::perf::{Control, EventFd, Slot};
 use crate::sys::{self, signals, Ring, Watch, ENDIAN};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-const SMALLEST_BOUND: usize = 512 << 10;
+const SMALLEST_BOUND: usize = 768 << 10;
+
+pub enum Backlog {
+    /// How many bytes of the last batch may still be waiting, if the queue is not to overflow.
+    Room(usize),
+    /// No more records will come.
+    Final,
+}
 
 /// What the rings held since the last batch.
 #[derive(Default)]
@@ -105,7 +112,7 @@ impl Queue {
     pub fn new(rings: Vec<(i32, Ring)>, fds: Vec<(Slot, EventFd)>, ring_bytes: usize, attr: &Attr) -> Queue {
         // Behind a shorter stack, a kernel thread's chain could pass for one.
         let stack_bytes = Some(attr.user_stack_bytes as usize).filter(|&bytes| bytes >= 2048).unwrap_or(0);
-        let bound = (2 * ring_bytes * rings.len()).max(SMALLEST_BOUND);
+        let bound = (3 * ring_bytes * rings.len()).max(SMALLEST_BOUND);
         Queue(Arc::new(Mutex::new(State {
             rings,
             fds,
@@ -140,6 +147,15 @@ impl Queue {
         if waiting.is_empty() {
             records.clear();
             *waiting = records;
+        }
+    }
+
+    pub fn backlog(&self) -> Backlog {
+        let state = self.state();
+        match state.have_targets_exited {
+            true => Backlog::Final,
+            // The rest is for what arrives before the next look.
+            false => Backlog::Room((state.bound / 4 * 3).saturating_sub(state.batch.records.len())),
         }
     }
 

@@ -1,16 +1,16 @@
 //! One run of sampling, from opening the events to the last record.
 
+use super::delivery::Delivery;
 use super::event::Events;
-use super::queue::Queue;
+use super::queue::{Backlog, Queue};
 use super::sampler::{Sampled, Sampler, Sampling};
 use super::target::{Scope, Targets, Thread};
 use super::workload::Workload;
 use super::{facts, procfs, snapshot};
-use crate::arch::Writer;
 use crate::data::attr::{flag, ATTR_SIZE};
 use crate::data::features::feature;
-use crate::data::record::{kind, take_record, HEADER_SIZE, LARGEST_RECORD};
-use crate::data::{fact, Decoder, Facts, Item, Note, PlainLayout, Sink, Sorter};
+use crate::data::record::{take_record, HEADER_SIZE, LARGEST_RECORD};
+use crate::data::{fact, Facts, Item, Note, PlainLayout, Sink, Sorter};
 use crate::message::{Cause, Result};
 use crate::sys::perf::{Control, Kernel, Linux};
 use crate::sys::process::{self, Streams};
@@ -56,6 +56,8 @@ pub struct Session {
     pub scope: Scope,
     tracing_data: Vec<u8>,
     queue: Queue,
+    /// A larger batch has had to wait.
+    prompt_bytes: usize,
     workload: Option<Workload>,
     /// Only for several rings.
     sorter: Option<Sorter>,
@@ -69,45 +71,6 @@ pub struct Session {
     has_named_hog: bool,
     /// What these hold in the kernel must outlast the descriptors.
     _requested: Events,
-}
-
-/// Decodes records for the sink.
-struct Delivery {
-    decoder: Decoder,
-    plain: Option<PlainLayout>,
-    /// Process records may have been lost.
-    is_stale: bool,
-    /// The sum of the kernel's `LOST` records.
-    lost_in_kernel: u64,
-}
-
-impl Delivery {
-    #[inline(never)]
-    #[cfg_attr(board_build, optimize(speed))]
-    fn all(&mut self, mut records: &[u8], sink: &mut dyn Sink) -> Result<()> {
-        loop {
-            if let Some(samples) = self.plain.and_then(|layout| layout.take(&mut records)) {
-                sink.plain_samples(samples)?;
-            }
-            let Some((header, record)) = take_record(&mut records, ENDIAN) else { return Ok(()) };
-            if header.kind == kind::LOST {
-                self.is_stale = true;
-                self.lost_in_kernel += ENDIAN.u64(record, 16).unwrap_or(0);
-            }
-            if !self.decoder.deliver(header, record, sink)? && header.kind == kind::SAMPLE {
-                sink.other(&[], &Item::LostSamples(1))?;
-            }
-        }
-    }
-
-    /// Delivers records of our own making.
-    fn made(&mut self, sink: &mut dyn Sink, make: &dyn Fn(&mut Writer)) -> Result<()> {
-        let (mut records, before) = (Vec::new(), (self.is_stale, self.lost_in_kernel));
-        make(&mut Writer::new(&mut records, ENDIAN));
-        self.all(&records, sink)?;
-        (self.is_stale, self.lost_in_kernel) = before;
-        Ok(())
-    }
 }
 
 impl Session {
@@ -159,13 +122,14 @@ impl Session {
         let plain = PlainLayout::of(&events[0].attr).filter(|_| events.len() == 1);
         Ok(Session {
             facts,
+            prompt_bytes: ring_bytes * rings.len(),
             queue: Queue::new(rings, fds, ring_bytes, &events[0].attr),
+            delivery: Delivery::new(plain, events[0].attr.trailer()),
             events,
             scope,
             tracing_data: options.events.tracing_data()?,
             sorter,
             workload,
-            delivery: Delivery { decoder: Decoder::new(ENDIAN), plain, is_stale: false, lost_in_kernel: 0 },
             duration: options.duration,
             started: 0,
             deadline: u64::MAX,
@@ -178,7 +142,7 @@ impl Session {
 
     /// Delivers the description of the machine, starts the events, and lets the workload go.
     pub fn start(&mut self, sink: &mut dyn Sink) -> Result<()> {
-        let trailer = self.trailer();
+        let trailer = self.delivery.trailer;
         self.delivery.made(sink, &|out| {
             out.note(&Note::Facts(&self.facts.encode()));
             self.events.iter().for_each(|event| out.event(&event.attr, &event.ids));
@@ -203,12 +167,8 @@ impl Session {
         self.workload.as_mut().map_or(Ok(()), Workload::start)
     }
 
-    fn trailer(&self) -> &'static [u8] {
-        self.events[0].attr.trailer()
-    }
-
     fn snapshot(&mut self, pids: &[i32], replaces: bool, sink: &mut dyn Sink) -> Result<()> {
-        let trailer = self.trailer();
+        let trailer = self.delivery.trailer;
         pids.iter().try_for_each(|&pid| {
             self.delivery.made(sink, &|out| snapshot::process(pid, replaces, out, trailer))
         })
@@ -280,14 +240,17 @@ impl Session {
                 Ok(())
             })?;
         }
-        delivery.all(&batch.records, sink)?;
+        let backlog = || match sys::now() >= self.deadline || signals::stop_requests() > 0 {
+            true => Backlog::Final,
+            false => self.queue.backlog(),
+        };
+        match batch.records.len() > self.prompt_bytes {
+            true => delivery.thinly(&batch.records, &backlog, sink)?,
+            false => delivery.promptly(&batch.records, sink)?,
+        }
         self.queue.give_back(batch.records);
         delivery.is_stale |= batch.dropped_others;
-        if batch.dropped_samples != 0 {
-            let trailer = self.trailer();
-            self.delivery.made(sink, &|out| out.lost(batch.dropped_samples, trailer))?;
-        }
-        Ok(())
+        delivery.lose(batch.dropped_samples, sink)
     }
 
     /// Delivers the board's counters. They belong right after [`Session::deliver`].
@@ -320,11 +283,7 @@ impl Session {
 
     /// The kernel tells of a loss only once its ring is written again, which it may never be.
     fn report_last_losses(&mut self, sink: &mut dyn Sink) -> Result<()> {
-        let trailer = self.trailer();
-        match self.queue.lost_in_kernel().saturating_sub(self.delivery.lost_in_kernel) {
-            0 => Ok(()),
-            untold => self.delivery.made(sink, &|out| out.lost(untold, trailer)),
-        }
+        self.delivery.lose(self.queue.lost_in_kernel().saturating_sub(self.delivery.lost_in_kernel), sink)
     }
 
     fn look_for_hog(&mut self) {

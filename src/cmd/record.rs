@@ -4,7 +4,7 @@ use super::args::{flags, Args, Word};
 use super::capture_flags::{bytes, open_session, EventFlags, SamplingFlags, TargetFlags};
 use super::view_flags::checked_address;
 use super::{Command, Operands};
-use crate::capture::{procfs, Session, Stop};
+use crate::capture::{Session, Stop};
 use crate::data::attr::field;
 use crate::message::Result;
 use crate::model::{Model, Sources};
@@ -82,7 +82,7 @@ fn run(args: &Args) -> Result<u8> {
         open_session(args, if is_streaming { Streams::OutputToError } else { Streams::Shared })?;
     let output = Output::open(&destination, flags.sync)?;
     let safe_size = (flags.max_size.is_none() && output.is_in_memory())
-        .then(procfs::available_memory)
+        .then(crate::files::available_memory)
         .flatten()
         .map(|memory| memory / 4);
     if let Some(size) = safe_size {

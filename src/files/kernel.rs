@@ -1,4 +1,4 @@
-//! The running kernel's symbols, modules and build IDs.
+//! The running kernel's symbols, modules, build IDs and memory.
 
 use super::open::for_each_run_of_lines;
 use super::{for_each_line, read_small};
@@ -6,7 +6,7 @@ use crate::arch::Arch;
 use crate::symbols::elf::build_id_in_notes;
 use crate::symbols::kallsyms::{Kallsyms, Landmarks, Line, Unusable};
 use crate::sys::{ARCH, ENDIAN};
-use crate::text::{lines, parse_number, words, Escaped};
+use crate::text::{lines, number_after, parse_number, words, Escaped};
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
@@ -91,6 +91,12 @@ pub fn loaded_modules() -> Vec<LoadedModule> {
         );
     }
     modules
+}
+
+/// Bytes of memory that can be had without swapping. Kernels before 3.14 tell only what is unused.
+pub fn available_memory() -> Option<u64> {
+    let info = read_small("/proc/meminfo");
+    number_after(&info, b"MemAvailable:").or_else(|| number_after(&info, b"MemFree:")).map(|kib| kib << 10)
 }
 
 /// Of a module, or of the kernel itself for the empty name. Empty if there is none.

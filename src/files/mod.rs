@@ -12,6 +12,7 @@ mod tests;
 pub use finder::{Finder, Found, Wanted};
 pub use identity::Identity;
 pub use kernel::{
-    first_landmark, kernel_build_id, loaded_modules, KallsymsError, LoadedModule, UnreadKallsyms,
+    available_memory, first_landmark, kernel_build_id, loaded_modules, KallsymsError, LoadedModule,
+    UnreadKallsyms,
 };
 pub use open::{for_each_line, open_elf, open_regular, read_small};

@@ -66,7 +66,7 @@ fn mutated_elf_files_give_ordered_tables_in_little_memory() {
         crate::sys::fake::take_largest_allocation();
         let Some(file) = Elf::parse(Box::new(bytes)) else { continue };
         Identity::of(&file).judge(&file);
-        let table = functions(&file, None);
+        let table = functions(&file, None, true);
         assert!(table.iter().all(|symbol| symbol.start < symbol.end), "seed {seed}");
         assert!(crate::sys::fake::take_largest_allocation() <= 1 << 20, "seed {seed}");
     }

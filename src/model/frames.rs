@@ -36,6 +36,9 @@ pub struct Place {
     pub mapped: Range<u64>,
 }
 
+/// A recorder has nothing to say of an address without a name or bounds, so one frame, at this offset,
+/// stands for all of a file's.
+const BARE_ADDRESSES: u64 = u64::MAX;
 const CACHE_SLOTS: usize = if cfg!(feature = "pc") { 1 << 16 } else { 1 << 11 };
 
 /// ARM's helpers are at fixed offsets of the vectors page, by the kernel's ABI.
@@ -87,8 +90,8 @@ impl Model {
         let mut context = self.processes.context(pid, tid);
         if context.comm == NO_NAME {
             context.comm = match tid {
-                0 => self.names.intern(b"swapper"),
-                _ => self.names.intern(format!(":{}", tid as i32).as_bytes()),
+                0 => self.processes.comm_id(b"swapper"),
+                _ => self.processes.comm_id(format!(":{}", tid as i32).as_bytes()),
             };
         }
         if context.process_comm == NO_NAME {
@@ -271,7 +274,11 @@ impl Model {
             dso.named.remove(&start);
             self.cache.clear();
         }
-        if dso.unnamed.range(..=offsets.end - 1).next_back().is_some_and(|last| overlaps(&last)) {
+        let has_bare_addresses =
+            matches!(dso.kind, Kind::Jit(_)) && dso.unnamed.remove(&BARE_ADDRESSES).is_some();
+        if has_bare_addresses
+            || dso.unnamed.range(..=offsets.end - 1).next_back().is_some_and(|last| overlaps(&last))
+        {
             self.cache.clear();
         }
     }
@@ -283,7 +290,8 @@ impl Model {
             let address = self.link_address(place)?;
             Some(offsets(place, address, self.tables(place)?.function_bounds(address)?))
         });
-        let Range { start, end } = bounds.clone().unwrap_or(place.offset..place.offset.saturating_add(1));
+        let alone = if self.news.is_some() { BARE_ADDRESSES } else { place.offset };
+        let Range { start, end } = bounds.clone().unwrap_or(alone..alone.saturating_add(1));
         if let Some(&frame) = self.dso(place.dso).unnamed.get(&start) {
             return frame;
         }

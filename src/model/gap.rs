@@ -16,11 +16,12 @@ pub enum Gap {
     BetweenSymbols = 8,
     Unmapped = 9,
     NoKernelBase = 10,
+    TooLarge = 11,
 }
 
 const SYSROOT: &str = "give --sysroot DIR, a tree that holds the unstripped file";
 
-const GAPS: [(Gap, &str, &str); 11] = [
+const GAPS: [(Gap, &str, &str); 12] = [
     (Gap::Unread, "the recording has no names for it", SYSROOT),
     (Gap::Stripped, "stripped", SYSROOT),
     (Gap::Replaced, "deleted or replaced before it could be read", SYSROOT),
@@ -52,6 +53,7 @@ const GAPS: [(Gap, &str, &str); 11] = [
         "the kernel may have moved (KASLR), and its base was hidden",
         "give --kallsyms with a copy of /proc/kallsyms from the same boot",
     ),
+    (Gap::TooLarge, "its symbols would not fit the memory that was available", SYSROOT),
 ];
 
 impl Gap {

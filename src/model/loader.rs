@@ -151,9 +151,21 @@ impl Model {
         let packed = (!has_symtab).then(|| file.debug_data()).flatten();
         #[cfg(feature = "pc")]
         let (debug, has_symtab) = (packed.as_ref().or(debug), has_symtab || packed.is_some());
-        dso.table = elf::functions(file, debug);
+        let cost = elf::symtab_cost(debug.unwrap_or(file));
+        // Short of memory, the kernel might kill the target and not eprof.
+        let is_too_large =
+            cost > 1 << 20 && files::available_memory().is_some_and(|memory| cost > memory / 2);
+        if is_too_large {
+            note!("the symbols of {path} are not read: they would take {} KiB, over half of the available memory", cost >> 10);
+        }
+        let has_symtab = has_symtab && !is_too_large;
+        dso.table = elf::functions(file, debug, !is_too_large);
         dso.has_file = true;
-        dso.gap = if has_symtab { Gap::BetweenSymbols } else { Gap::Stripped };
+        dso.gap = match has_symtab {
+            true => Gap::BetweenSymbols,
+            false if is_too_large => Gap::TooLarge,
+            false => Gap::Stripped,
+        };
         if *is_by_name_alone {
             note!(
                 "{origin} is taken for {path} by name alone: the recording has nothing to check it against"

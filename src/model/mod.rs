@@ -18,7 +18,7 @@ mod tests;
 pub use dso::{Dso, DsoId, Kind};
 pub use frames::{Frame, FrameId};
 pub use gap::Gap;
-pub use processes::Context;
+pub use processes::{CommId, Context};
 pub use stack::Stack;
 
 use crate::arch::{Arch, Cursor, Endian};
@@ -86,7 +86,7 @@ pub struct Model {
     is_unwound: bool,
     lost: [u64; 2],
     finder: Finder,
-    processes: processes::Processes,
+    pub processes: processes::Processes,
     kernel: kernel::Kernel,
     /// What tells files apart. In our recordings a file's number does, and takes the place of a key's.
     dso_keys: Interner<u32>,
@@ -151,7 +151,7 @@ impl Model {
         match *item {
             Item::Mmap(ref map) => _ = self.map(map),
             Item::Comm { pid, tid, name, is_exec } => {
-                let comm = self.names.intern(name);
+                let comm = self.processes.comm_id(name);
                 self.processes.rename(pid, tid, comm, is_exec);
             }
             Item::Fork { task, copies_maps } => self.processes.fork(task, copies_maps),

@@ -1,11 +1,16 @@
 //! Threads and processes. Memory follows those that live, not those that ever did.
 
-use super::{DsoId, NameId, NO_NAME};
+use super::{DsoId, NO_NAME};
 use crate::data::{Mode, Task};
-use crate::hash::Map;
+use crate::hash::{Interner, Map};
 use crate::symbols::{AddressMap, Span};
 use std::rc::Rc;
 
+/// A thread's name, until the next [`Processes::renumber_comms`].
+pub type CommId = u32;
+
+/// Fewer names than this are not worth looking through.
+const FEW_COMMS: usize = 512;
 /// Samples can follow a thread's `EXIT`, so the last few that exited are kept.
 const KEPT_AFTER_EXIT: usize = 128;
 /// Spaces below this are not those of processes.
@@ -22,7 +27,7 @@ pub struct Mapping {
 
 struct Thread {
     pid: u32,
-    comm: NameId,
+    comm: CommId,
     /// Where it is listed among those that exited.
     exit_slot: Option<usize>,
 }
@@ -39,14 +44,17 @@ struct Process {
 /// What a sample's thread is called, and whose addresses it sees.
 #[derive(Clone, Copy, Default)]
 pub struct Context {
-    pub comm: NameId,
+    pub comm: CommId,
     /// That of the process's first thread.
-    pub process_comm: NameId,
+    pub process_comm: CommId,
     pub space: u32,
 }
 
 #[derive(Default)]
 pub struct Processes {
+    comms: Interner<u8>,
+    /// How many names were in use at the last renumbering.
+    kept_comms: usize,
     threads: Map<u32, Thread>,
     processes: Map<u32, Process>,
     exited: Vec<u32>,
@@ -59,6 +67,37 @@ pub struct Processes {
 }
 
 impl Processes {
+    pub fn comm(&self, id: CommId) -> &[u8] {
+        if id == NO_NAME {
+            b""
+        } else {
+            self.comms.get(id - 1)
+        }
+    }
+
+    pub fn comm_id(&mut self, name: &[u8]) -> CommId {
+        if name.is_empty() {
+            NO_NAME
+        } else {
+            self.comms.intern(name) + 1
+        }
+    }
+
+    pub fn has_stale_comms(&self) -> bool {
+        self.comms.count() > FEW_COMMS + 2 * self.kept_comms
+    }
+
+    /// Forgets every name but those of the threads that are known and those in `held`, which change.
+    pub fn renumber_comms(&mut self, held: &mut [CommId]) {
+        let (old, mut new) = (std::mem::take(&mut self.comms), Interner::default());
+        for id in self.threads.values_mut().map(|thread| &mut thread.comm).chain(held) {
+            if *id != NO_NAME {
+                *id = new.intern(old.get(*id - 1)) + 1;
+            }
+        }
+        (self.kept_comms, self.comms, self.recent) = (new.count(), new, Default::default());
+    }
+
     pub fn context(&self, pid: u32, tid: u32) -> Context {
         let comm = |tid| self.threads.get(&tid).filter(|thread| thread.pid == pid).map(|thread| thread.comm);
         Context {
@@ -95,7 +134,7 @@ impl Processes {
         Rc::make_mut(&mut self.change(pid).maps).insert(start, end, mapping);
     }
 
-    pub fn rename(&mut self, pid: u32, tid: u32, comm: NameId, is_exec: bool) {
+    pub fn rename(&mut self, pid: u32, tid: u32, comm: CommId, is_exec: bool) {
         // A thread that executes a program takes over the ID of its leader, which has exited by then.
         self.add_thread(pid, tid, comm);
         if is_exec {
@@ -129,7 +168,7 @@ impl Processes {
         }
     }
 
-    fn add_thread(&mut self, pid: u32, tid: u32, comm: NameId) {
+    fn add_thread(&mut self, pid: u32, tid: u32, comm: CommId) {
         self.processes.entry(pid).or_default().threads += 1;
         let earlier = self.threads.insert(tid, Thread { pid, comm, exit_slot: None });
         self.forget(earlier);

@@ -386,6 +386,9 @@ impl Sink for Recorder {
         if !self.is_full {
             self.model.apply(item);
         }
+        if self.model.processes.has_stale_comms() {
+            self.model.processes.renumber_comms(&mut []);
+        }
         self.commit(start)
     }
 

@@ -13,7 +13,7 @@ pub fn folded(profile: &Profile, event: usize, filter: &Filter, kernel_mark: &st
     let (mut stacks, mut counts) = (Interner::<u8>::default(), Vec::new());
     let mut labels = vec![String::new(); model.frames.len()];
     for (_, entry) in profile.entries(event).filter(|(_, entry)| filter.takes_leaf(model, entry)) {
-        let mut line: String = escape(model.names.get(entry.comm))
+        let mut line: String = escape(model.processes.comm(entry.comm))
             .chars()
             .map(|c| if " ;".contains(c) { '_' } else { c })
             .collect();

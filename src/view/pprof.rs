@@ -185,7 +185,7 @@ pub fn pprof(profile: &Profile, event: usize, filter: &Filter, out: &mut dyn Wri
         let frames = entry.frames.iter().copied().map(Some).chain(entry.cut.map(|_| None));
         let locations = frames.map(|frame| builder.location(frame)).collect();
         let (process, thread) =
-            (escape(model.names.get(entry.process_comm)), escape(model.names.get(entry.comm)));
+            (escape(model.processes.comm(entry.process_comm)), escape(model.processes.comm(entry.comm)));
         let pid = (entry.pid as i32).to_string();
         let labels = [
             ("board", model.facts.get(fact::HOSTNAME)),

@@ -3,7 +3,7 @@
 use crate::data::{Item, Mode, PlainSamples, Sample, Sink};
 use crate::hash::Interner;
 use crate::message::Result;
-use crate::model::{Context, FrameId, Model, NameId, Stack};
+use crate::model::{CommId, Context, FrameId, Model, Stack};
 use crate::unwind::Cut;
 
 /// The words of an entry's key before its frames: its thread, and why the stack is cut.
@@ -40,9 +40,9 @@ impl Count {
 pub struct Entry<'a> {
     pub event: usize,
     pub cut: Option<Cut>,
-    pub comm: NameId,
+    pub comm: CommId,
     pub pid: u32,
-    pub process_comm: NameId,
+    pub process_comm: CommId,
     pub tid: u32,
     pub cpu: u32,
     /// Leaf first, and never empty.
@@ -140,7 +140,7 @@ impl Profile {
         let missing = self.model.idle.take_missing();
         let Some(event) = self.model.idle.event.filter(|_| missing != 0 && !self.is_paused) else { return };
         let frame = *self.idle_frame.get_or_insert_with(|| self.model.idle_frame());
-        let swapper = self.model.names.intern(b"swapper");
+        let swapper = self.model.processes.comm_id(b"swapper");
         let (process_comm, any_cpu) =
             (if self.thread_keys.pid { swapper } else { 0 }, if self.thread_keys.cpu { u32::MAX } else { 0 });
         let thread = self.threads.intern(&[event as u32, swapper, 0, process_comm, 0, any_cpu]);
@@ -169,6 +169,17 @@ impl Profile {
             }
             self.last_entry.clear();
             self.current = None;
+        }
+    }
+
+    fn renumber_comms(&mut self) {
+        let threads = std::mem::take(&mut self.threads);
+        let all = (0..threads.count() as u32).map(|thread| threads.get(thread));
+        let mut comms = Vec::new();
+        all.clone().for_each(|thread| comms.extend_from_slice(&[thread[1], thread[3]]));
+        self.model.processes.renumber_comms(&mut comms);
+        for (thread, comms) in all.zip(comms.chunks(2)) {
+            self.threads.intern(&[thread[0], comms[0], thread[2], comms[1], thread[4], thread[5]]);
         }
     }
 
@@ -299,6 +310,9 @@ impl Sink for Profile {
     fn other(&mut self, _: &[u8], item: &Item) -> Result<()> {
         self.model.apply(item);
         self.current = None;
+        if self.model.processes.has_stale_comms() {
+            self.renumber_comms();
+        }
         self.samples.resize(self.model.events.len(), 0);
         Ok(())
     }

@@ -2,7 +2,7 @@
 
 use super::profile::{Entry, Profile, ThreadKeys};
 use crate::hash::Interner;
-use crate::model::{DsoId, FrameId, Model, NameId, NO_NAME};
+use crate::model::{CommId, DsoId, FrameId, Model, NO_NAME};
 use crate::text::{escape, find, percent};
 use std::fmt::Write;
 
@@ -60,13 +60,12 @@ impl Filter {
         self.takes(model, entry.comm, model.frame(entry.frames[0]).dso)
     }
 
-    pub fn takes(&self, model: &Model, comm: NameId, dso: DsoId) -> bool {
+    pub fn takes(&self, model: &Model, comm: CommId, dso: DsoId) -> bool {
         let dso = model.dso(dso);
-        let lists = |list: &[Vec<u8>], names: &[u32]| {
-            list.is_empty()
-                || names.iter().any(|&name| list.iter().any(|listed| listed == model.names.get(name)))
-        };
-        lists(&self.comms, &[comm]) && lists(&self.dsos, &[dso.label, dso.path])
+        let lists =
+            |list: &[Vec<u8>], name: &[u8]| list.is_empty() || list.iter().any(|listed| listed == name);
+        lists(&self.comms, model.processes.comm(comm))
+            && (lists(&self.dsos, model.names.get(dso.label)) || lists(&self.dsos, model.names.get(dso.path)))
     }
 }
 
@@ -254,11 +253,11 @@ impl<'a> Table<'a> {
     fn cell(&self, key: SortKey, row: &Row) -> String {
         let (model, entry) = (&self.profile.model, self.profile.entry(row.entry));
         let frame = model.frame(row.frame);
-        let name = |name| escape(model.names.get(name));
+        let (name, comm) = (|name| escape(model.names.get(name)), |comm| escape(model.processes.comm(comm)));
         match key {
-            SortKey::Comm => name(entry.comm),
-            SortKey::Pid => format!("{:7}:{}", entry.pid as i32, name(entry.process_comm)),
-            SortKey::Tid => format!("{:7}:{}", entry.tid as i32, name(entry.comm)),
+            SortKey::Comm => comm(entry.comm),
+            SortKey::Pid => format!("{:7}:{}", entry.pid as i32, comm(entry.process_comm)),
+            SortKey::Tid => format!("{:7}:{}", entry.tid as i32, comm(entry.comm)),
             SortKey::Cpu if entry.cpu != u32::MAX && model.knows_cpu(entry.event) => {
                 format!("{:03}", entry.cpu)
             }

@@ -97,7 +97,7 @@ impl<'a> Script<'a> {
         let comm = self.model.context(sample).comm;
         let (model, line) = (&self.model, &mut self.line);
         if fields & COMM != 0 {
-            write!(line, "{:>1$} ", Escaped(model.names.get(comm)), if has_stack { 0 } else { 16 })?;
+            write!(line, "{:>1$} ", Escaped(model.processes.comm(comm)), if has_stack { 0 } else { 16 })?;
         }
         match (fields & PID != 0, fields & TID != 0) {
             (true, true) => write!(line, "{:5}/{:<5} ", sample.pid as i32, sample.tid as i32)?,

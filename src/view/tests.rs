@@ -1,7 +1,10 @@
 use super::*;
+use crate::data::attr::{field, kind};
 use crate::data::reader::Reader;
-use crate::data::Sink;
+use crate::data::record::{self, misc};
+use crate::data::{fact, Attr, Item, PlainLayout, Sample, Sink};
 use crate::model::{Model, Sources};
+use crate::sys::ENDIAN;
 use crate::testing::{recordings, Random};
 
 fn read<S: Sink>(bytes: &[u8], make: impl FnOnce(Model) -> S) -> Option<S> {
@@ -80,4 +83,78 @@ fn a_recursive_function_counts_once_among_children() {
     let children = |name: &str| table.rows.iter().find(|row| row.cells[0] == name).unwrap().with_children;
     assert!(children("[.] recurse") > 0 && children("[.] recurse") <= children("[.] recursion"));
     assert_eq!(table.rows.iter().map(|row| row.own).sum::<u64>(), table.total);
+}
+
+fn clock_profile(sample_type: u64) -> (Profile, Attr) {
+    let mut model = Model::new(Sources::default(), ENDIAN, false);
+    model.facts.set(fact::WHOLE_CPUS, b"2");
+    let mut profile = Profile::new(model, ThreadKeys { pid: true, tid: true, cpu: true });
+    let attr = Attr { kind: kind::SOFTWARE, period: 1000, sample_type, ..Attr::default() };
+    assert!(profile.other(&[], &Item::Event(attr)).is_ok());
+    (profile, attr)
+}
+
+#[test]
+fn samples_count_the_same_in_bulk_as_one_by_one() {
+    let fields = field::IP | field::TID | field::TIME | field::CPU;
+    let ((mut bulk, attr), (mut single, _)) = (clock_profile(fields), clock_profile(fields));
+    let (mut random, mut bytes, mut time, mut thread) = (Random(1), Vec::new(), 0, (0, 0));
+    let mut out = crate::arch::Writer::new(&mut bytes, ENDIAN);
+    for _ in 0..20_000 {
+        if random.below(10) == 0 {
+            thread = (random.below(4) as u32, random.below(2) as u32);
+        }
+        time += 900 + random.below(200) + if random.below(100) == 0 { 50_000 } else { 0 };
+        let start =
+            out.begin_record(record::kind::SAMPLE, [misc::KERNEL, misc::USER][random.below(2) as usize]);
+        out.u64(random.below(50))
+            .u32(thread.0)
+            .u32(thread.0)
+            .u64(time)
+            .u32(thread.1)
+            .u32(0)
+            .end_record(start, &[]);
+    }
+    let samples = || PlainLayout::of(&attr).unwrap().take(&mut &bytes[..]).unwrap();
+    (bulk.ignored_pid, single.ignored_pid) = (Some(3), Some(3));
+    assert!(bulk.plain_samples(samples()).is_ok());
+    let (mut rest, mut sample) = (samples(), Sample::default());
+    while let Some(record) = rest.next_into(&mut sample) {
+        assert!(single.sample(record, &sample).is_ok());
+    }
+    let [bulk, single] = [bulk, single].map(|mut profile| {
+        profile.model.idle.settle(2 * time);
+        profile.add_idle_time();
+        let counts = profile
+            .entries(0)
+            .map(|(_, entry)| (entry.tid, entry.cpu, entry.count.weight, entry.count.samples));
+        (counts.collect::<Vec<_>>(), profile.samples.clone())
+    });
+    assert!(bulk.0.len() > 500);
+    assert_eq!(bulk, single);
+}
+
+#[test]
+fn the_names_of_processes_that_are_gone_are_forgotten() {
+    let (mut profile, _) = clock_profile(field::IP | field::TID);
+    for round in 0..30_000u32 {
+        let (pid, name) = (1 + round % 300, format!("job-{round}"));
+        assert!(profile
+            .other(&[], &Item::Comm { pid, tid: pid, name: name.as_bytes(), is_exec: true })
+            .is_ok());
+        assert!(profile
+            .sample(&[], &Sample { misc: misc::USER, pid, tid: pid, ..Sample::default() })
+            .is_ok());
+        if round % 100 == 0 {
+            profile.decay();
+            for (_, entry) in profile.entries(0) {
+                let number: u32 = std::str::from_utf8(&profile.model.processes.comm(entry.comm)[4..])
+                    .unwrap()
+                    .parse()
+                    .unwrap();
+                assert!(1 + number % 300 == entry.pid && number + 500 >= round, "{number} {round}");
+                assert!(entry.comm < 2000, "{} {round}", entry.comm);
+            }
+        }
+    }
 }

@@ -2,9 +2,13 @@
 
 use super::{plt, Elf, ElfSymbol, Symtab};
 use crate::arch::Arch;
-use crate::symbols::table::{Entry, SymbolTable, GAP};
-use crate::text::find;
+use crate::symbols::table::{Entry, SymbolTable, GAP, MOST_NAME_BYTES};
+use crate::text::{find, until_nul};
 use object::elf;
+use std::ops::Range;
+
+/// Of the bytes of one table's names, so that every offset fits 32 bits.
+const MOST_NAMES: usize = 1 << 29;
 
 #[derive(Clone, Copy)]
 struct Candidate {
@@ -22,11 +26,26 @@ struct Builder {
     candidates: Vec<Candidate>,
 }
 
+/// About the most memory that [`functions`] takes for a file's `.symtab`.
+pub fn symtab_cost(file: &Elf) -> u64 {
+    let Some(symtab) = file.sections.iter().find(|section| section.kind == elf::SHT_SYMTAB) else { return 0 };
+    let names = file.sections.get(symtab.link as usize).map_or(0, |names| names.size);
+    names.saturating_add(symtab.size.saturating_mul(4))
+}
+
 /// The functions of `file` by link-time address, with those of its separate `debug` file.
 /// A kernel module's are by offset from the start of its `.text`.
-pub fn functions(file: &Elf, debug: Option<&Elf>) -> SymbolTable {
+pub fn functions(file: &Elf, debug: Option<&Elf>, with_symtab: bool) -> SymbolTable {
     let mut builder = Builder::default();
-    let dynsym = file.dynsym();
+    let full = debug.unwrap_or(file);
+    let (mut symtab, dynsym) = (with_symtab.then(|| full.symtab()).flatten(), file.dynsym());
+    // The largest table of names becomes ours as it is, since it may be many megabytes.
+    if let Some(symtab) = &mut symtab {
+        builder.table.names = std::mem::take(&mut symtab.names);
+        builder.table.names.truncate(MOST_NAMES);
+        builder.table.names.push(0);
+    }
+    let symtab_names = 0..builder.table.names.len();
     if let Some(dynsym) = &dynsym {
         plt::stubs(file, dynsym, &mut |start, size, name| {
             let name = builder.table.add_name(&[name, b"@plt"]);
@@ -34,20 +53,19 @@ pub fn functions(file: &Elf, debug: Option<&Elf>) -> SymbolTable {
             builder.candidates.push(Candidate { start, end, name, sized: true, binding: elf::STB_GLOBAL });
         });
     }
-    let full = debug.unwrap_or(file);
     // Prelinking moves a file but not its debug file.
     let first_load = |file: &Elf| file.segment(elf::PT_LOAD).map_or(0, |segment| segment.address);
     let shift = if full.segments.is_empty() { 0 } else { first_load(file).wrapping_sub(first_load(full)) };
-    let symtab = full.symtab();
     // `.symtab` repeats `.dynsym`, except in `.gnu_debugdata`.
     if let Some(dynsym) = dynsym.filter(|_| symtab.is_none() || debug.is_some()) {
-        builder.add(file, dynsym, 0, false);
+        let start = builder.table.add_name(&[&dynsym.names[..dynsym.names.len().min(MOST_NAMES)]]) as usize;
+        builder.add(file, &dynsym, start..builder.table.names.len(), 0, false);
     }
     if let Some(symtab) = symtab {
         let has_locals = symtab
             .iter()
             .any(|s| matches!(s.kind, elf::STT_FUNC | elf::STT_FILE) && s.binding == elf::STB_LOCAL);
-        builder.add(full, symtab, shift, has_locals);
+        builder.add(full, &symtab, symtab_names, shift, has_locals);
     }
     builder.finish()
 }
@@ -75,11 +93,12 @@ fn module_layout(file: &Elf) -> Vec<Option<u64>> {
 
 impl Builder {
     /// Only in a `complete` table is the next symbol the next function, so that a symbol without a
-    /// size can be said to reach it.
-    fn add(&mut self, file: &Elf, symtab: Symtab, shift: u64, complete: bool) {
+    /// size can be said to reach it. Its `names` lie in our table already.
+    #[cfg_attr(board_build, optimize(speed))]
+    fn add(&mut self, file: &Elf, symtab: &Symtab, names: Range<usize>, shift: u64, complete: bool) {
         let layout = (file.kind == elf::ET_REL).then(|| module_layout(file));
         for symbol in symtab.iter() {
-            let name = symtab.name(&symbol);
+            let Some(name) = self.table.names[names.clone()].get(symbol.name as usize..) else { continue };
             let Some((start, end)) = extent(file, &symbol, name, complete) else { continue };
             let shift = match &layout {
                 None => shift,
@@ -89,9 +108,9 @@ impl Builder {
                 },
             };
             let name = match powerpc_stub_target(name).filter(|_| file.arch == Arch::Ppc32) {
-                Some(target) => self.table.add_name(&[target, b"@plt"]),
-                None if self.table.names.len() < i32::MAX as usize => self.table.add_name(&[name]),
-                None => break,
+                Some(_) if self.table.names.len() > 3 * MOST_NAMES => break,
+                Some(target) => self.table.add_name(&[&target, b"@plt"]),
+                None => names.start as u32 + symbol.name,
             };
             let (start, end) = (start.wrapping_add(shift), end.wrapping_add(shift));
             self.candidates.push(Candidate {
@@ -113,11 +132,12 @@ impl Builder {
         (candidate.sized, binding != elf::STB_WEAK, binding == elf::STB_GLOBAL, -underscores, name.len())
     }
 
+    #[cfg_attr(board_build, optimize(speed))]
     fn finish(mut self) -> SymbolTable {
         let mut order: Vec<(u64, usize)> =
             self.candidates.iter().map(|candidate| candidate.start).zip(0..).collect();
         crate::sort::sort_pairs(&mut order);
-        let mut entries = Vec::new();
+        let mut entries = Vec::with_capacity(order.len() + 1);
         let mut open: Option<Candidate> = None;
         for aliases in order.chunk_by(|a, b| a.0 == b.0) {
             let mut best = self.candidates[aliases[0].1];
@@ -152,10 +172,10 @@ impl Builder {
     }
 }
 
-/// The code that a symbol names, if any.
+/// The code that a symbol names, if any. `name` runs on beyond its NUL.
 fn extent(file: &Elf, symbol: &ElfSymbol, name: &[u8], complete: bool) -> Option<(u64, u64)> {
     // `$a`, `$t`, `$d` and `$x` only tell a disassembler what follows.
-    if symbol.section == elf::SHN_UNDEF || matches!(name, [] | [b'$', ..] | [b'.', b'L', ..]) {
+    if symbol.section == elf::SHN_UNDEF || matches!(name, [] | [0 | b'$', ..] | [b'.', b'L', ..]) {
         return None;
     }
     let section = file.sections.get(usize::from(symbol.section)).filter(|section| section.is_code());
@@ -175,10 +195,11 @@ fn extent(file: &Elf, symbol: &ElfSymbol, name: &[u8], complete: bool) -> Option
 }
 
 /// PowerPC linkers name a call stub like `00008000.got2.plt_pic32.memcpy@@GLIBC_2.0`.
-fn powerpc_stub_target(name: &[u8]) -> Option<&[u8]> {
+fn powerpc_stub_target(name: &[u8]) -> Option<Vec<u8>> {
     if !name.first()?.is_ascii_digit() {
         return None;
     }
+    let name = until_nul(&name[..name.len().min(MOST_NAME_BYTES)]);
     let kind = &name[find(name, b".plt_")? + 1..];
-    kind[memchr::memchr(b'.', kind)? + 1..].split(|&byte| byte == b'@').next()
+    kind[memchr::memchr(b'.', kind)? + 1..].split(|&byte| byte == b'@').next().map(<[u8]>::to_vec)
 }

@@ -5,7 +5,7 @@ mod functions;
 mod plt;
 mod symtab;
 
-pub use functions::functions;
+pub use functions::{functions, symtab_cost};
 pub use symtab::{ElfSymbol, Symtab};
 
 use crate::arch::{Arch, Cursor, Endian};

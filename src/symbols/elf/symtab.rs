@@ -32,7 +32,9 @@ impl Symtab {
         self.entries.len() / entry_size(self.is_64)
     }
 
+    #[cfg_attr(board_build, optimize(speed))]
     pub fn get(&self, index: usize) -> Option<ElfSymbol> {
+        #[inline(always)]
         fn decode<S: Sym<Endian = Endianness>>(bytes: &[u8], e: Endianness) -> Option<ElfSymbol> {
             let (symbol, _) = pod::from_bytes::<S>(bytes).ok()?;
             Some(ElfSymbol {

@@ -18,7 +18,7 @@ pub struct File {
 impl File {
     pub fn new(bias: u64, bytes: Vec<u8>) -> Option<File> {
         let elf = Elf::parse(Box::new(bytes))?;
-        Some(File { bias, symbols: functions(&elf, None), tables: Tables::load(elf, None) })
+        Some(File { bias, symbols: functions(&elf, None, true), tables: Tables::load(elf, None) })
     }
 }
 
