@@ -17,7 +17,7 @@ function words(name,    key, size) {
 	return substr(key, 2)
 }
 
-$2 ~ /^[tTwW]$/ && $3 !~ /^\$/ {
+$2 ~ /^[tTwW]$/ && $3 !~ /^[$.]/ {
 	name = $3
 	sub(/\..*/, "", name)
 	print $1, $3, (name ~ /^_R/ ? words(name) : name)
