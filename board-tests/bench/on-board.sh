@@ -19,7 +19,7 @@ run eprof-record 10 '' eprof record -a -F 4000 -o -
 run eprof-bare 10 '' eprof record -a -F 4000 --no-symbols -o -
 # 35,000 samples each. At 4,000 a second the unwinding would take more than eprof's share of the CPU.
 perf record -ag -F 4000 -o perf.data sleep 8.75 2>/dev/null
-run eprof-stacks 0 '' eprof record -ag -F 1000 -o eprof.data --duration 35
+run eprof-stacks 0 '' eprof record -ag -F 1000 -m 1024 -o eprof.data --duration 35
 eprof top --stdio -F 4000 --duration 10 2>/dev/null | sed -n 's/.* lost \([0-9]*\)$/eprof-screens status=0 lost=\1/p' | tail -n 1
 # shellcheck disable=SC2046 # a list
 kill $(pidof split dd)

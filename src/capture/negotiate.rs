@@ -108,7 +108,6 @@ pub fn open(
     scope: &Scope,
     slots: &[(Slot, bool)],
 ) -> Result<Opened, Refusal> {
-    process::allow_open_files(slots.len());
     let mut settled = None;
     let mut fds = Vec::new();
     let mut last_refusal = None;

@@ -244,11 +244,12 @@ impl Session {
             true => Backlog::Final,
             false => self.queue.backlog(),
         };
-        match batch.records.len() > self.prompt_bytes {
-            true => delivery.thinly(&batch.records, &backlog, sink)?,
-            false => delivery.promptly(&batch.records, sink)?,
+        if batch.records.len() > self.prompt_bytes {
+            delivery.thinly(&batch.records, &backlog, sink)?;
+        } else {
+            delivery.promptly(&batch.records, sink)?;
+            self.queue.give_back(batch.records);
         }
-        self.queue.give_back(batch.records);
         delivery.is_stale |= batch.dropped_others;
         delivery.lose(batch.dropped_samples, sink)
     }

@@ -57,7 +57,7 @@ struct Flags {
 }
 
 fn destination(output: Option<Word>) -> Result<Destination> {
-    let output = output.unwrap_or_else(|| Word(b"perf.data".to_vec()));
+    let output = output.unwrap_or_else(|| Word(crate::data::DEFAULT_FILE.into()));
     Ok(
         match (
             &output.0[..],

@@ -210,9 +210,9 @@ fn create(path: &Word, input: Option<&Word>) -> Result<std::fs::File> {
         std::fs::metadata(path).ok().filter(|file| file.is_file()).map(|file| (file.dev(), file.ino()))
     };
     let name = Escaped(&path.0);
-    if inode(path.path())
-        .is_some_and(|output| Some(output) == inode(input.map_or("perf.data".into(), Word::path)))
-    {
+    if inode(path.path()).is_some_and(|output| {
+        Some(output) == inode(input.map_or(crate::data::DEFAULT_FILE.into(), Word::path))
+    }) {
         return Err(usage!("-o {name} would overwrite the recording; a report's input goes with -i"));
     }
     std::fs::File::create(path.path()).map_err(|error| failure!("cannot create {name}: {}", Cause(&error)))

@@ -205,7 +205,7 @@ fn run(args: &Args) -> Result<u8> {
             SortKey::thread_keys(&keys)
         },
     );
-    (profile.model.detail, profile.is_decaying, profile.wants_stacks) = (detail, true, is_full_screen);
+    (profile.model.detail, profile.weight_scale, profile.wants_stacks) = (detail, 16, is_full_screen);
     if let Feed::Live(session) = &mut feed {
         // Reading /proc and kallsyms is done once, and would top the first screens of a quiet board.
         profile.ignored_pid = Some(std::process::id());

@@ -84,7 +84,7 @@ impl InputFlags {
 
     /// The reader, and the descriptor that it reads from.
     pub fn open(&self) -> Result<(Reader, RawFd)> {
-        let input = self.input.clone().unwrap_or_else(|| Word(b"perf.data".to_vec()));
+        let input = self.input.clone().unwrap_or_else(|| Word(crate::data::DEFAULT_FILE.into()));
         let mut name = Escaped(&input.0).to_string();
         let file = match (&input.0[..], name.strip_prefix("tcp://")) {
             (b"-", _) if io::stdin().is_terminal() => {

@@ -29,6 +29,9 @@ pub use swap::to_little_endian;
 
 use crate::message::Result;
 
+/// Where `record` writes and the others read, unless told otherwise.
+pub const DEFAULT_FILE: &str = "perf.data";
+
 /// The far end of the pipeline. It gets each record, and what the record says, in time order.
 pub trait Sink {
     fn sample(&mut self, record: &[u8], sample: &Sample) -> Result<()>;

@@ -272,6 +272,7 @@ impl Model {
         let overlaps = |(_, &frame): &(&u64, &FrameId)| self.frames[frame as usize].end > offsets.start;
         while let Some((&start, _)) = dso.named.range(..=offsets.end - 1).next_back().filter(overlaps) {
             dso.named.remove(&start);
+            self.has_twin_frames = true;
             self.cache.clear();
         }
         let has_bare_addresses =

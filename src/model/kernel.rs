@@ -166,7 +166,7 @@ impl Model {
                 .find(|module| module.name == *name)
                 .map_or(extent.start, LoadedModule::text_address);
             if !name.is_empty() {
-                let path = [b"[", &name[..], b"]"].concat();
+                let path = [b"[", name, b"]"].concat();
                 let map = Mmap { mode: Mode::Kernel, start: base, path: &path, ..Mmap::default() };
                 let dso = self.dso_for(Kind::Module, &map);
                 modules.insert(extent.start, extent.end, dso);

@@ -75,6 +75,8 @@ pub struct Model {
     pub names: Interner<u8>,
     pub dsos: Vec<Dso>,
     pub frames: Vec<Frame>,
+    /// Whether two frames may be one function of one path.
+    pub has_twin_frames: bool,
     pub idle: idle::IdleClock,
     pub detail: Detail,
     /// Collected only if it is `Some`.
@@ -111,6 +113,7 @@ impl Model {
             names: Interner::default(),
             dsos: Vec::new(),
             frames: Vec::new(),
+            has_twin_frames: false,
             idle: idle::IdleClock::default(),
             detail: Detail::default(),
             news: None,

@@ -16,7 +16,7 @@ const USUAL_HEADER: [u8; 4] = [1, 0x1b, 0x03, 0x3b];
 const PLT_EXPRESSION: [u8; 6] = [0x77, 8, 0x80, 0, 0x3f, 0x1a];
 
 /// Room for a row's rules without allocation. Functions save at most the registers of the ABI.
-struct Storage;
+pub struct Storage;
 
 impl gimli::UnwindContextStorage<usize> for Storage {
     type Rules = [(gimli::Register, RegisterRule<usize>); 48];

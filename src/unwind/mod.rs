@@ -24,6 +24,8 @@ mod tables;
 mod tests;
 mod text;
 
+#[cfg(feature = "tracing")]
+pub use cfi::Storage as CfiStorage;
 pub use chain::{clean_powerpc_kernel_chain, clean_s390x_kernel_chain};
 pub use cut::Cut;
 pub use tables::Tables;
@@ -156,19 +158,5 @@ impl Unwinder {
             (_, true) if !has_copy => self.follow_frame_pointers(snapshot, space, frames),
             _ => self.follow_stack(snapshot, space, frames),
         }
-    }
-
-    /// As [`Unwinder::unwind`], for a sample that has the kernel's chain and nothing else.
-    #[cfg(test)]
-    pub fn clean_kernel_supplied_user_chain(
-        &mut self,
-        arch: Arch,
-        chain: &[u64],
-        space: &mut dyn AddressSpace,
-        frames: &mut Vec<u64>,
-    ) -> Result<(), Cut> {
-        let snapshot =
-            Snapshot { arch, endian: arch.endian(), register_mask: 0, registers: &[], stack: &[], chain };
-        self.unwind(&snapshot, space, frames)
     }
 }

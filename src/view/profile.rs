@@ -10,8 +10,6 @@ use crate::unwind::Cut;
 const HEAD: usize = 2;
 /// An entry without a sample for this many decays is dropped.
 const MOST_STALE: u8 = 4;
-/// Weights that decay are shifted left by this, so that halving a count of one leaves something.
-const DECAY_SHIFT: u32 = 4;
 
 /// What tells threads apart, beyond their names. What is not needed is counted together.
 #[derive(Clone, Copy, Default)]
@@ -31,8 +29,8 @@ pub struct Count {
 
 impl Count {
     #[inline(always)]
-    fn add(&mut self, weight: u64, is_decaying: bool) {
-        let weight = if is_decaying { weight << DECAY_SHIFT } else { weight };
+    fn add(&mut self, weight: u64, scale: u32) {
+        let weight = weight.wrapping_mul(scale.into());
         *self = Count { weight: self.weight.saturating_add(weight), samples: self.samples + 1, stale: 0 };
     }
 }
@@ -67,8 +65,8 @@ pub struct Profile {
     pub is_paused: bool,
     /// A process whose samples are left out for now.
     pub ignored_pid: Option<u32>,
-    /// Whether [`Profile::decay`] will be called.
-    pub is_decaying: bool,
+    /// Weights are multiplied by this, so that halving a count of one can leave something.
+    pub weight_scale: u32,
     /// Whether callers are counted, where samples have them.
     pub wants_stacks: bool,
     thread_keys: ThreadKeys,
@@ -87,14 +85,13 @@ pub struct Profile {
 impl Profile {
     pub fn new(model: Model, thread_keys: ThreadKeys) -> Profile {
         let (samples, threads, current, keys, counts, last_entry, key, stack) = Default::default();
-        let (is_paused, ignored_pid, is_decaying, wants_stacks, idle_frame) =
-            (false, None, false, true, None);
+        let (is_paused, ignored_pid, weight_scale, wants_stacks, idle_frame) = (false, None, 1, true, None);
         Profile {
             model,
             samples,
             is_paused,
             ignored_pid,
-            is_decaying,
+            weight_scale,
             wants_stacks,
             thread_keys,
             threads,
@@ -145,7 +142,7 @@ impl Profile {
             (if self.thread_keys.pid { swapper } else { 0 }, if self.thread_keys.cpu { u32::MAX } else { 0 });
         let thread = self.threads.intern(&[event as u32, swapper, 0, process_comm, 0, any_cpu]);
         let entry = self.find_leaf(thread, frame);
-        self.counts[entry].add(missing, self.is_decaying);
+        self.counts[entry].add(missing, self.weight_scale);
         self.counts[entry].samples = 0;
     }
 
@@ -273,7 +270,7 @@ impl Sink for Profile {
             true => self.find_with_stack(current.thread, sample),
             false => self.leaf_entry(&current, sample.mode(), sample.ip),
         };
-        self.counts[entry].add(weight, self.is_decaying);
+        self.counts[entry].add(weight, self.weight_scale);
         self.samples[sample.event] += 1;
         Ok(())
     }
@@ -287,8 +284,8 @@ impl Sink for Profile {
                 continue;
             };
             let (current, mut taken) = (self.thread_of(&first), 0u32);
-            let Profile { model, last_entry, counts, is_decaying, .. } = self;
-            let (last_entry, counts, is_decaying) = (&last_entry[..], &mut counts[..], *is_decaying);
+            let Profile { model, last_entry, counts, weight_scale, .. } = self;
+            let (last_entry, counts, weight_scale) = (&last_entry[..], &mut counts[..], *weight_scale);
             samples.take_while_like(&first, |hit| {
                 let Some(frame) = model.cached_frame(&current.context, hit.mode, hit.ip) else {
                     return false;
@@ -297,7 +294,7 @@ impl Sink for Profile {
                     Some(&(thread, entry)) if thread == current.thread => entry as usize,
                     _ => return false,
                 };
-                counts[entry].add(pace.weigh(hit.time, hit.period), is_decaying);
+                counts[entry].add(pace.weigh(hit.time, hit.period), weight_scale);
                 taken += 1;
                 true
             });

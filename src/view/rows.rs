@@ -80,6 +80,9 @@ pub struct Functions {
 impl Functions {
     #[cfg_attr(board_build, optimize(speed))]
     pub fn of(&mut self, model: &Model, id: FrameId) -> u32 {
+        if !(model.has_twin_frames || model.detail.lines || model.detail.inlines) {
+            return id;
+        }
         if self.known.is_empty() {
             self.known = vec![0; model.frames.len()];
         }
@@ -161,7 +164,7 @@ impl<'a> Table<'a> {
             shows_samples: false,
             total: 0,
             rows: Vec::new(),
-            functions: Functions { keys: Interner::with_room(profile.model.frames.len()), known: Vec::new() },
+            functions: Functions::default(),
             members: Vec::with_capacity(profile.entry_count()),
         };
         let mut rows = table.group(event, filter);
@@ -189,7 +192,7 @@ impl<'a> Table<'a> {
     #[cfg_attr(board_build, optimize(speed))]
     fn group(&mut self, event: usize, filter: &Filter) -> Vec<Row> {
         let (profile, model) = (self.profile, &self.profile.model);
-        let expected = profile.entry_count().min(model.frames.len());
+        let expected = profile.entry_count().min(2 * model.frames.len());
         let (mut row_keys, mut rows) =
             (Interner::<u32>::with_room(expected), Vec::<Row>::with_capacity(expected));
         let mut key = vec![0; 2 * self.keys.len()];

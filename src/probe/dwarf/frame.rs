@@ -5,6 +5,7 @@ use super::types::Class;
 use super::{bytes, Bytes, Die, Dwarf, Value};
 use crate::arch::Endian;
 use crate::text::words;
+use crate::unwind::CfiStorage;
 use gimli::{constants as dw, BaseAddresses, CfaRule, DebugFrame, EhFrame, UnwindContext, UnwindSection};
 use object::elf;
 
@@ -18,7 +19,7 @@ impl Dwarf<'_> {
             bases: &BaseAddresses,
             at: u64,
         ) -> Option<(u16, i64)> {
-            let mut context = UnwindContext::new();
+            let mut context = UnwindContext::<usize, CfiStorage>::new_in();
             match table.unwind_info_for_address(bases, &mut context, at, S::cie_from_offset).ok()?.cfa() {
                 CfaRule::RegisterAndOffset { register, offset } => Some((register.0, *offset)),
                 CfaRule::Expression(_) => None,

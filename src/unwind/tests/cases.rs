@@ -30,6 +30,21 @@ fn kernel_frames(chain: &[u64]) -> Vec<u64> {
     frames
 }
 
+impl Unwinder {
+    /// As [`Unwinder::unwind`], for a sample that has the kernel's chain and nothing else.
+    fn clean_kernel_supplied_user_chain(
+        &mut self,
+        arch: Arch,
+        chain: &[u64],
+        space: &mut dyn AddressSpace,
+        frames: &mut Vec<u64>,
+    ) -> Result<(), Cut> {
+        let snapshot =
+            Snapshot { arch, endian: arch.endian(), register_mask: 0, registers: &[], stack: &[], chain };
+        self.unwind(&snapshot, space, frames)
+    }
+}
+
 #[test]
 fn kernel_link_register_counts_only_as_a_caller() {
     assert_eq!(kernel_frames(&[0x110, 0x220, 0x330]), [0x110, 0x220, 0x330], "in a leaf");
