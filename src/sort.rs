@@ -3,12 +3,15 @@
 
 pub type Pair = (u64, usize);
 
-/// Merges rising runs until one is left.
+/// More runs than this take longer to merge than to sort by bytes, as a program's symbols do.
+const MOST_RUNS: usize = 64;
+
+/// By key; equal ones stay in order. It merges rising runs until one is left.
 #[cfg_attr(board_build, optimize(speed))]
 pub fn sort_pairs(pairs: &mut Vec<Pair>) {
     #[inline(always)]
     fn is_in_order(a: &Pair, b: &Pair) -> bool {
-        a.0 < b.0 || (a.0 == b.0 && a.1 <= b.1)
+        a.0 <= b.0
     }
     #[inline(always)]
     fn split_run(pairs: &[Pair]) -> (&[Pair], &[Pair]) {
@@ -17,6 +20,13 @@ pub fn sort_pairs(pairs: &mut Vec<Pair>) {
             end += 1;
         }
         (&pairs[..end], &pairs[end..])
+    }
+    let (mut runs, mut rest) = (0, &pairs[..]);
+    while !rest.is_empty() && runs <= MOST_RUNS {
+        (runs, rest) = (runs + 1, split_run(rest).1);
+    }
+    if runs > MOST_RUNS {
+        return sort_by_bytes(pairs);
     }
     let mut merged = Vec::new();
     while !split_run(pairs).1.is_empty() {
@@ -40,14 +50,38 @@ pub fn sort_pairs(pairs: &mut Vec<Pair>) {
     }
 }
 
+/// One pass for each byte in which the keys differ, from the lowest up.
+#[inline(never)]
+#[cfg_attr(board_build, optimize(speed))]
+fn sort_by_bytes(pairs: &mut Vec<Pair>) {
+    let mut sorted = vec![(0, 0); pairs.len()];
+    let differing = pairs.iter().fold(0, |bits, pair| bits | (pair.0 ^ pairs[0].0));
+    for byte in 0..8 {
+        let digit = |key: &u64| usize::from(key.to_le_bytes()[byte]);
+        if digit(&differing) == 0 {
+            continue;
+        }
+        let (mut places, mut next) = ([0; 256], 0);
+        pairs.iter().for_each(|pair| places[digit(&pair.0)] += 1);
+        places.iter_mut().for_each(|place| next += std::mem::replace(place, next));
+        for pair in pairs.iter() {
+            let place = &mut places[digit(&pair.0)];
+            sorted[*place] = *pair;
+            *place += 1;
+        }
+        std::mem::swap(pairs, &mut sorted);
+    }
+}
+
 #[test]
 fn agrees_with_the_standard_sort() {
     for seed in 0..300 {
         let mut random = crate::testing::Random(seed);
-        let mut pairs: Vec<Pair> =
-            (0..seed).map(|_| (random.below(20) << 30, random.below(4) as usize)).collect();
+        let mut pairs: Vec<Pair> = (0..seed)
+            .map(|_| (random.below(20) << 30 | random.below(2) << 63, random.below(4) as usize))
+            .collect();
         let mut expected = pairs.clone();
-        expected.sort();
+        expected.sort_by_key(|pair| pair.0);
         sort_pairs(&mut pairs);
         assert_eq!(pairs, expected);
     }
