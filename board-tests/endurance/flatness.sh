@@ -2,9 +2,8 @@
 # shellcheck disable=SC2154 # read_counts sets samples and lost
 # For the cases that compare the memory of several running profilers, early and late.
 
-# The first half also meets new functions and fills the queue to new marks, so the second is judged.
-# This is 3 bytes for each of 45,000 processes.
-FLAT_KIB=128
+# Functions that are hit for the first time take some. This is under 3 bytes for each process.
+FLAT_KIB=256
 
 # start_profiler NAME 'COMMAND': `eprof COMMAND`, in the background on the board.
 start_profiler() {
@@ -38,6 +37,6 @@ flatness_rows() {
 		read_counts "$name.end"
 		[ "$samples" -ge "$fewest" ] || fail "$name took $samples samples and lost $lost; the case needs $fewest"
 		early=$(figure "$name.memory" early) middle=$(figure "$name.memory" middle) late=$(figure "$name.memory" late)
-		row "\`$(cat "$name.command")\`" "$early" "$middle" "$late" "$samples" "$lost" "$(verdict "$late <= $middle + $FLAT_KIB")"
+		row "\`$(cat "$name.command")\`" "$early" "$middle" "$late" "$samples" "$lost" "$(verdict "$late <= $early + $FLAT_KIB && $late <= $middle + $FLAT_KIB / 2")"
 	done
 }

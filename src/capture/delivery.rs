@@ -48,12 +48,16 @@ impl Delivery {
         backlog: &dyn Fn() -> Backlog,
         sink: &mut dyn Sink,
     ) -> Result<()> {
+        let mut queued = 0;
         while !records.is_empty() {
             let slice = take_bytes(&mut records, SLICE_BYTES);
             self.all(slice, sink)?;
             let excess = match backlog() {
-                Backlog::Room(room) => {
-                    let excess = records.len().saturating_sub(room);
+                Backlog::Queued { bytes, most } => {
+                    let arrived = bytes.saturating_sub(std::mem::replace(&mut queued, bytes));
+                    // A sink that only paused, as for symbols, is catching up.
+                    let behind = if arrived > slice.len() { arrived } else { 0 };
+                    let excess = (records.len() + bytes).saturating_sub(most).min(behind);
                     self.usual_excess = (7 * self.usual_excess + excess) / 8;
                     excess
                 }
@@ -170,26 +174,28 @@ mod tests {
     }
 
     #[test]
-    fn nothing_is_left_out_while_there_is_room() {
-        assert_eq!(deliver(&|| Backlog::Room(2 << 20)).lost, 0);
+    fn nothing_is_left_out_while_there_is_room_or_the_sink_catches_up() {
+        for (arriving, most) in [(4 * SLICE_BYTES, 8 << 20), (SLICE_BYTES / 2, 1 << 20)] {
+            let bytes = Cell::new(0);
+            assert_eq!(
+                deliver(&|| Backlog::Queued { bytes: bytes.replace(bytes.get() + arriving), most }).lost,
+                0
+            );
+        }
         assert_eq!(deliver(&|| Backlog::Final).lost, 0);
     }
 
     #[test]
     fn a_sink_of_a_quarter_the_speed_gets_a_quarter_of_each_stretch() {
-        for last_room in [0, 400_000] {
-            let room = Cell::new(40_000 * 32usize);
-            let seen = deliver(&|| {
-                room.set(room.get().saturating_sub(4 * SLICE_BYTES));
-                if room.get() < last_room {
-                    Backlog::Final
-                } else {
-                    Backlog::Room(room.get())
-                }
+        for last in [usize::MAX, 900_000] {
+            let bytes = Cell::new(0);
+            let seen = deliver(&|| match bytes.replace(bytes.get() + 4 * SLICE_BYTES) {
+                bytes if bytes < last => Backlog::Queued { bytes, most: 40_000 * 32 },
+                _ => Backlog::Final,
             });
             for stretch in 0..8 {
                 let kept = seen.times.iter().filter(|&&time| time / 5000 == stretch).count();
-                assert!((1000..1600).contains(&kept), "{last_room} {stretch} {kept}");
+                assert!((1000..1600).contains(&kept), "{last} {stretch} {kept}");
             }
         }
     }

@@ -14,8 +14,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 const SMALLEST_BOUND: usize = 768 << 10;
 
 pub enum Backlog {
-    /// How many bytes of the last batch may still be waiting, if the queue is not to overflow.
-    Room(usize),
+    /// The bytes in the queue, and how many may wait there and in the last batch together.
+    Queued { bytes: usize, most: usize },
     /// No more records will come.
     Final,
 }
@@ -155,7 +155,7 @@ impl Queue {
         match state.have_targets_exited {
             true => Backlog::Final,
             // The rest is for what arrives before the next look.
-            false => Backlog::Room((state.bound / 4 * 3).saturating_sub(state.batch.records.len())),
+            false => Backlog::Queued { bytes: state.batch.records.len(), most: state.bound / 4 * 3 },
         }
     }
 

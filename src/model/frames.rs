@@ -210,8 +210,34 @@ impl Model {
     }
 
     pub(super) fn add_frame(&mut self, frame: Frame) -> FrameId {
+        if let Some(spare) = self.spare_frames.pop() {
+            self.frames[spare as usize] = frame;
+            return spare;
+        }
         self.frames.push(frame);
         self.frames.len() as FrameId - 1
+    }
+
+    /// Forgets the frames without a name that are not in use, if they are many. A stripped program
+    /// has one for each address that was ever hit.
+    pub fn forget_unnamed_frames(&mut self, is_used: &[bool]) {
+        const FEW: usize = 512;
+        let is_stale = |id: usize| !is_used[id] && self.frames[id].name == NO_NAME;
+        let stale: Vec<FrameId> =
+            (0..self.frames.len()).filter(|&id| is_stale(id)).map(|id| id as FrameId).collect();
+        // With detail, other frames and caches refer to these.
+        if stale.len() < self.spare_frames.len() + FEW || self.detail.lines || self.detail.inlines {
+            return;
+        }
+        for &id in &stale {
+            let Frame { dso, start, .. } = self.frames[id as usize];
+            let unnamed = &mut self.dsos[dso as usize].unnamed;
+            if unnamed.get(&start) == Some(&id) {
+                unnamed.remove(&start);
+            }
+        }
+        self.spare_frames = stale;
+        self.cache.clear();
     }
 
     pub(super) fn named_function(&mut self, place: &Place) -> Option<FrameId> {

@@ -75,6 +75,8 @@ pub struct Model {
     pub names: Interner<u8>,
     pub dsos: Vec<Dso>,
     pub frames: Vec<Frame>,
+    /// Frames that were forgotten, whose numbers are given out again.
+    spare_frames: Vec<FrameId>,
     /// Whether two frames may be one function of one path.
     pub has_twin_frames: bool,
     pub idle: idle::IdleClock,
@@ -113,6 +115,7 @@ impl Model {
             names: Interner::default(),
             dsos: Vec::new(),
             frames: Vec::new(),
+            spare_frames: Vec::new(),
             has_twin_frames: false,
             idle: idle::IdleClock::default(),
             detail: Detail::default(),

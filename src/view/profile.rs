@@ -157,13 +157,16 @@ impl Profile {
         }
         if self.counts.iter().any(|count| count.stale > MOST_STALE) {
             let (keys, counts) = (std::mem::take(&mut self.keys), std::mem::take(&mut self.counts));
-            let threads = std::mem::take(&mut self.threads);
+            let (threads, mut is_used) =
+                (std::mem::take(&mut self.threads), vec![false; self.model.frames.len()]);
             for (count, index) in counts.iter().zip(0..).filter(|(count, _)| count.stale <= MOST_STALE) {
                 let mut key = keys.get(index).to_vec();
                 key[0] = self.threads.intern(threads.get(key[0]));
+                key[HEAD..].iter().for_each(|&frame| is_used[frame as usize] = true);
                 self.keys.intern(&key);
                 self.counts.push(*count);
             }
+            self.model.forget_unnamed_frames(&is_used);
             self.last_entry.clear();
             self.current = None;
         }

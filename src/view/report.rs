@@ -47,7 +47,7 @@ pub fn report(profile: &Profile, layout: &Layout, out: &mut dyn Write) -> io::Re
         if model.idle.event == Some(event) {
             writeln!(out, "# Shares are of elapsed CPU time; [idle] is idle time that gave no samples.")?;
         }
-        let lines = table.lines(usize::MAX);
+        let lines = table.lines(usize::MAX, &mut Vec::new());
         writeln!(out, "#\n# {}\n#", lines[0])?;
         if table.rows.is_empty() {
             writeln!(out, "# No row passes --comms, --dsos and --percent-limit.")?;

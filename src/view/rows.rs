@@ -276,10 +276,15 @@ impl<'a> Table<'a> {
         }
     }
 
-    /// The line of titles and then one for each row. No column but the last is wider than `widest`.
-    pub fn lines(&self, widest: usize) -> Vec<String> {
+    /// The line of titles and then one for each row. No column but the last is wider than `widest`,
+    /// or narrower than in `widths`, which are left as they were used.
+    pub fn lines(&self, widest: usize, widths: &mut Vec<usize>) -> Vec<String> {
         let titles: Vec<String> = self.keys.iter().map(|&key| SORT_KEYS[key as usize].2.to_owned()).collect();
-        let mut widths: Vec<usize> = titles.iter().map(String::len).collect();
+        widths.resize(titles.len(), 0);
+        widths
+            .iter_mut()
+            .zip(&titles)
+            .for_each(|(width, title)| *width = title.len().max(widest.min(*width)));
         for row in &self.rows {
             widths
                 .iter_mut()
@@ -293,7 +298,7 @@ impl<'a> Table<'a> {
                     let _ = write!(line, "{share:>8}  ");
                 }
             }
-            for (index, (cell, &width)) in cells.iter().zip(&widths).enumerate() {
+            for (index, (cell, &width)) in cells.iter().zip(&*widths).enumerate() {
                 // A width beyond 16 bits would make the formatter panic.
                 let width = width.min(1000);
                 let _ = if index + 1 == cells.len() {

@@ -135,7 +135,7 @@ fn samples_count_the_same_in_bulk_as_one_by_one() {
 }
 
 #[test]
-fn the_names_of_processes_that_are_gone_are_forgotten() {
+fn names_and_addresses_of_processes_that_are_gone_are_forgotten() {
     let (mut profile, _) = clock_profile(field::IP | field::TID);
     for round in 0..30_000u32 {
         let (pid, name) = (1 + round % 300, format!("job-{round}"));
@@ -143,7 +143,7 @@ fn the_names_of_processes_that_are_gone_are_forgotten() {
             .other(&[], &Item::Comm { pid, tid: pid, name: name.as_bytes(), is_exec: true })
             .is_ok());
         assert!(profile
-            .sample(&[], &Sample { misc: misc::USER, pid, tid: pid, ..Sample::default() })
+            .sample(&[], &Sample { misc: misc::USER, ip: round.into(), pid, tid: pid, ..Sample::default() })
             .is_ok());
         if round % 100 == 0 {
             profile.decay();
@@ -153,7 +153,8 @@ fn the_names_of_processes_that_are_gone_are_forgotten() {
                     .parse()
                     .unwrap();
                 assert!(1 + number % 300 == entry.pid && number + 500 >= round, "{number} {round}");
-                assert!(entry.comm < 2000, "{} {round}", entry.comm);
+                assert_eq!(profile.model.frame(entry.frames[0]).start, number.into());
+                assert!(entry.comm < 2000 && entry.frames[0] < 2000, "{round}");
             }
         }
     }

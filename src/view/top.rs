@@ -62,6 +62,8 @@ pub struct Top {
     /// The chosen row, or how far a tree is scrolled.
     cursor: usize,
     chosen: Option<Vec<String>>,
+    /// Columns do not narrow again, since each change sends the whole table anew.
+    widths: Vec<usize>,
     /// The statuses that the header's rates lie between.
     statuses: [Option<Status>; 2],
 }
@@ -99,7 +101,7 @@ impl Top {
         for event in 0..events.len().max(1) {
             let table = Table::new(profile, event, &self.keys, false, &self.filter, most);
             lines.push(if events.len() > 1 { format!("\n{}:", events[event].name) } else { String::new() });
-            lines.append(&mut table.lines(usize::MAX));
+            lines.append(&mut table.lines(usize::MAX, &mut Vec::new()));
             if table.rows.is_empty() {
                 lines.push(self.why_empty(profile, event));
             }
@@ -127,14 +129,14 @@ impl Top {
                 let scrolled = self.cursor.saturating_sub(room - 1);
                 table.rows.drain(..scrolled);
                 highlighted = self.chosen.as_ref().map(|_| lines.len() + 1 + self.cursor - scrolled);
-                lines.append(&mut table.lines((columns / 5).max(15)));
+                lines.append(&mut table.lines((columns / 5).max(15), &mut self.widths));
                 if table.rows.is_empty() {
                     lines.push(self.why_empty(profile, self.event));
                 }
             }
             Page::Callers(cells) => {
                 table.rows.retain(|row| row.cells == *cells);
-                lines.append(&mut table.lines(columns / 5));
+                lines.append(&mut table.lines(columns / 5, &mut Vec::new()));
                 let mut tree = Vec::new();
                 match table.rows.pop() {
                     _ if !profile.model.has_stacks(self.event) => {
@@ -228,7 +230,7 @@ impl Top {
         match key {
             b's' => {
                 let next = SORTS.iter().position(|keys| **keys == self.keys).map_or(0, |current| current + 1);
-                self.keys = SORTS[next % SORTS.len()].to_vec();
+                (self.keys, self.widths) = (SORTS[next % SORTS.len()].to_vec(), Vec::new());
             }
             b'/' => (self.is_typing, self.filter.text) = (true, Vec::new()),
             0x1b if is_on_rows => self.filter.text.clear(),
