@@ -112,7 +112,11 @@ impl Queue {
     pub fn new(rings: Vec<(i32, Ring)>, fds: Vec<(Slot, EventFd)>, ring_bytes: usize, attr: &Attr) -> Queue {
         // Behind a shorter stack, a kernel thread's chain could pass for one.
         let stack_bytes = Some(attr.user_stack_bytes as usize).filter(|&bytes| bytes >= 2048).unwrap_or(0);
-        let bound = (3 * ring_bytes * rings.len()).max(SMALLEST_BOUND);
+        // With the batch in hand and the process records, all that waits can reach three times the bound.
+        let spare = crate::files::available_memory()
+            .map_or(usize::MAX, |memory| (memory / 6).try_into().unwrap_or(usize::MAX));
+        let all_rings = ring_bytes * rings.len();
+        let bound = all_rings.saturating_mul(3).max(SMALLEST_BOUND).min(spare).max(all_rings);
         Queue(Arc::new(Mutex::new(State {
             rings,
             fds,

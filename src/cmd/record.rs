@@ -8,7 +8,7 @@ use crate::capture::{Session, Stop};
 use crate::data::attr::field;
 use crate::message::Result;
 use crate::model::{Model, Sources};
-use crate::record::{Content, Destination, Output, Recorder};
+use crate::record::{Content, Destination, Output, Recorder, Spool};
 use crate::sys::process::{self, Streams};
 use crate::sys::{self, Watch, ENDIAN, MILLISECOND, SECOND};
 use crate::text::Decimal;
@@ -104,10 +104,10 @@ fn run(args: &Args) -> Result<u8> {
     }
     let stop = record(&mut session, &mut recorder)?;
     session.finish(&mut recorder)?;
-    recorder.end_round()?;
+    recorder.spool.end_round()?;
     recorder.finish()?;
 
-    if recorder.is_full {
+    if recorder.spool.is_full {
         note!(
             "stopped at {}",
             if safe_size.is_some() {
@@ -119,7 +119,7 @@ fn run(args: &Args) -> Result<u8> {
     }
     let (lost, seconds) =
         (recorder.model.lost(), Decimal { value: process::own_cpu_time(), unit: SECOND, decimals: 3 });
-    let Recorder { samples, output: Output { written, name, .. }, .. } = recorder;
+    let Spool { samples, output: Output { written, name, .. }, .. } = recorder.spool;
     note!("wrote {samples} samples, {lost} lost, {written} bytes to {name}, in {seconds} s of CPU");
     if lost != 0 {
         note!("samples came faster than they could be written; lower -F, or raise -m");
@@ -135,10 +135,10 @@ fn record(session: &mut Session, recorder: &mut Recorder) -> Result<Option<Stop>
     let is_link = output.is_ok_and(|output| output.file_type().is_fifo() || output.file_type().is_socket());
     let mut link = Watch::closing(if is_link { 1 } else { -1 });
     let mut next_flush = sys::now() + FLUSH_INTERVAL;
-    recorder.end_round()?;
+    recorder.spool.end_round()?;
     loop {
         let stop = session.stopped();
-        if stop.is_some() || recorder.is_full {
+        if stop.is_some() || recorder.spool.is_full {
             return Ok(stop);
         }
         session.wait(next_flush, &mut link);
@@ -151,6 +151,6 @@ fn record(session: &mut Session, recorder: &mut Recorder) -> Result<Option<Stop>
             next_flush = sys::now() + FLUSH_INTERVAL;
             session.report_status(recorder)?;
         }
-        recorder.end_round()?;
+        recorder.spool.end_round()?;
     }
 }

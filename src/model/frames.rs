@@ -39,7 +39,6 @@ pub struct Place {
 /// A recorder has nothing to say of an address without a name or bounds, so one frame, at this offset,
 /// stands for all of a file's.
 const BARE_ADDRESSES: u64 = u64::MAX;
-const CACHE_SLOTS: usize = if cfg!(feature = "pc") { 1 << 16 } else { 1 << 11 };
 
 /// ARM's helpers are at fixed offsets of the vectors page, by the kernel's ABI.
 const VECTORS_PAGE: Range<u64> = 0xffff_0000..0xffff_1000;
@@ -49,31 +48,6 @@ const KUSER_HELPERS: [(Range<u64>, &str); 4] = [
     (0xfc0..0xfe0, "__kuser_cmpxchg"),
     (0xfe0..0xffc, "__kuser_get_tls"),
 ];
-
-/// Recent addresses by address space, and their frames. Space zero marks an empty slot. What loses
-/// its slot moves to the one beside it.
-#[derive(Default)]
-pub struct Cache(Vec<(u64, u32, FrameId)>);
-
-impl Cache {
-    pub fn clear(&mut self) {
-        self.0.clear();
-    }
-
-    #[inline(always)]
-    fn get(&self, slot: usize, space: u32, address: u64) -> Option<FrameId> {
-        match self.0.get(slot) {
-            Some(&(known, known_space, frame)) if known == address && known_space == space => Some(frame),
-            _ => None,
-        }
-    }
-
-    #[inline(always)]
-    fn slot(space: u32, address: u64) -> usize {
-        ((address as u32 ^ space << 20).wrapping_mul(0x9e37_79b1) >> (32 - CACHE_SLOTS.trailing_zeros()))
-            as usize
-    }
-}
 
 impl Model {
     /// The names of the sample's thread and process at that time.
@@ -113,35 +87,18 @@ impl Model {
     pub fn frame_in(&mut self, pid: u32, context: &Context, mode: Mode, address: u64) -> FrameId {
         match self.cached_frame(context, mode, address) {
             Some(frame) => frame,
-            None => self.look_up_and_cache(pid, space_of(context, mode), mode, address),
+            None => self.look_up(pid, context.space_of(mode), mode, address),
         }
     }
 
     /// The same if it is at hand, which takes no call.
     #[inline(always)]
     pub fn cached_frame(&self, context: &Context, mode: Mode, address: u64) -> Option<FrameId> {
-        let space = space_of(context, mode);
-        let slot = Cache::slot(space, address);
-        match self.cache.get(slot, space, address) {
-            None => self.cache.get(slot ^ 1, space, address),
-            found => found,
-        }
+        self.cache.get(context.space_of(mode), address)
     }
 
     #[inline(never)]
-    fn look_up_and_cache(&mut self, pid: u32, space: u32, mode: Mode, address: u64) -> FrameId {
-        let (frame, slot) = (self.look_up(pid, mode, address), Cache::slot(space, address));
-        if self.cache.0.is_empty() {
-            self.cache.0 = vec![(0, 0, 0); CACHE_SLOTS];
-        }
-        let earlier = std::mem::replace(&mut self.cache.0[slot], (address, space, frame));
-        if earlier.1 != 0 && Cache::slot(earlier.1, earlier.0) == slot {
-            self.cache.0[slot ^ 1] = earlier;
-        }
-        frame
-    }
-
-    fn look_up(&mut self, pid: u32, mode: Mode, address: u64) -> FrameId {
+    fn look_up(&mut self, pid: u32, space: u32, mode: Mode, address: u64) -> FrameId {
         if mode == Mode::Kernel && self.is_live {
             self.load_running_kernel(address);
         }
@@ -149,6 +106,7 @@ impl Model {
         let frame = self.named_function(&place).unwrap_or_else(|| self.unnamed_function(&place));
         #[cfg(feature = "pc")]
         let frame = self.add_detail(frame, &place);
+        self.cache.put(space, address, frame);
         frame
     }
 
@@ -328,15 +286,6 @@ impl Model {
             self.tell(News::Function(frame));
         }
         frame
-    }
-}
-
-/// The modes' own numbers lie below those of the processes' spaces.
-#[inline(always)]
-fn space_of(context: &Context, mode: Mode) -> u32 {
-    match mode {
-        Mode::User => context.space,
-        _ => mode as u32,
     }
 }
 

@@ -1,6 +1,7 @@
 //! The profiled machine as its records describe it: processes and their maps over time. Here a
 //! sample becomes named frames.
 
+mod cache;
 mod dso;
 mod frames;
 mod gap;
@@ -98,7 +99,7 @@ pub struct Model {
     /// perf's table of build IDs, by path.
     build_ids: Map<u64, u32>,
     jits: Vec<jit::Jit>,
-    cache: frames::Cache,
+    cache: cache::Cache,
     unwinding: stack::Unwinding,
 }
 
@@ -131,7 +132,7 @@ impl Model {
             dso_by_key: Map::default(),
             build_ids: Map::default(),
             jits: Vec::new(),
-            cache: frames::Cache::default(),
+            cache: cache::Cache::default(),
             unwinding: stack::Unwinding::default(),
         };
         model.names.intern(b"");

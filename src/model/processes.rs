@@ -50,6 +50,17 @@ pub struct Context {
     pub space: u32,
 }
 
+impl Context {
+    /// The modes' own numbers lie below those of the processes' spaces.
+    #[inline(always)]
+    pub(super) fn space_of(&self, mode: Mode) -> u32 {
+        match mode {
+            Mode::User => self.space,
+            _ => mode as u32,
+        }
+    }
+}
+
 #[derive(Default)]
 pub struct Processes {
     comms: Interner<u8>,

@@ -2,6 +2,8 @@
 
 mod output;
 mod recorder;
+mod spool;
 
 pub use output::{Destination, Output};
 pub use recorder::{Content, Recorder};
+pub use spool::Spool;

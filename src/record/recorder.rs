@@ -1,24 +1,17 @@
 //! Passes records to the output, with each name before the first sample that needs it.
 
-use super::Output;
-use crate::arch::{Endian, Writer};
+use super::{Output, Spool};
+use crate::arch::Writer;
 use crate::data::attr::{field, flag, read_format, ATTR_SIZE};
 use crate::data::features::feature;
-use crate::data::record::{kind, misc, take_record, HEADER_SIZE, LARGEST_RECORD};
-use crate::data::{
-    to_little_endian, Attr, Decoder, Item, Mmap, Mode, Note, PlainSamples, Sample, Sink, CONTEXT_KERNEL,
-    CONTEXT_USER,
-};
+use crate::data::record::{kind, misc, HEADER_SIZE, LARGEST_RECORD};
+use crate::data::{Attr, Item, Mmap, Mode, Note, PlainSamples, Sample, Sink, CONTEXT_KERNEL, CONTEXT_USER};
 use crate::message::Result;
 use crate::model::{Context, Kind, Model, News, Stack};
 use crate::symbols::MOST_NAME_BYTES;
 use crate::sys::ENDIAN;
 use std::ops::Range;
 
-const FLUSH_BYTES: usize = 16 << 10;
-/// From this size on, one more write costs less than a copy.
-const UNBUFFERED_BYTES: usize = 8 << 10;
-const END_NOTE_BYTES: u64 = 32;
 const IDENTIFIED_SPACES: usize = 8;
 
 #[derive(Clone, Copy)]
@@ -26,24 +19,14 @@ pub struct Content {
     pub names: bool,
     /// Turn registers and stack copies into plain call chains.
     pub unwinds: bool,
-    /// See [`to_little_endian`].
+    /// See [`crate::data::to_little_endian`].
     pub swaps: bool,
 }
 
 pub struct Recorder {
     pub model: Model,
-    pub output: Output,
-    /// In the output or on the way there.
-    pub samples: u64,
-    /// The size limit is reached, and nothing more is taken.
-    pub is_full: bool,
+    pub spool: Spool,
     content: Content,
-    most_bytes: u64,
-    buffer: Vec<u8>,
-    /// The buffer is looked at when it grows beyond this.
-    mark: usize,
-    has_failed: bool,
-    swapper: Option<Decoder>,
     stack: Stack,
     /// Without names: the addresses around recent samples whose file is recorded, and their address
     /// space. The first is the kernel's, and processes share the rest by their spaces' low bits.
@@ -53,91 +36,17 @@ pub struct Recorder {
 impl Recorder {
     pub fn new(mut model: Model, output: Output, content: Content, most_bytes: u64) -> Recorder {
         model.news = Some(Vec::new());
-        let mut buffer = Vec::new();
-        Writer::new(&mut buffer, ENDIAN).stream_header();
         let (stack, identified) = Default::default();
-        Recorder {
-            model,
-            output,
-            samples: 0,
-            is_full: false,
-            content,
-            most_bytes,
-            buffer,
-            mark: 0,
-            has_failed: false,
-            swapper: content.swaps.then(|| Decoder::new(ENDIAN)),
-            stack,
-            identified,
-        }
-    }
-
-    fn out(&mut self) -> Writer<'_> {
-        Writer::new(&mut self.buffer, ENDIAN)
-    }
-
-    /// Sends all that is buffered.
-    pub fn end_round(&mut self) -> Result<()> {
-        let start = self.buffer.len();
-        self.out().finished_round();
-        self.commit(start)?;
-        self.flush()?;
-        self.output.sync().map_err(|error| self.output.explain(&error, self.samples))
+        Recorder { model, spool: Spool::new(output, most_bytes, content.swaps), content, stack, identified }
     }
 
     pub fn finish(&mut self) -> Result<()> {
-        let end = Note::End { samples: self.samples, lost: self.model.lost() };
-        self.out().note(&end);
-        self.flush()?;
-        self.output.sync().map_err(|error| self.output.explain(&error, self.samples))
-    }
-
-    /// Takes back what was added from `start` on, if it passes the size limit.
-    #[inline(never)]
-    fn commit(&mut self, start: usize) -> Result<()> {
-        self.is_full |= self.buffer.len() as u64 > self.room();
-        if self.is_full {
-            self.samples -= count_samples(&self.buffer[start..]);
-            self.buffer.truncate(start);
-        }
-        if self.buffer.len() >= FLUSH_BYTES {
-            self.flush()?;
-        }
-        self.mark = if self.is_full { 0 } else { self.room().min(FLUSH_BYTES as u64) as usize };
-        Ok(())
-    }
-
-    fn flush(&mut self) -> Result<()> {
-        let mut buffer = std::mem::take(&mut self.buffer);
-        let result = self.send(&buffer);
-        buffer.clear();
-        (self.buffer, self.mark) = (buffer, 0);
-        result
-    }
-
-    /// Writes the last of the records that `samples` counts.
-    fn send(&mut self, records: &[u8]) -> Result<()> {
-        if self.has_failed {
-            return Ok(());
-        }
-        let before = self.output.written;
-        // The board's own order is known when it is built, and most boards need none of this.
-        let swapper = self.swapper.as_mut().filter(|_| ENDIAN == Endian::Big);
-        let swapped = swapper.map(|decoder| to_little_endian(records, decoder));
-        self.output.write(swapped.as_deref().unwrap_or(records)).map_err(|error| {
-            self.has_failed = true;
-            let saved = count_samples(&records[..(self.output.written - before) as usize]);
-            self.output.explain(&error, self.samples - count_samples(records) + saved)
-        })
-    }
-
-    fn room(&self) -> u64 {
-        self.most_bytes.saturating_sub(self.output.written + END_NOTE_BYTES)
+        self.spool.finish(self.model.lost())
     }
 
     #[inline(never)]
     fn write_news(&mut self) {
-        let mut out = Writer::new(&mut self.buffer, ENDIAN);
+        let mut out = Writer::new(&mut self.spool.buffer, ENDIAN);
         let mut all = self.model.news.take().unwrap_or_default();
         for news in all.drain(..) {
             match news {
@@ -204,31 +113,12 @@ impl Recorder {
         }
     }
 
-    /// Takes as many samples of `size` bytes as the limit allows.
-    #[inline(never)]
-    fn copy_samples(&mut self, mut records: &[u8], size: usize) -> Result<()> {
-        let fits = !self.is_full && (self.buffer.len() + records.len()) as u64 <= self.room();
-        if fits && records.len() >= UNBUFFERED_BYTES {
-            self.flush()?;
-            self.samples += (records.len() / size) as u64;
-            return self.send(records);
-        }
-        while !records.is_empty() && !self.is_full {
-            let (start, room) = (self.buffer.len(), self.mark.saturating_sub(self.buffer.len()));
-            let (piece, rest) = records.split_at(records.len().min((room / size).max(1) * size));
-            self.buffer.extend_from_slice(piece);
-            (self.samples, records) = (self.samples + (piece.len() / size) as u64, rest);
-            self.commit(start)?;
-        }
-        Ok(())
-    }
-
     #[inline(never)]
     fn copy_samples_and_news(&mut self, records: &[u8], size: usize) -> Result<()> {
-        self.copy_samples(records, size)?;
-        let start = self.buffer.len();
+        self.spool.copy_samples(records, size)?;
+        let start = self.spool.buffer.len();
         self.write_news();
-        self.commit(start)
+        self.spool.commit(start)
     }
 
     /// Writes the sample with a chain of true frames in place of all that led to them.
@@ -241,7 +131,7 @@ impl Recorder {
         let addresses = &self.stack.addresses[..self.stack.addresses.len().min(room)];
         let (kernel, user) = addresses.split_at(self.stack.kernel_depth.min(addresses.len()));
         let cut = self.stack.cut.map_or(0, |cut| u16::from(cut.code()) << misc::CUT_SHIFT);
-        let mut out = Writer::new(&mut self.buffer, ENDIAN);
+        let mut out = Writer::new(&mut self.spool.buffer, ENDIAN);
         let start = out.begin_record(kind::SAMPLE, sample.misc & !misc::CUT_MASK | cut);
         out.bytes(&record[HEADER_SIZE..sample.chain_offset]);
         out.u64((addresses.len() + usize::from(!kernel.is_empty()) + usize::from(!user.is_empty())) as u64);
@@ -290,7 +180,7 @@ fn identified_slot(context: &Context, mode: Mode) -> (usize, u32) {
 
 impl Sink for Recorder {
     fn sample(&mut self, record: &[u8], sample: &Sample) -> Result<()> {
-        let start = self.buffer.len();
+        let start = self.spool.buffer.len();
         if self.content.unwinds {
             self.write_unwound(record, sample);
         } else {
@@ -302,13 +192,9 @@ impl Sink for Recorder {
             if self.has_news() {
                 self.write_news();
             }
-            self.buffer.extend_from_slice(record);
+            self.spool.buffer.extend_from_slice(record);
         }
-        self.samples += 1;
-        if self.buffer.len() > self.mark {
-            return self.commit(start);
-        }
-        Ok(())
+        self.spool.commit_sample(start)
     }
 
     #[cfg_attr(board_build, optimize(speed))]
@@ -336,19 +222,19 @@ impl Sink for Recorder {
                 });
             }
         }
-        self.copy_samples(&all[copied..], size)
+        self.spool.copy_samples(&all[copied..], size)
     }
 
     fn other(&mut self, record: &[u8], item: &Item) -> Result<()> {
-        let start = self.buffer.len();
+        let start = self.spool.buffer.len();
         self.identified = Default::default();
         match *item {
             Item::Mmap(map) => {
                 let generation = self.model.map(&map).into();
                 let trailer_size = self.model.events[0].attr.trailer().len();
                 let trailer = &record[record.len().saturating_sub(trailer_size)..];
-                self.out().mmap(&Mmap { generation, ..map }, trailer);
-                return self.commit(start);
+                self.spool.out().mmap(&Mmap { generation, ..map }, trailer);
+                return self.spool.commit(start);
             }
             Item::Event(attr) => {
                 // perf 6.1 may not know how the counter was read.
@@ -364,42 +250,37 @@ impl Sink for Recorder {
                     written.flags &= !flag::EXCLUDE_CALLCHAIN_USER;
                     (written.user_registers, written.user_stack_bytes) = (0, 0);
                 }
-                self.out()
+                self.spool
+                    .out()
                     .bytes(&record[..HEADER_SIZE])
                     .bytes(&written.encode(ENDIAN))
                     .bytes(&record[HEADER_SIZE + ATTR_SIZE..]);
             }
             Item::Feature(feature::TRACING_DATA, payload) => {
-                self.out().tracing_data(payload);
-                self.commit(start)?;
+                self.spool.out().tracing_data(payload);
+                self.spool.commit(start)?;
                 // `count_samples` cannot step over a payload, so no sample may share the buffer with it.
-                return self.flush();
+                return self.spool.flush();
             }
             // The unwound chains are only in the output; this model gets what the kernel gave.
             Item::Note(Note::Facts(text)) if self.content.unwinds => {
-                self.out().note(&Note::Facts(
+                self.spool.out().note(&Note::Facts(
                     &[text, crate::data::fact::UNWOUND.as_bytes(), b"=on the board\n"].concat(),
                 ));
             }
-            _ => self.buffer.extend_from_slice(record),
+            _ => self.spool.buffer.extend_from_slice(record),
         }
-        if !self.is_full {
+        if !self.spool.is_full {
             self.model.apply(item);
         }
         if self.model.processes.has_stale_comms() {
             self.model.processes.renumber_comms(&mut []);
         }
-        self.commit(start)
+        self.spool.commit(start)
     }
 
     fn begin_batch(&mut self) {
         self.model.refresh();
         self.identified = Default::default();
     }
-}
-
-fn count_samples(mut records: &[u8]) -> u64 {
-    std::iter::from_fn(|| take_record(&mut records, ENDIAN))
-        .filter(|(header, _)| header.kind == kind::SAMPLE)
-        .count() as u64
 }

@@ -1,0 +1,48 @@
+//! Recent addresses by address space, and their frames.
+
+use super::FrameId;
+
+const SLOTS: usize = if cfg!(feature = "pc") { 1 << 16 } else { 1 << 11 };
+
+/// Space zero marks an empty slot. What loses its slot moves to the one beside it.
+#[derive(Default)]
+pub struct Cache(Vec<(u64, u32, FrameId)>);
+
+#[inline(always)]
+fn slot_of(space: u32, address: u64) -> usize {
+    ((address as u32 ^ space << 20).wrapping_mul(0x9e37_79b1) >> (32 - SLOTS.trailing_zeros())) as usize
+}
+
+impl Cache {
+    pub fn clear(&mut self) {
+        self.0.clear();
+    }
+
+    #[inline(always)]
+    pub fn get(&self, space: u32, address: u64) -> Option<FrameId> {
+        let slot = slot_of(space, address);
+        match self.at(slot, space, address) {
+            None => self.at(slot ^ 1, space, address),
+            found => found,
+        }
+    }
+
+    #[inline(always)]
+    fn at(&self, slot: usize, space: u32, address: u64) -> Option<FrameId> {
+        match self.0.get(slot) {
+            Some(&(known, known_space, frame)) if known == address && known_space == space => Some(frame),
+            _ => None,
+        }
+    }
+
+    pub fn put(&mut self, space: u32, address: u64, frame: FrameId) {
+        if self.0.is_empty() {
+            self.0 = vec![(0, 0, 0); SLOTS];
+        }
+        let slot = slot_of(space, address);
+        let earlier = std::mem::replace(&mut self.0[slot], (address, space, frame));
+        if earlier.1 != 0 && slot_of(earlier.1, earlier.0) == slot {
+            self.0[slot ^ 1] = earlier;
+        }
+    }
+}
