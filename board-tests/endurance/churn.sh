@@ -7,16 +7,17 @@ churn_through() {
 	start_board slow
 	cc_clang churn "$HERE/programs/churn.c"
 	board -n 'echo 1000 >/proc/sys/kernel/pid_max'
-	flatness_table "$1 Anonymous memory after 10,000, 55,000 and 100,000."
+	flatness_table "$1 Anonymous memory after 30,000, and 50,000 and 100,000 later."
 	start_profiler top 'top -a'
 	start_profiler top-g 'top -ag'
 	start_profiler record 'record -a -o -'
 	start_profiler record-g 'record -ag -o -'
-	board -n "sleep 2 && ./churn 0 10000 ${2-}"
+	# top holds the rows of five refreshes, which these fill.
+	board -n "sleep 2 && ./churn 0 30000 ${2-}"
 	note_memory early top top-g record record-g
-	board -n "./churn 10000 55000 ${2-}"
+	board -n "./churn 30000 80000 ${2-}"
 	note_memory middle top top-g record record-g
-	board -n "./churn 55000 100000 ${2-}"
+	board -n "./churn 80000 130000 ${2-}"
 	note_memory late top top-g record record-g
 	flatness_rows 1000 top top-g record record-g
 }

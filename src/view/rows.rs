@@ -101,7 +101,7 @@ impl Functions {
 }
 
 /// Where a row stands in an entry's stack: the entry, and its innermost and outermost place there.
-pub type Member = (u32, u32, u32);
+pub type Member = (u32, u16, u16);
 
 #[derive(Default)]
 pub struct Row {
@@ -203,7 +203,9 @@ impl<'a> Table<'a> {
                 continue;
             }
             self.total = self.total.saturating_add(entry.count.weight);
-            for place in 0..if self.shows_children { entry.frames.len() as u32 } else { 1 } {
+            for place in
+                0..if self.shows_children { entry.frames.len().min(u16::MAX.into()) as u16 } else { 1 }
+            {
                 let frame = entry.frames[place as usize];
                 if !takes_all && !filter.takes(model, entry.comm, model.frame(frame).dso) {
                     continue;

@@ -1,6 +1,6 @@
 //! The call tree under a row, drawn as perf draws it.
 
-use super::rows::{by_falling, Row, Table};
+use super::rows::{by_falling, Member, Row, Table};
 use crate::hash::Interner;
 use crate::model::FrameId;
 use crate::text::percent;
@@ -35,14 +35,14 @@ struct Branch {
 
 impl Table<'_> {
     pub fn tree(&mut self, row: &Row, order: Order, indent: &str, lines: &mut Vec<String>) {
-        let start = |&(entry, innermost, outermost): &(u32, u32, u32)| {
+        let start = |&(entry, innermost, outermost): &Member| {
             let stack = self.profile.entry(entry);
             let root = stack.frames.len() as u32 - u32::from(stack.cut.is_none());
             // As in perf, a leaf shows how it was reached, and a caller what it led to.
             let place = match order {
-                Order::Callee => innermost,
+                Order::Callee => innermost.into(),
                 Order::Caller if innermost == 0 => root,
-                Order::Caller => outermost,
+                Order::Caller => outermost.into(),
             };
             Path { entry, place: Some(place) }
         };

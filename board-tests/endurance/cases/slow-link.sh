@@ -61,7 +61,7 @@ rate=$(($(wc -c <gentle.data) / SHORT_SECONDS))
 row '`-F 99`: bytes a second' $rate "Under $BYTES_A_SECOND" "$(verdict "$rate < $BYTES_A_SECOND")"
 ending_rows '`-F 99`' '`--duration`'
 
-# These two overlap, since each may take minutes to end. The first stops sampling before the timed work.
+# These two overlap. The first stops sampling before the timed work.
 start_recorder stopped $BYTES_A_SECOND $SHORT_SECONDS '-F 4000'
 start_recorder long $BYTES_A_SECOND 0 "-F 4000 --duration $LONG_SECONDS"
 board -n "sleep $((SHORT_SECONDS + 5)); kill \$(pidof split)"
