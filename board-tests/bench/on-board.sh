@@ -6,21 +6,29 @@ run() {
 	name=$1
 	shift
 	result=$(measure "$@" 2>log)
-	echo "$name $result lost=$(sed -n 's/.* samples, \([0-9]*\) lost.*/\1/p' log)"
+	counts=$(sed -n -e 's/.*wrote \([0-9]*\) samples, \([0-9]*\) lost.*/samples=\1 lost=\2/p' \
+		-e 's/.*samples \([0-9]*\)  lost \([0-9]*\)$/samples=\1 lost=\2/p' log ${MEASURE_COPY:+"$MEASURE_COPY"} | tail -n 1)
+	echo "$name $result $counts"
+}
+
+# hot_rows TOOL: the samples of the load's hottest functions in eprof's recording.
+hot_rows() {
+	rows=$($1 report --stdio -n --no-children -g none --sort sym -i eprof.data 2>/dev/null |
+		sed -n -E 's/^ *[0-9.]+% +([0-9]+) +\[.\] (sixty|thirty|ten|vfs_read|vfs_write)( .*)?$/\2:\1/p' | sort | tr '\n' ,)
+	echo "$1-rows status=0 rows=$rows"
 }
 
 split &
 dd if=/dev/zero of=/dev/null bs=1 &
 run floor 0 '' floor 4000 10
 run perf-top 10 vfs_ perf top --stdio -F 4000
-run eprof-top 10 vfs_ eprof top --stdio -F 4000
+(export MEASURE_COPY=screens && run eprof-top 10 vfs_ eprof top --stdio -F 4000)
 run perf-record 10 '' perf record -a -F 4000 -o -
 run eprof-record 10 '' eprof record -a -F 4000 -o -
 run eprof-bare 10 '' eprof record -a -F 4000 --no-symbols -o -
 # 35,000 samples each. At 4,000 a second the unwinding would take more than eprof's share of the CPU.
 perf record -ag -F 4000 -o perf.data sleep 8.75 2>/dev/null
 run eprof-stacks 0 '' eprof record -ag -F 1000 -m 1024 -o eprof.data --duration 35
-eprof top --stdio -F 4000 --duration 10 2>/dev/null | sed -n 's/.* lost \([0-9]*\)$/eprof-screens status=0 lost=\1/p' | tail -n 1
 # shellcheck disable=SC2046 # a list
 kill $(pidof split dd)
 
@@ -30,5 +38,7 @@ run perf-report 0 '' perf report --stdio --no-children -g none -i perf.data
 run eprof-report 0 '' eprof report --no-children -g none -i eprof.data
 run perf-trees 0 '' perf report --stdio -i eprof.data
 run eprof-trees 0 '' eprof report -i eprof.data
+hot_rows perf
+hot_rows eprof
 run alone 0 '' split 5000
 run with-stacks 0 '' eprof record -g -o - split 5000

@@ -1,6 +1,5 @@
 # Turns the lines of on-board.sh or on-pc.sh into a table of eprof against perf.
 { for (i = 2; i <= NF; i++) if (split($i, pair, "=") == 2) value[$1, pair[1]] = pair[2] }
-value[$1, "lost"] + 0 > 0 { print $1 " lost " value[$1, "lost"] " samples"; failed = 1 }
 $1 ~ /^eprof|^with|^perf-(report|trees|pc)/ && value[$1, "status"] != "0" { print $1 " failed"; failed = 1 }
 
 function row(title, perf, eprof, key, goal,    ratio) {
@@ -9,12 +8,25 @@ function row(title, perf, eprof, key, goal,    ratio) {
 		(ratio > 0 && ratio <= goal ? "yes" : "no")
 }
 
+function check(holds, complaint) {
+	if (!holds) {
+		print complaint
+		failed = 1
+	}
+}
+
+function complete(name, fewest) {
+	check(value[name, "lost"] == "0" && value[name, "samples"] >= fewest, \
+		name " took " value[name, "samples"] " samples of at least " fewest ", and lost " value[name, "lost"])
+}
+
 END {
 	print "| Work | perf | eprof | Ratio | Goal | Met |\n|---|--:|--:|--:|--:|---|"
 	if (("recording", "samples") in value) {
 		row("`report --no-children -g none`: ms", "perf-pc", "eprof-pc", "wall_ms", 1 / 3)
 		row("`report` with callers and trees: ms", "perf-pc-trees", "eprof-pc-trees", "wall_ms", 1 / 3)
 		printf "\nThe recording has %d samples.\n", value["recording", "samples"]
+		check(value["recording", "samples"] >= 1000000, "That is under a million.")
 		exit failed
 	}
 	row("`top`: first kernel name, ms", "perf-top", "eprof-top", "first_ms", 1 / 5)
@@ -32,5 +44,13 @@ END {
 	printf "\nThe floor: %d ms of CPU, %d KiB, %d bytes.\n", value["floor", "cpu_ms"], value["floor", "rss_kib"], value["floor", "bytes"]
 	printf "`record -g` slows `split` by %.1f%% (%d ms, from %d).\n", \
 		100 * (value["with-stacks", "wall_ms"] / value["alone", "wall_ms"] - 1), value["with-stacks", "wall_ms"], value["alone", "wall_ms"]
+	# top leaves out its own samples until its first screen.
+	complete("eprof-top", 38500)
+	complete("eprof-record", 39500)
+	complete("eprof-bare", 39500)
+	complete("eprof-stacks", 34900)
+	complete("with-stacks", 2000)
+	check(split(value["eprof-rows", "rows"], rows, ":") == 6 && value["eprof-rows", "rows"] == value["perf-rows", "rows"], \
+		"eprof counts " value["eprof-rows", "rows"] " where perf counts " value["perf-rows", "rows"])
 	exit failed
 }

@@ -11,7 +11,7 @@ growth_table() {
 }
 
 # growth_row 'COMMAND' SIZE NAME [FLAGS]: measures `eprof COMMAND FLAGS`, whose output must hold NAME,
-# and judges it against the last row of that command. The output is left in the file `output`.
+# and judges it against the last two rows of that command. The output is left in the file `output`.
 growth_row() {
 	board -n "MEASURE_COPY=output measure 0 '$3' eprof $1 ${4-} -F $GROWTH_HZ --duration $GROWTH_SECONDS 2>log" >measured
 	get output
@@ -22,16 +22,21 @@ growth_row() {
 	first=$(figure measured first_ms) cpu=$(figure measured cpu_ms) peak=$(figure measured rss_kib)
 
 	is_linear=-
-	if [ -e "last $1" ]; then
-		read -r last_size last_first last_cpu last_peak <"last $1"
-		# A tenth more, since sorting is not quite linear.
-		bound="$2 * 11 / (10 * $last_size)"
-		is_linear=$(verdict "$first <= $last_first * $bound && $cpu <= $last_cpu * $bound && $peak <= $last_peak * $bound")
-	fi
-	echo "$2 $first $cpu $peak" >"last $1"
+	echo "$2 $cpu $peak" >>"sizes $1"
+	[ "$(wc -l <"sizes $1")" -lt 3 ] || is_linear=$(whether grows_linearly "sizes $1")
 
 	# The time that eprof itself runs gives no samples with -p, nor before the first screen of top.
-	sampled_ms=$((GROWTH_SECONDS * 1000 - (cpu < GROWTH_SECONDS * 500 ? cpu : GROWTH_SECONDS * 500)))
+	case $1 in 'record -a'*) unsampled_ms=0 ;; *) unsampled_ms=$cpu ;; esac
 	row "\`$1\`" "$2" "$first" "$cpu" "$peak" "$samples" "$lost" "$is_linear" \
-		"$(verdict "$lost == 0 && $samples >= $sampled_ms * $GROWTH_HZ / 1000 * 9 / 10")"
+		"$(verdict "$lost == 0 && $samples >= ($GROWTH_SECONDS * 1000 - $unsampled_ms) * $GROWTH_HZ / 1000 * 97 / 100")"
+}
+
+# grows_linearly FILE: of its three lines of size, CPU and memory, the second step costs no more for
+# each item than the first. A quarter more, and 256 KiB, are for tables that double.
+grows_linearly() {
+	awk '{ size[NR] = $1; cost[NR, 0] = $2; cost[NR, 1] = $3 }
+		END {
+			scale = 1.25 * (size[3] - size[2]) / (size[2] - size[1])
+			for (k = 0; k < 2; k++) if (cost[3, k] - cost[2, k] > scale * (cost[2, k] - cost[1, k]) + 256 * k) exit 1
+		}' "$1"
 }

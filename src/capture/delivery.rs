@@ -1,14 +1,17 @@
-//! Hands records to the sink, and leaves samples out evenly when the sink cannot keep up.
+//! Hands records to the sink, and thins the samples out when the sink cannot keep up.
 
 use super::queue::Backlog;
 use crate::arch::Writer;
 use crate::data::record::{kind, take_record};
-use crate::data::{Decoder, Item, PlainLayout, Sink};
+use crate::data::{Decoder, Item, Note, PlainLayout, Sink};
 use crate::message::Result;
-use crate::sys::ENDIAN;
+use crate::sys::{ENDIAN, SECOND};
 
 /// A late batch goes out in slices of this size, which take a serial line under a second.
 const SLICE_BYTES: usize = 8 << 10;
+const MOST_EVERY: usize = 1 << 12;
+/// Once samples are being thinned, what waits at the end is thinned to fit this time.
+const ENDING: u64 = 4 * SECOND;
 
 pub struct Delivery {
     pub decoder: Decoder,
@@ -18,8 +21,16 @@ pub struct Delivery {
     pub is_stale: bool,
     /// The sum of the kernel's `LOST` records.
     pub lost_in_kernel: u64,
-    /// The bytes that were lately left out after each slice.
-    usual_excess: usize,
+    /// One sample in this many is kept.
+    every: usize,
+    /// Which one, so that spans with few samples do not all lose theirs.
+    phase: usize,
+    /// Since the sink last kept up.
+    has_thinned: bool,
+    slice_time: u64,
+    /// When a sink that is behind should be done.
+    end: Option<u64>,
+    has_asked_patience: bool,
 }
 
 impl Delivery {
@@ -30,50 +41,80 @@ impl Delivery {
             trailer,
             is_stale: false,
             lost_in_kernel: 0,
-            usual_excess: 0,
+            every: 1,
+            phase: 0,
+            has_thinned: false,
+            slice_time: 0,
+            end: None,
+            has_asked_patience: false,
         }
+    }
+
+    pub fn is_thinning(&self) -> bool {
+        self.every > 1
     }
 
     /// For a sink that has kept up.
     pub fn promptly(&mut self, records: &[u8], sink: &mut dyn Sink) -> Result<()> {
-        self.usual_excess = 0;
+        self.has_thinned = false;
         self.all(records, sink)
     }
 
     /// For one that is behind. Were the queue left to overflow, all of one long stretch would be lost,
-    /// and with it whole processes. So after each slice the oldest samples make room for the newest.
+    /// and with it whole processes. So it keeps one sample in so many that the backlog does not grow.
     pub fn thinly(
         &mut self,
         mut records: &[u8],
         backlog: &dyn Fn() -> Backlog,
         sink: &mut dyn Sink,
     ) -> Result<()> {
-        let mut queued = 0;
+        let mut before = backlog();
         while !records.is_empty() {
-            let slice = take_bytes(&mut records, SLICE_BYTES);
-            self.all(slice, sink)?;
-            let excess = match backlog() {
-                Backlog::Queued { bytes, most } => {
-                    let arrived = bytes.saturating_sub(std::mem::replace(&mut queued, bytes));
-                    // A sink that only paused, as for symbols, is catching up.
-                    let behind = if arrived > slice.len() { arrived } else { 0 };
-                    let excess = (records.len() + bytes).saturating_sub(most).min(behind);
-                    self.usual_excess = (7 * self.usual_excess + excess) / 8;
-                    excess
-                }
-                // The last seconds must not outweigh the rest, nor take minutes to write.
-                Backlog::Final => self.usual_excess,
-            };
-            let (mut skipped, mut lost) = (take_bytes(&mut records, excess), 0);
-            while let Some((header, record)) = take_record(&mut skipped, ENDIAN) {
-                match header.kind {
-                    kind::SAMPLE => lost += 1,
-                    _ => self.all(record, sink)?,
-                }
+            let span = take_bytes(&mut records, SLICE_BYTES.saturating_mul(self.every));
+            self.slice_of(span, sink)?;
+            let now = backlog();
+            let every = self.choose_every(records.len() + now.bytes, &before, &now).min(MOST_EVERY);
+            if std::mem::replace(&mut self.every, every) != every {
+                self.made(sink, &|out| out.note(&Note::Thinning(every as u32)))?;
             }
-            self.lose(lost, sink)?;
+            (self.has_thinned, before) = (self.has_thinned || every > 1, now);
         }
         Ok(())
+    }
+
+    fn choose_every(&mut self, waiting: usize, before: &Backlog, now: &Backlog) -> usize {
+        // The sink writes only every other slice or so.
+        self.slice_time = (3 * self.slice_time + now.time.saturating_sub(before.time)) / 4;
+        if !now.is_final {
+            // A sink that only paused, as for symbols, is catching up.
+            let arrived = Some(now.bytes.saturating_sub(before.bytes)).filter(|&bytes| bytes > SLICE_BYTES);
+            return 1 + waiting.saturating_sub(now.most).min(arrived.unwrap_or(0)).div_ceil(SLICE_BYTES);
+        }
+        let needed = (waiting / SLICE_BYTES) as u64 * self.slice_time;
+        let time_left = self.end.get_or_insert(now.time + ENDING).saturating_sub(now.time);
+        if self.has_thinned {
+            return 1 + (needed / time_left.max(self.slice_time).max(1)) as usize;
+        }
+        if time_left == 0 && needed > ENDING && !std::mem::replace(&mut self.has_asked_patience, true) {
+            note!("{} KiB of samples are still to be written; two signals give them up", waiting >> 10);
+        }
+        1
+    }
+
+    fn slice_of(&mut self, mut span: &[u8], sink: &mut dyn Sink) -> Result<()> {
+        if self.every == 1 {
+            return self.all(span, sink);
+        }
+        let (mut seen, mut lost) = (0, 0);
+        while let Some((header, record)) = take_record(&mut span, ENDIAN) {
+            seen += usize::from(header.kind == kind::SAMPLE);
+            match header.kind == kind::SAMPLE && (self.phase + seen) % self.every != 0 {
+                true => lost += 1,
+                false => self.all(record, sink)?,
+            }
+        }
+        self.phase = (self.phase + seen) % MOST_EVERY;
+        self.lose(lost, sink)
     }
 
     pub fn lose(&mut self, samples: u64, sink: &mut dyn Sink) -> Result<()> {
@@ -131,72 +172,63 @@ fn take_bytes<'a>(records: &mut &'a [u8], wanted: usize) -> &'a [u8] {
 mod tests {
     use super::*;
     use crate::data::attr::field;
-    use crate::data::{Attr, Sample};
+    use crate::data::Attr;
+    use crate::model::{Model, Sources};
+    use crate::view::{Profile, ThreadKeys};
     use std::cell::Cell;
 
-    #[derive(Default)]
-    struct Seen {
-        times: Vec<u64>,
-        names: usize,
-        lost: u64,
-    }
-
-    impl Sink for Seen {
-        fn sample(&mut self, _: &[u8], sample: &Sample) -> Result<()> {
-            self.times.push(sample.time);
-            Ok(())
-        }
-
-        fn other(&mut self, _: &[u8], item: &Item) -> Result<()> {
-            self.names += usize::from(matches!(item, Item::Comm { .. }));
-            self.lost += if let Item::Lost(count) = item { *count } else { 0 };
-            Ok(())
-        }
-    }
-
-    /// 40,000 samples of 32 bytes, with a name before each hundredth.
-    fn deliver(backlog: &dyn Fn() -> Backlog) -> Seen {
-        let attr = Attr { sample_type: field::IP | field::TID | field::TIME, ..Attr::default() };
+    /// Eight processes of 5,000 samples each, one after another, into a sink that takes a quarter of a
+    /// second for a slice. Returns the samples lost and the slices taken.
+    fn deliver(arriving: usize, most: usize, final_look: usize) -> (u64, usize) {
+        let attr = Attr { sample_type: field::IP | field::TID | field::TIME, period: 1, ..Attr::default() };
         let mut records = Vec::new();
         let mut out = Writer::new(&mut records, ENDIAN);
         out.event(&attr, &[]);
         for time in 0..40_000 {
-            if time % 100 == 0 {
-                out.comm(1, 1, b"name", false, &[]);
+            let pid = 1 + time / 5000;
+            if time % 5000 == 0 {
+                out.comm(pid, pid, format!("{pid}").as_bytes(), true, &[]);
             }
-            let start = out.begin_record(kind::SAMPLE, 1);
-            out.u64(0).u64(0).u64(time).end_record(start, &[]);
+            let start = out.begin_record(kind::SAMPLE, 2);
+            out.u64(0).u32(pid).u32(pid).u64(time.into()).end_record(start, &[]);
         }
-        let mut seen = Seen::default();
-        assert!(Delivery::new(PlainLayout::of(&attr), &[]).thinly(&records, backlog, &mut seen).is_ok());
-        assert_eq!((seen.times.len() as u64 + seen.lost, seen.names), (40_000, 400));
-        seen
+        let looks = Cell::new(0);
+        let backlog = || {
+            let look = looks.replace(looks.get() + 1);
+            Backlog {
+                bytes: look.min(final_look) * arriving,
+                most,
+                is_final: look >= final_look,
+                time: look as u64 * SECOND / 4,
+            }
+        };
+        let mut profile = Profile::new(Model::new(Sources::default(), ENDIAN, false), ThreadKeys::default());
+        assert!(Delivery::new(PlainLayout::of(&attr), &[]).thinly(&records, &backlog, &mut profile).is_ok());
+
+        assert_eq!((profile.samples[0] + profile.model.lost(), profile.entry_count()), (40_000, 8));
+        for (index, entry) in profile.entries(0) {
+            assert_eq!(profile.model.processes.comm(entry.comm), [b'1' + index as u8]);
+            assert!(entry.count.weight.abs_diff(5000) < 50, "{index} {}", entry.count.weight);
+            assert_eq!(entry.count.weight, entry.count.samples + u64::from(entry.count.unseen));
+        }
+        (profile.model.lost(), looks.get())
     }
 
     #[test]
     fn nothing_is_left_out_while_there_is_room_or_the_sink_catches_up() {
-        for (arriving, most) in [(4 * SLICE_BYTES, 8 << 20), (SLICE_BYTES / 2, 1 << 20)] {
-            let bytes = Cell::new(0);
-            assert_eq!(
-                deliver(&|| Backlog::Queued { bytes: bytes.replace(bytes.get() + arriving), most }).lost,
-                0
-            );
-        }
-        assert_eq!(deliver(&|| Backlog::Final).lost, 0);
+        assert_eq!(deliver(4 * SLICE_BYTES, 8 << 20, usize::MAX).0, 0);
+        assert_eq!(deliver(SLICE_BYTES / 2, 1 << 20, usize::MAX).0, 0);
+        assert_eq!(deliver(4 * SLICE_BYTES, 8 << 20, 10).0, 0);
     }
 
     #[test]
-    fn a_sink_of_a_quarter_the_speed_gets_a_quarter_of_each_stretch() {
-        for last in [usize::MAX, 900_000] {
-            let bytes = Cell::new(0);
-            let seen = deliver(&|| match bytes.replace(bytes.get() + 4 * SLICE_BYTES) {
-                bytes if bytes < last => Backlog::Queued { bytes, most: 40_000 * 32 },
-                _ => Backlog::Final,
-            });
-            for stretch in 0..8 {
-                let kept = seen.times.iter().filter(|&&time| time / 5000 == stretch).count();
-                assert!((1000..1600).contains(&kept), "{last} {stretch} {kept}");
-            }
-        }
+    fn behind_a_slow_sink_each_process_keeps_its_share() {
+        assert!((28_000..32_000).contains(&deliver(4 * SLICE_BYTES, 40_000 * 32, usize::MAX).0));
+        assert!((1000..28_000).contains(&deliver(4 * SLICE_BYTES, 3 << 20, usize::MAX).0));
+    }
+
+    #[test]
+    fn the_end_of_a_thinned_run_does_not_take_long() {
+        assert!(deliver(4 * SLICE_BYTES, 40_000 * 32, 10).1 <= 10 + 17);
     }
 }

@@ -11,13 +11,16 @@ use crate::sys::perf::{Control, EventFd, Slot};
 use crate::sys::{self, signals, Ring, Watch, ENDIAN};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-const SMALLEST_BOUND: usize = 768 << 10;
+const SMALLEST_BOUND: usize = 1536 << 10;
 
-pub enum Backlog {
-    /// The bytes in the queue, and how many may wait there and in the last batch together.
-    Queued { bytes: usize, most: usize },
+pub struct Backlog {
+    /// In the queue.
+    pub bytes: usize,
+    /// How many may wait there and in the last batch together.
+    pub most: usize,
     /// No more records will come.
-    Final,
+    pub is_final: bool,
+    pub time: u64,
 }
 
 /// What the rings held since the last batch.
@@ -112,11 +115,11 @@ impl Queue {
     pub fn new(rings: Vec<(i32, Ring)>, fds: Vec<(Slot, EventFd)>, ring_bytes: usize, attr: &Attr) -> Queue {
         // Behind a shorter stack, a kernel thread's chain could pass for one.
         let stack_bytes = Some(attr.user_stack_bytes as usize).filter(|&bytes| bytes >= 2048).unwrap_or(0);
-        // With the batch in hand and the process records, all that waits can reach three times the bound.
+        // With the batch in hand and the process records, all that waits can reach four times the bound.
         let spare = crate::files::available_memory()
-            .map_or(usize::MAX, |memory| (memory / 6).try_into().unwrap_or(usize::MAX));
+            .map_or(usize::MAX, |memory| (memory / 8).try_into().unwrap_or(usize::MAX));
         let all_rings = ring_bytes * rings.len();
-        let bound = all_rings.saturating_mul(3).max(SMALLEST_BOUND).min(spare).max(all_rings);
+        let bound = all_rings.saturating_mul(6).max(SMALLEST_BOUND).min(spare).max(all_rings);
         Queue(Arc::new(Mutex::new(State {
             rings,
             fds,
@@ -156,11 +159,9 @@ impl Queue {
 
     pub fn backlog(&self) -> Backlog {
         let state = self.state();
-        match state.have_targets_exited {
-            true => Backlog::Final,
-            // The rest is for what arrives before the next look.
-            false => Backlog::Queued { bytes: state.batch.records.len(), most: state.bound / 4 * 3 },
-        }
+        // The rest of the bound is for what arrives before the next look.
+        let (bytes, most) = (state.batch.records.len(), state.bound / 4 * 3);
+        Backlog { bytes, most, is_final: state.have_targets_exited, time: sys::now() }
     }
 
     /// Zero before Linux 6.0.

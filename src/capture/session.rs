@@ -7,7 +7,7 @@ use super::sampler::{Sampled, Sampler, Sampling};
 use super::target::{Scope, Targets, Thread};
 use super::workload::Workload;
 use super::{facts, procfs, snapshot};
-use crate::data::attr::{flag, ATTR_SIZE};
+use crate::data::attr::{field, flag, ATTR_SIZE};
 use crate::data::features::feature;
 use crate::data::record::{take_record, HEADER_SIZE, LARGEST_RECORD};
 use crate::data::{fact, Facts, Item, Note, PlainLayout, Sink, Sorter};
@@ -56,7 +56,7 @@ pub struct Session {
     pub scope: Scope,
     tracing_data: Vec<u8>,
     queue: Queue,
-    /// A larger batch has had to wait.
+    /// A larger batch has had to wait, and may be thinned.
     prompt_bytes: usize,
     workload: Option<Workload>,
     /// Only for several rings.
@@ -122,7 +122,11 @@ impl Session {
         let plain = PlainLayout::of(&events[0].attr).filter(|_| events.len() == 1);
         Ok(Session {
             facts,
-            prompt_bytes: ring_bytes * rings.len(),
+            // A tracepoint's hits are read one by one, and a call's entry is of no use without its exit.
+            prompt_bytes: match events.iter().any(|event| event.attr.samples(field::RAW)) {
+                true => usize::MAX,
+                false => ring_bytes * rings.len(),
+            },
             queue: Queue::new(rings, fds, ring_bytes, &events[0].attr),
             delivery: Delivery::new(plain, events[0].attr.trailer()),
             events,
@@ -240,11 +244,12 @@ impl Session {
                 Ok(())
             })?;
         }
-        let backlog = || match sys::now() >= self.deadline || signals::stop_requests() > 0 {
-            true => Backlog::Final,
-            false => self.queue.backlog(),
+        let backlog = || {
+            let backlog = self.queue.backlog();
+            let is_final = backlog.is_final || backlog.time >= self.deadline || signals::stop_requests() > 0;
+            Backlog { is_final, ..backlog }
         };
-        if batch.records.len() > self.prompt_bytes {
+        if batch.records.len() > self.prompt_bytes || delivery.is_thinning() {
             delivery.thinly(&batch.records, &backlog, sink)?;
         } else {
             delivery.promptly(&batch.records, sink)?;

@@ -26,6 +26,9 @@ pub struct IdleClock {
     cpus: u64,
     /// With `:u` or `:k`, a pause between two samples may be anything.
     is_partial: bool,
+    /// For each sample that comes, how many more were thinned out.
+    pub unseen: u32,
+    pub was_thinned: bool,
     /// For each CPU, the time of its last sample if that was busy, and else zero.
     last_busy: Vec<u64>,
     /// Busy time that no sample has been given yet.
@@ -71,7 +74,14 @@ impl IdleClock {
         }
     }
 
-    /// Returns the sample's weight.
+    /// The time of the samples that are thinned out is counted when they are reported lost.
+    pub fn thin(&mut self, every: u32) {
+        self.unseen = every.saturating_sub(1);
+        self.was_thinned |= self.unseen != 0;
+        self.last_busy.fill(0);
+    }
+
+    /// Returns the sample's own weight.
     #[inline(never)]
     #[cfg_attr(board_build, optimize(speed))]
     pub fn see(&mut self, sample: &Sample) -> u64 {
@@ -86,7 +96,7 @@ impl IdleClock {
         let is_idle = sample.tid == 0 && sample.mode() == Mode::Kernel;
         let last_busy = std::mem::replace(
             &mut self.last_busy[cpu],
-            if is_idle || self.is_partial { 0 } else { sample.time },
+            if is_idle || self.is_partial || self.unseen != 0 { 0 } else { sample.time },
         );
         if is_idle {
             self.pending.idle_samples += 1;
@@ -105,7 +115,11 @@ impl IdleClock {
     pub fn pace(&self, seen: &Sample) -> Option<Pace> {
         let is_corrected = self.event == Some(seen.event);
         let is_busy = seen.tid != 0 && seen.time != 0 && !self.is_partial;
-        (is_busy || !is_corrected).then_some(Pace { is_corrected, last_busy: seen.time, owed: self.owed })
+        (self.unseen == 0 && (is_busy || !is_corrected)).then_some(Pace {
+            is_corrected,
+            last_busy: seen.time,
+            owed: self.owed,
+        })
     }
 
     /// Takes in what the [`IdleClock::pace`] for `seen` has weighed.

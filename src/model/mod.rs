@@ -193,6 +193,7 @@ impl Model {
                 (self.first_status, self.status) = (self.first_status.or(Some(status)), Some(status));
                 self.idle.settle(status.elapsed);
             }
+            Item::Note(Note::Thinning(every)) => self.idle.thin(every),
             Item::Note(ref note) => self.read_file_note(note),
             Item::Sample(_) | Item::Other => {}
         }

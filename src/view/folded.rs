@@ -33,7 +33,7 @@ pub fn folded(profile: &Profile, event: usize, filter: &Filter, kernel_mark: &st
         // Idle time that gave no samples counts as the samples that it would have given.
         counts[index] += match entry.count.samples {
             0 => entry.count.weight / model.events[event].attr.period.max(1),
-            samples => samples,
+            samples => samples + u64::from(entry.count.unseen),
         };
     }
     let mut text = String::new();

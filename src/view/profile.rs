@@ -24,6 +24,8 @@ pub struct Count {
     /// The sum of the periods.
     pub weight: u64,
     pub samples: u64,
+    /// Samples that were thinned out, and that these stand for too.
+    pub unseen: u32,
     stale: u8,
 }
 
@@ -31,7 +33,12 @@ impl Count {
     #[inline(always)]
     fn add(&mut self, weight: u64, scale: u32) {
         let weight = weight.wrapping_mul(scale.into());
-        *self = Count { weight: self.weight.saturating_add(weight), samples: self.samples + 1, stale: 0 };
+        *self = Count {
+            weight: self.weight.saturating_add(weight),
+            samples: self.samples + 1,
+            stale: 0,
+            ..*self
+        };
     }
 }
 
@@ -152,6 +159,7 @@ impl Profile {
             *count = Count {
                 weight: count.weight / 2,
                 samples: count.samples.div_ceil(2),
+                unseen: count.unseen / 2,
                 stale: count.stale + 1,
             };
         }
@@ -273,7 +281,9 @@ impl Sink for Profile {
             true => self.find_with_stack(current.thread, sample),
             false => self.leaf_entry(&current, sample.mode(), sample.ip),
         };
-        self.counts[entry].add(weight, self.weight_scale);
+        let (count, unseen) = (&mut self.counts[entry], self.model.idle.unseen);
+        count.add(weight, self.weight_scale.saturating_mul(unseen + 1));
+        count.unseen = count.unseen.saturating_add(unseen);
         self.samples[sample.event] += 1;
         Ok(())
     }

@@ -21,6 +21,12 @@ pub struct Layout {
 pub fn report(profile: &Profile, layout: &Layout, out: &mut dyn Write) -> io::Result<()> {
     let model = &profile.model;
     writeln!(out, "# Total Lost Samples: {}", model.lost())?;
+    if model.idle.was_thinned {
+        writeln!(
+            out,
+            "# The link was slow: where samples were thinned out, those that are left weigh for all."
+        )?;
+    }
     let has_idle_time = |event| model.idle.event == Some(event) && profile.entries(event).next().is_some();
     let shown: Vec<usize> = (0..model.events.len())
         .filter(|&event| profile.samples[event] != 0 || has_idle_time(event))

@@ -4,7 +4,7 @@ start_board slow
 MANGLED=_ZN6engine6Solver4stepERKSt6vectorIiSaIiEE
 
 growth_table 'A program with one hot function among many mangled names.' Symbols
-for total in 20000 200000; do
+for total in 20000 100000 200000; do
 	awk -v total=$total -f "$HERE/names.awk" -f "$HERE/mangled.awk" >cold.s
 	cc_gcc app hot.c cold.s -DHOT=$MANGLED
 	equal 'the number of C++ functions' "$("$GNU-nm" -p app | grep -c ' T _ZN')" $((total + 1))

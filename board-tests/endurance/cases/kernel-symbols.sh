@@ -1,4 +1,4 @@
-# top's time and memory grow no faster than the kernel's list of symbols.
+# Time and memory grow no faster than the kernel's list of symbols.
 . "$ROOT/board-tests/endurance/growth.sh"
 start_board slow
 cc_clang split split.c
@@ -14,5 +14,6 @@ for total in "$(wc -l <real)" 100000 200000; do
 	background 'dd if=/dev/zero of=/dev/null bs=1'
 	growth_row top "$total" vfs_
 	match output '\[k\] vfs_(read|write)$'
+	growth_row 'record -a -o -' "$total" vfs_
 	board -n 'kill $(pidof split dd); umount /proc/kallsyms'
 done

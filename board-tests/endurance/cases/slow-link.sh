@@ -7,6 +7,8 @@ BYTES_A_SECOND=11520
 # Long enough for a full queue to cross the link, so that samples from the second half arrive too.
 LONG_SECONDS=60
 SHORT_SECONDS=10
+# The queue is full by then.
+SIGNAL_SECONDS=14
 PROMPT_MS=10000
 
 # start_recorder NAME BYTES_A_SECOND SIGINT_AFTER 'FLAGS': records into NAME.data through a throttle.
@@ -36,7 +38,6 @@ time_workload() {
 }
 
 memory_of() { number "the memory of $1" "$(board -n "cat /proc/\$(cat $1.pid)/status" | awk '$1 == "RssAnon:" { print $2 }')"; }
-has_row() { [ -n "$(shares "$1" "$2")" ]; }
 ending_rows() {
 	row "$1: ms from $2 to the end" $overrun "At most $PROMPT_MS" "$(verdict "$overrun <= $PROMPT_MS")"
 	row "$1: samples in a finished recording" "$samples" 'All that it wrote' "$whole"
@@ -62,19 +63,19 @@ row '`-F 99`: bytes a second' $rate "Under $BYTES_A_SECOND" "$(verdict "$rate < 
 ending_rows '`-F 99`' '`--duration`'
 
 # These two overlap. The first stops sampling before the timed work.
-start_recorder stopped $BYTES_A_SECOND $SHORT_SECONDS '-F 4000'
+start_recorder stopped $BYTES_A_SECOND $SIGNAL_SECONDS '-F 4000'
 start_recorder long $BYTES_A_SECOND 0 "-F 4000 --duration $LONG_SECONDS"
-board -n "sleep $((SHORT_SECONDS + 5)); kill \$(pidof split)"
+board -n "sleep $((SHORT_SECONDS + 10)); kill \$(pidof split)"
 early=$(memory_of long)
 slow_ms=$(time_workload)
 background 'exec later 600000'
-board -n "sleep $((LONG_SECONDS - SHORT_SECONDS - 10 - slow_ms / 1000))"
+board -n "sleep $((LONG_SECONDS - SHORT_SECONDS - 15 - slow_ms / 1000))"
 late=$(memory_of long)
 board -n "sleep 6; kill $PID"
 
 collect long $LONG_SECONDS
 row '`-F 4000`: ms of a workload' "$slow_ms" "Within 2% of $fast_ms, with a fast reader" "$(verdict "$slow_ms * 100 <= $fast_ms * 102")"
-row '`-F 4000`: KiB of anonymous memory after 55 s' "$late" "Within 256 of $early, after 15 s" "$(verdict "$late <= $early + 256")"
+row '`-F 4000`: KiB of anonymous memory after 55 s' "$late" "Within 256 of $early, after 20 s" "$(verdict "$late <= $early + 256")"
 due=$((4000 * LONG_SECONDS))
 reported=$(number 'the loss in the report' "$(sed -n 's/^# Total Lost Samples: //p' long)")
 row '`-F 4000`: samples, and those that the report calls lost' "$samples + $reported" "Within 3% of $due" \
@@ -87,9 +88,12 @@ gap=$(number 'the longest gap' "$(eprof script -i long.data | awk '
 	match($0, / [0-9]+\.[0-9]+: /) { now = substr($0, RSTART, RLENGTH) + 0; if (last && now - last > most) most = now - last; last = now }
 	END { if (last) printf "%d\n", most * 1000 }')")
 row '`-F 4000`: longest time without a sample, ms' "$gap" "At most $PROMPT_MS" "$(verdict "$gap <= $PROMPT_MS")"
-LATER='%  later +later +\[\.\] started_meanwhile$'
-row '`-F 4000`: share of a process that ran for the last two thirds, %' "$(total_share long "$LATER")" \
-	'Named' "$(whether has_row long "$LATER")"
+# It ran alone from its start to the end.
+ran=$(eprof script -i long.data -F comm,time | awk '{ now = $NF + 0 } NR == 1 { start = now } $1 == "later" && !from { from = now }
+	END { printf "%d\n", 100 * (now - from) / (now - start) }')
+share=$(total_share long '%  later +later +\[\.\] started_meanwhile$')
+row '`-F 4000`: share of a process that started meanwhile, %' "$share" "Within 3 of $ran, its part of the time" \
+	"$(verdict "${share%.*} >= $ran - 3 && ${share%.*} <= $ran + 3 && $ran > 0")"
 ending_rows '`-F 4000`' '`--duration`'
-collect stopped $SHORT_SECONDS
+collect stopped $SIGNAL_SECONDS
 ending_rows '`-F 4000`' SIGINT

@@ -4,7 +4,7 @@ start_board slow
 cc_clang crowd "$HERE/programs/crowd.c"
 
 growth_table 'One process whose threads take turns, each under its own name.' Threads
-for count in 200 2000; do
+for count in 200 1000 2000; do
 	background "exec crowd $count >ready-$count"
 	eventually 60 board -n "test -s ready-$count"
 	growth_row 'top -a' $count take_turns
