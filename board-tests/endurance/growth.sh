@@ -27,8 +27,11 @@ growth_row() {
 
 	# The time that eprof itself runs gives no samples with -p, nor before the first screen of top.
 	case $1 in 'record -a'*) unsampled_ms=0 ;; *) unsampled_ms=$cpu ;; esac
+	due=$(((GROWTH_SECONDS * 1000 - unsampled_ms) * GROWTH_HZ / 1000))
+	# With -p each thread has its own timer, which is left within a period.
+	case $1 in *' -p') due=$((due - $2)) ;; esac
 	row "\`$1\`" "$2" "$first" "$cpu" "$peak" "$samples" "$lost" "$is_linear" \
-		"$(verdict "$lost == 0 && $samples >= ($GROWTH_SECONDS * 1000 - $unsampled_ms) * $GROWTH_HZ / 1000 * 97 / 100")"
+		"$(verdict "$lost == 0 && $samples >= $due * 97 / 100")"
 }
 
 # grows_linearly FILE: of its three lines of size, CPU and memory, the second step costs no more for

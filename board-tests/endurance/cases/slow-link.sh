@@ -37,7 +37,8 @@ time_workload() {
 	figure workload wall_ms
 }
 
-memory_of() { number "the memory of $1" "$(board -n "cat /proc/\$(cat $1.pid)/status" | awk '$1 == "RssAnon:" { print $2 }')"; }
+# The peak, since the queue fills and is handed on every few seconds.
+memory_of() { number "the memory of $1" "$(board -n "cat /proc/\$(cat $1.pid)/status" | awk '$1 == "VmHWM:" { print $2 }')"; }
 ending_rows() {
 	row "$1: ms from $2 to the end" $overrun "At most $PROMPT_MS" "$(verdict "$overrun <= $PROMPT_MS")"
 	row "$1: samples in a finished recording" "$samples" 'All that it wrote' "$whole"
@@ -66,8 +67,8 @@ ending_rows '`-F 99`' '`--duration`'
 start_recorder stopped $BYTES_A_SECOND $SIGNAL_SECONDS '-F 4000'
 start_recorder long $BYTES_A_SECOND 0 "-F 4000 --duration $LONG_SECONDS"
 board -n "sleep $((SHORT_SECONDS + 10)); kill \$(pidof split)"
-early=$(memory_of long)
 slow_ms=$(time_workload)
+early=$(memory_of long)
 background 'exec later 600000'
 board -n "sleep $((LONG_SECONDS - SHORT_SECONDS - 15 - slow_ms / 1000))"
 late=$(memory_of long)
@@ -75,7 +76,7 @@ board -n "sleep 6; kill $PID"
 
 collect long $LONG_SECONDS
 row '`-F 4000`: ms of a workload' "$slow_ms" "Within 2% of $fast_ms, with a fast reader" "$(verdict "$slow_ms * 100 <= $fast_ms * 102")"
-row '`-F 4000`: KiB of anonymous memory after 55 s' "$late" "Within 256 of $early, after 20 s" "$(verdict "$late <= $early + 256")"
+row '`-F 4000`: peak KiB after 55 s' "$late" "Within 256 of $early, after 26 s" "$(verdict "$late <= $early + 256")"
 due=$((4000 * LONG_SECONDS))
 reported=$(number 'the loss in the report' "$(sed -n 's/^# Total Lost Samples: //p' long)")
 row '`-F 4000`: samples, and those that the report calls lost' "$samples + $reported" "Within 3% of $due" \
