@@ -26,7 +26,7 @@ run perf-top 10 vfs_ perf top --stdio -F 4000
 run perf-record 10 '' perf record -a -F 4000 -o -
 run eprof-record 10 '' eprof record -a -F 4000 -o -
 run eprof-bare 10 '' eprof record -a -F 4000 --no-symbols -o -
-# 35,000 samples each. At 4,000 a second the unwinding would take more than eprof's share of the CPU.
+# 35,000 samples each. On armv7 each of eprof's needs 16 KiB of the ring, hence its rate and size.
 perf record -ag -F 4000 -o perf.data sleep 8.75 2>/dev/null
 run eprof-stacks 0 '' eprof record -ag -F 1000 -m 1024 -o eprof.data --duration 35
 # shellcheck disable=SC2046 # a list

@@ -24,11 +24,14 @@ match some 'Skip .*/no/such.*TMPDIR'
 cat >signal-subject <<'END'
 eprof test 6.2 & top=$!
 # Only built-in commands are quick enough, and they use up no process IDs.
-step=0
+step=0 tries=1
 until subject=$((top + step)) && read -r _ name _ inside _ <"/proc/$subject/stat" && [ "$name" = '(subject)' ]; do
 	step=$(((step + 1) % 12))
-	kill -0 $top || exit 9
-done 2>/dev/null
+	kill -0 $top && continue
+	# The subject is short, and may have run while this shell did not.
+	[ $((tries += 1)) -le 10 ] || exit 9
+	eprof test 6.2 2>&3 & top=$!
+done 3>&2 2>/dev/null
 kill -STOP "$subject"
 case $1 in
 kill) kill -KILL "$inside" "$subject" ;;
