@@ -88,7 +88,8 @@ impl Delivery {
         if !now.is_final {
             // A sink that only paused, as for symbols, is catching up.
             let arrived = Some(now.bytes.saturating_sub(before.bytes)).filter(|&bytes| bytes > SLICE_BYTES);
-            return 1 + waiting.saturating_sub(now.most).min(arrived.unwrap_or(0)).div_ceil(SLICE_BYTES);
+            // Twice what arrived, so that an excess from earlier goes too.
+            return 1 + waiting.saturating_sub(now.most).min(2 * arrived.unwrap_or(0)).div_ceil(SLICE_BYTES);
         }
         let needed = (waiting / SLICE_BYTES) as u64 * self.slice_time;
         let time_left = self.end.get_or_insert(now.time + ENDING).saturating_sub(now.time);
