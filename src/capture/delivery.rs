@@ -119,10 +119,11 @@ impl Delivery {
     }
 
     pub fn lose(&mut self, samples: u64, sink: &mut dyn Sink) -> Result<()> {
-        match (samples, self.trailer) {
-            (0, _) => Ok(()),
-            (_, trailer) => self.made(sink, &|out| out.lost(samples, trailer)),
+        if samples == 0 {
+            return Ok(());
         }
+        let trailer = self.trailer;
+        self.made(sink, &|out| out.lost(samples, trailer))
     }
 
     #[inline(never)]

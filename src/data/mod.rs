@@ -50,11 +50,4 @@ pub trait Sink {
 
     /// On the running machine, called before each batch of records.
     fn begin_batch(&mut self) {}
-
-    fn item(&mut self, record: &[u8], item: &Item) -> Result<()> {
-        match item {
-            Item::Sample(sample) => self.sample(record, sample),
-            _ => self.other(record, item),
-        }
-    }
 }

@@ -62,7 +62,7 @@ pub fn read_head(
         let ids = (id_bytes < 64 << 20).then(|| read(ids_at, ids_size)).flatten().ok_or(BAD_HEADER)?;
         let event =
             decoder.add_event(Attr::parse(attr, endian).ok_or(BAD_HEADER)?, &ids).map_err(Halt::Damaged)?;
-        sink.item(&[], &event)?;
+        sink.other(&[], &event)?;
     }
 
     let mut lacks_features = false;
@@ -77,7 +77,7 @@ pub fn read_head(
             }
         });
         match section {
-            Some(section) if is_wanted => sink.item(&[], &Item::Feature(number, &section))?,
+            Some(section) if is_wanted => sink.other(&[], &Item::Feature(number, &section))?,
             Some(_) => {}
             None => lacks_features = true,
         }

@@ -217,7 +217,7 @@ impl Reader {
         }
         self.input.consume(size);
         if header.kind == kind::TRACING_DATA && self.input.fill(payload) {
-            sink.item(
+            sink.other(
                 &[],
                 &Item::Feature(feature::TRACING_DATA, &self.input.available()[..payload as usize]),
             )?;
@@ -312,7 +312,7 @@ impl Records {
             0 if header.kind == kind::FINISHED_ROUND && !self.is_ours => {
                 self.release(Sorter::end_round, sink)?
             }
-            0 => sink.item(record, &item)?,
+            0 => sink.other(record, &item)?,
             time => {
                 self.sorter.push(time, record);
                 self.release(Sorter::relieve, sink)?;
