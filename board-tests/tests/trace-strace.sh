@@ -2,15 +2,18 @@
 # boards: armv7 s390x
 # needs: debian
 install_debian
+# The two runs must make the same calls, and ARM's loader saves a munmap when a library happens to
+# land on a 64 KiB boundary.
+set_on_board /proc/sys/kernel/randomize_va_space 0
 
-# One line for each call: its name, the paths among its arguments, and its result. Addresses and
-# process IDs differ between runs, and strace alone shows buffers and unwraps socketcall.
+# One line for each call: its name, the paths among its arguments, and its result. Process IDs
+# differ between runs, and strace alone shows buffers and unwraps socketcall.
 digest() {
 	sed -E 's/^.* ms\): [^ ]+ //; /^(execve|<\.\.\. execve|\+\+\+)/d' "$1" | awk '{
 		name = $0; sub(/\(.*/, "", name)
 		if (name == "socketcall" && match($0, /SYS_[A-Z0-9]+/)) name = tolower(substr($0, RSTART + 4, RLENGTH - 4))
 		result = $0; sub(/.*\) += /, "", result); sub(/ \(.*/, "", result)
-		if (result ~ /^0x/ || name ~ /^(getpid|set_tid_address)$/) result = "varies"
+		if (name ~ /^(getpid|set_tid_address)$/) result = "varies"
 		path = ""
 		if (name ~ /^(open|access|unlink|readlink|statx|l?stat|newfstatat|fstatat)/ && match($0, /"[^"]+"/))
 			path = substr($0, RSTART, RLENGTH)
@@ -26,5 +29,6 @@ get ours
 digest theirs >theirs.digest
 digest ours >ours.digest
 in_range "the number of calls" "$(wc -l <ours.digest)" 100 2000
+match ours.digest '^mmap2?  0x[0-9a-f]+$'
 match ours.digest '^unlink ".*/db-journal" 0$'
 diff theirs.digest ours.digest >difference || { show difference && fail "eprof and strace disagree"; }
