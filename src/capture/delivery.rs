@@ -9,6 +9,8 @@ use crate::sys::{ENDIAN, SECOND};
 
 /// A late batch goes out in slices of this size, which take a serial line under a second.
 const SLICE_BYTES: usize = 8 << 10;
+/// To free the start of a batch, the rest must be moved.
+const LEAST_FREED_BYTES: usize = 128 << 10;
 const MOST_EVERY: usize = 1 << 12;
 /// Once samples are being thinned, what waits at the end is thinned to fit this time.
 const ENDING: u64 = 4 * SECOND;
@@ -64,16 +66,22 @@ impl Delivery {
     /// and with it whole processes. So it keeps one sample in so many that the backlog does not grow.
     pub fn thinly(
         &mut self,
-        mut records: &[u8],
+        mut records: Vec<u8>,
         backlog: &dyn Fn() -> Backlog,
         sink: &mut dyn Sink,
     ) -> Result<()> {
-        let mut before = backlog();
-        while !records.is_empty() {
-            let span = take_bytes(&mut records, SLICE_BYTES.saturating_mul(self.every));
+        let (mut before, mut spent) = (backlog(), 0);
+        while spent < records.len() {
+            // The queue fills as fast as this batch is spent, so together they stay level.
+            if spent >= LEAST_FREED_BYTES.max(records.len() / 8) {
+                records.drain(..std::mem::take(&mut spent));
+                records.shrink_to_fit();
+            }
+            let span = first_records(&records[spent..], SLICE_BYTES.saturating_mul(self.every));
             self.slice_of(span, sink)?;
+            spent += span.len();
             let now = backlog();
-            let every = self.choose_every(records.len() + now.bytes, &before, &now).min(MOST_EVERY);
+            let every = self.choose_every(records.len() - spent + now.bytes, &before, &now).min(MOST_EVERY);
             if std::mem::replace(&mut self.every, every) != every {
                 self.made(sink, &|out| out.note(&Note::Thinning(every as u32)))?;
             }
@@ -154,20 +162,17 @@ impl Delivery {
     }
 }
 
-/// Takes whole records until it has at least `wanted` bytes, or all.
+/// Whole records of at least `wanted` bytes, or all.
 #[inline(never)]
 #[cfg_attr(board_build, optimize(speed))]
-fn take_bytes<'a>(records: &mut &'a [u8], wanted: usize) -> &'a [u8] {
-    let mut rest = *records;
+fn first_records(records: &[u8], wanted: usize) -> &[u8] {
+    let mut rest = records;
     while records.len() - rest.len() < wanted {
         if take_record(&mut rest, ENDIAN).is_none() {
-            rest = &[];
-            break;
+            return records;
         }
     }
-    let taken = &records[..records.len() - rest.len()];
-    *records = rest;
-    taken
+    &records[..records.len() - rest.len()]
 }
 
 #[cfg(test)]
@@ -205,7 +210,7 @@ mod tests {
             }
         };
         let mut profile = Profile::new(Model::new(Sources::default(), ENDIAN, false), ThreadKeys::default());
-        assert!(Delivery::new(PlainLayout::of(&attr), &[]).thinly(&records, &backlog, &mut profile).is_ok());
+        assert!(Delivery::new(PlainLayout::of(&attr), &[]).thinly(records, &backlog, &mut profile).is_ok());
 
         assert_eq!((profile.samples[0] + profile.model.lost(), profile.entry_count()), (40_000, 8));
         for (index, entry) in profile.entries(0) {

@@ -250,7 +250,7 @@ impl Session {
             Backlog { is_final, ..backlog }
         };
         if batch.records.len() > self.prompt_bytes || delivery.is_thinning() {
-            delivery.thinly(&batch.records, &backlog, sink)?;
+            delivery.thinly(batch.records, &backlog, sink)?;
         } else {
             delivery.promptly(&batch.records, sink)?;
             self.queue.give_back(batch.records);
