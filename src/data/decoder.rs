@@ -46,8 +46,10 @@ impl Decoder {
         Ok(Item::Event(attr))
     }
 
-    pub fn attr(&self, event: usize) -> Attr {
-        self.attrs.get(event).copied().unwrap_or_default()
+    /// That of a sample's event, and for any other record the first.
+    pub fn attr_of(&self, header: Header, record: &[u8]) -> Option<&Attr> {
+        let is_ambiguous = header.kind == kind::SAMPLE && self.attrs.len() > 1;
+        self.attrs.get(if is_ambiguous { self.event_of_sample(record)? } else { 0 })
     }
 
     pub fn has_events(&self) -> bool {
@@ -90,14 +92,10 @@ impl Decoder {
         sample.parse(record, attr, self.endian).ok_or(TOO_SHORT)
     }
 
+    /// A sample is [`Item::Other`] here.
     pub fn decode<'a>(&mut self, header: Header, record: &'a [u8]) -> Result<Item<'a>, Fault> {
         let mut body = Cursor::new(&record[HEADER_SIZE..], self.endian);
         match header.kind {
-            kind::SAMPLE => {
-                let mut sample = Sample::default();
-                self.decode_sample(header.misc, record, &mut sample)?;
-                Some(Item::Sample(sample))
-            }
             kind::ATTR => {
                 let size = self.endian.u32(body.rest, 4).map_or(0, |size| (size as usize).max(SMALLEST_ATTR));
                 let attr = body.take(size as u64).and_then(|attr| Attr::parse(attr, self.endian));
@@ -148,20 +146,18 @@ impl Decoder {
     /// When the kernel wrote a record. Zero for one that has no time, or that a tool made up.
     pub fn time_of(&self, header: Header, record: &[u8]) -> u64 {
         let time = || {
-            let first = self.attrs.first().filter(|_| header.kind < kind::ATTR)?;
+            let attr = self.attr_of(header, record).filter(|_| header.kind < kind::ATTR)?;
             if header.kind == kind::SAMPLE {
-                let attr =
-                    if self.attrs.len() > 1 { &self.attrs[self.event_of_sample(record)?] } else { first };
                 let before = (attr.sample_type & (field::IDENTIFIER | field::IP | field::TID)).count_ones();
                 return self
                     .endian
                     .u64(record, HEADER_SIZE + 8 * before as usize)
                     .filter(|_| attr.samples(field::TIME));
             }
-            let id = self.endian.u64(record, record.len() - 8).filter(|_| first.samples(field::IDENTIFIER));
+            let id = self.endian.u64(record, record.len() - 8).filter(|_| attr.samples(field::IDENTIFIER));
             let attr = id
                 .and_then(|id| self.event_of_id.get(&id))
-                .map_or(first, |&event| &self.attrs[event as usize]);
+                .map_or(attr, |&event| &self.attrs[event as usize]);
             let from_end = 8 * TRAILER[1..].iter().filter(|&&field| attr.samples(field)).count();
             let at = record
                 .len()

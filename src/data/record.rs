@@ -1,6 +1,6 @@
 //! The records of a ring or a recording, and what each says.
 
-use super::{Attr, Note, Sample};
+use super::{Attr, Note};
 use crate::arch::{Cursor, Endian, Writer};
 use crate::text::until_nul;
 
@@ -140,10 +140,9 @@ pub struct Task {
     pub parent_tid: u32,
 }
 
-/// A decoded record.
+/// A decoded record other than a sample.
 #[derive(Debug)]
 pub enum Item<'a> {
-    Sample(Sample<'a>),
     Mmap(Mmap<'a>),
     Comm {
         pid: u32,

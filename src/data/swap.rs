@@ -24,8 +24,7 @@ pub fn to_little_endian(mut records: &[u8], decoder: &mut Decoder) -> Vec<u8> {
                 continue;
             }
             Ok(Item::Event(attr)) => attr,
-            Ok(Item::Sample(sample)) => decoder.attr(sample.event),
-            _ => decoder.attr(0),
+            _ => decoder.attr_of(header, record).copied().unwrap_or_default(),
         };
         let start = out.out.len();
         out.bytes(record);

@@ -26,9 +26,8 @@ pub struct IdleClock {
     cpus: u64,
     /// With `:u` or `:k`, a pause between two samples may be anything.
     is_partial: bool,
-    /// For each sample that comes, how many more were thinned out.
-    pub unseen: u32,
-    pub was_thinned: bool,
+    /// The same holds while samples are thinned out.
+    is_thinned: bool,
     /// For each CPU, the time of its last sample if that was busy, and else zero.
     last_busy: Vec<u64>,
     /// Busy time that no sample has been given yet.
@@ -75,9 +74,8 @@ impl IdleClock {
     }
 
     /// The time of the samples that are thinned out is counted when they are reported lost.
-    pub fn thin(&mut self, every: u32) {
-        self.unseen = every.saturating_sub(1);
-        self.was_thinned |= self.unseen != 0;
+    pub fn set_thinned(&mut self, is_thinned: bool) {
+        self.is_thinned = is_thinned;
         self.last_busy.fill(0);
     }
 
@@ -96,7 +94,7 @@ impl IdleClock {
         let is_idle = sample.tid == 0 && sample.mode() == Mode::Kernel;
         let last_busy = std::mem::replace(
             &mut self.last_busy[cpu],
-            if is_idle || self.is_partial || self.unseen != 0 { 0 } else { sample.time },
+            if is_idle || self.is_partial || self.is_thinned { 0 } else { sample.time },
         );
         if is_idle {
             self.pending.idle_samples += 1;
@@ -115,7 +113,7 @@ impl IdleClock {
     pub fn pace(&self, seen: &Sample) -> Option<Pace> {
         let is_corrected = self.event == Some(seen.event);
         let is_busy = seen.tid != 0 && seen.time != 0 && !self.is_partial;
-        (self.unseen == 0 && (is_busy || !is_corrected)).then_some(Pace {
+        (!self.is_thinned && (is_busy || !is_corrected)).then_some(Pace {
             is_corrected,
             last_busy: seen.time,
             owed: self.owed,

@@ -81,6 +81,9 @@ pub struct Model {
     /// Whether two frames may be one function of one path.
     pub has_twin_frames: bool,
     pub idle: idle::IdleClock,
+    /// For each sample that comes, how many more were thinned out.
+    pub unseen: u32,
+    pub was_thinned: bool,
     pub detail: Detail,
     /// Collected only if it is `Some`.
     pub news: Option<Vec<News>>,
@@ -119,6 +122,8 @@ impl Model {
             spare_frames: Vec::new(),
             has_twin_frames: false,
             idle: idle::IdleClock::default(),
+            unseen: 0,
+            was_thinned: false,
             detail: Detail::default(),
             news: None,
             is_live,
@@ -193,9 +198,13 @@ impl Model {
                 (self.first_status, self.status) = (self.first_status.or(Some(status)), Some(status));
                 self.idle.settle(status.elapsed);
             }
-            Item::Note(Note::Thinning(every)) => self.idle.thin(every),
+            Item::Note(Note::Thinning(every)) => {
+                self.unseen = every.saturating_sub(1);
+                self.was_thinned |= self.unseen != 0;
+                self.idle.set_thinned(self.unseen != 0);
+            }
             Item::Note(ref note) => self.read_file_note(note),
-            Item::Sample(_) | Item::Other => {}
+            Item::Other => {}
         }
     }
 

@@ -281,7 +281,7 @@ impl Sink for Profile {
             true => self.find_with_stack(current.thread, sample),
             false => self.leaf_entry(&current, sample.mode(), sample.ip),
         };
-        let (count, unseen) = (&mut self.counts[entry], self.model.idle.unseen);
+        let (count, unseen) = (&mut self.counts[entry], self.model.unseen);
         count.add(weight, self.weight_scale.saturating_mul(unseen + 1));
         count.unseen = count.unseen.saturating_add(unseen);
         self.samples[sample.event] += 1;

@@ -21,7 +21,7 @@ pub struct Layout {
 pub fn report(profile: &Profile, layout: &Layout, out: &mut dyn Write) -> io::Result<()> {
     let model = &profile.model;
     writeln!(out, "# Total Lost Samples: {}", model.lost())?;
-    if model.idle.was_thinned {
+    if model.was_thinned {
         writeln!(
             out,
             "# The link was slow: where samples were thinned out, those that are left weigh for all."
@@ -61,10 +61,7 @@ pub fn report(profile: &Profile, layout: &Layout, out: &mut dyn Write) -> io::Re
         for (row, line) in std::mem::take(&mut table.rows).iter().zip(&lines[1..]) {
             writeln!(out, "  {line}")?;
             let mut tree = Vec::new();
-            if let Some(order) = layout.tree.filter(|_| {
-                has_stacks
-                    && table.members(row).iter().any(|member| profile.entry(member.0).count.samples != 0)
-            }) {
+            if let Some(order) = layout.tree.filter(|_| has_stacks) {
                 table.tree(row, order, "            ", &mut tree);
             }
             tree.iter().try_for_each(|line| writeln!(out, "{line}"))?;

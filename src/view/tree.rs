@@ -34,8 +34,13 @@ struct Branch {
 }
 
 impl Table<'_> {
+    /// Nothing for a row without samples, as that of idle time is.
     pub fn tree(&mut self, row: &Row, order: Order, indent: &str, lines: &mut Vec<String>) {
-        let start = |&(entry, innermost, outermost): &Member| {
+        let members = self.members(row);
+        if members.iter().all(|member| self.profile.entry(member.0).count.samples == 0) {
+            return;
+        }
+        let start = |(entry, innermost, outermost): Member| {
             let stack = self.profile.entry(entry);
             let root = stack.frames.len() as u32 - u32::from(stack.cut.is_none());
             // As in perf, a leaf shows how it was reached, and a caller what it led to.
@@ -46,7 +51,7 @@ impl Table<'_> {
             };
             Path { entry, place: Some(place) }
         };
-        let paths: Vec<Path> = self.members(row).iter().map(start).collect();
+        let paths: Vec<Path> = members.into_iter().map(start).collect();
         let branches = self.branches(&paths, order);
         if let [only] = &branches[..] {
             if only.weight == row.with_children {
