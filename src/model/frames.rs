@@ -180,11 +180,14 @@ impl Model {
     /// has one for each address that was ever hit.
     pub fn forget_unnamed_frames(&mut self, is_used: &[bool]) {
         const FEW: usize = 512;
+        // With detail, other frames and caches refer to these.
+        if self.detail.lines || self.detail.inlines {
+            return;
+        }
         let is_stale = |id: usize| !is_used[id] && self.frames[id].name == NO_NAME;
         let stale: Vec<FrameId> =
             (0..self.frames.len()).filter(|&id| is_stale(id)).map(|id| id as FrameId).collect();
-        // With detail, other frames and caches refer to these.
-        if stale.len() < self.spare_frames.len() + FEW || self.detail.lines || self.detail.inlines {
+        if stale.len() < self.spare_frames.len() + FEW {
             return;
         }
         for &id in &stale {

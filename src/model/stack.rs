@@ -22,6 +22,7 @@ pub struct Stack {
 }
 
 impl Stack {
+    #[inline(always)]
     pub fn mode(&self, index: usize, sample: &Sample) -> Mode {
         match sample.mode() {
             _ if index < self.kernel_depth => Mode::Kernel,
@@ -31,6 +32,7 @@ impl Stack {
     }
 
     /// The address that tells the function: a return address may be the first of the next one.
+    #[inline(always)]
     pub fn lookup_address(&self, index: usize) -> u64 {
         self.addresses[index].wrapping_sub(u64::from(index != 0 && index != self.kernel_depth))
     }
@@ -66,13 +68,9 @@ impl Model {
             stack.addresses.push(sample.ip);
         }
         let context = self.context(sample);
-        let (kernel, user) = stack.addresses.split_at(stack.kernel_depth);
-        for (addresses, mode) in [(kernel, Mode::Kernel), (user, stack.mode(kernel.len(), sample))] {
-            let mut back = 0;
-            for &address in addresses {
-                stack.frames.push(self.frame_in(sample.pid, &context, mode, address.wrapping_sub(back)));
-                back = 1;
-            }
+        for index in 0..stack.addresses.len() {
+            let (mode, address) = (stack.mode(index, sample), stack.lookup_address(index));
+            stack.frames.push(self.frame_in(sample.pid, &context, mode, address));
         }
     }
 

@@ -187,6 +187,7 @@ impl Sink for Recorder {
             if record.len() > sample.chain_offset && self.model.has_stacks(sample.event) {
                 self.look_up_raw_stack(sample);
             }
+            // A flat report goes by this address, which with a precise event is not the stack's leaf.
             let context = self.model.context(sample);
             self.look_up(sample, &context);
             if self.has_news() {

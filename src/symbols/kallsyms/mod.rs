@@ -184,9 +184,7 @@ impl Kallsyms {
                         end => end,
                     }
                 }
-                // A module's data lies in another allocation, and what is between may be anyone's.
-                Some(next) => end_of(start, next.start, is_kernel && !self.is_in_module(next)),
-                None => end_of(start, next_own.unwrap_or(u64::MAX), is_kernel && next_own.is_some()),
+                _ => self.end_before(start, is_kernel, next, next_own),
             };
             if next.is_none_or(|next| end < { next.start }) {
                 ends.push(Entry { start: end, name: GAP });
@@ -203,8 +201,16 @@ impl Kallsyms {
         self.owners.partition_point(|&(first_name, _)| first_name <= name) - 1
     }
 
-    fn is_in_module(&self, entry: Entry) -> bool {
-        entry.name != GAP && !self.owners[self.owner(entry.name)].1.is_empty()
+    /// Where a function ends, given what follows it in `others` and in `own`. Only the kernel's
+    /// reach that far: a module's data lies in another allocation, and what is between may be anyone's.
+    fn end_before(&self, start: u64, is_kernel: bool, next: Option<Entry>, next_own: Option<u64>) -> u64 {
+        match next.filter(|next| next_own.is_none_or(|own| next.start < own)) {
+            Some(next) => {
+                let is_in_module = next.name != GAP && !self.owners[self.owner(next.name)].1.is_empty();
+                end_of(start, next.start, is_kernel && !is_in_module)
+            }
+            None => end_of(start, next_own.unwrap_or(u64::MAX), is_kernel && next_own.is_some()),
+        }
     }
 
     /// The name for a value of `extents`; empty for the kernel itself.
@@ -234,10 +240,7 @@ impl Kallsyms {
         let own = own.filter(|own| !own.name.is_empty())?;
         let entries = &self.others.entries;
         let next = entries.get(entries.partition_point(|entry| entry.start <= own.start));
-        let end = match next.filter(|next| next_own.is_none_or(|own| next.start < own)) {
-            Some(&next) => end_of(own.start, next.start, !self.is_in_module(next)),
-            None => end_of(own.start, next_own.unwrap_or(u64::MAX), next_own.is_some()),
-        };
+        let end = self.end_before(own.start, true, next.copied(), next_own);
         (address < end).then_some(Function { addresses: own.start..end, name: own.name, module: b"" })
     }
 }
