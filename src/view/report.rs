@@ -53,13 +53,14 @@ pub fn report(profile: &Profile, layout: &Layout, out: &mut dyn Write) -> io::Re
         if model.idle.event == Some(event) {
             writeln!(out, "# Shares are of elapsed CPU time; [idle] is idle time that gave no samples.")?;
         }
-        let lines = table.lines(usize::MAX, &mut Vec::new());
-        writeln!(out, "#\n# {}\n#", lines[0])?;
+        let mut widths = Vec::new();
+        table.fit(usize::MAX, &mut widths);
+        writeln!(out, "#\n# {}\n#", table.line(None, &widths))?;
         if table.rows.is_empty() {
             writeln!(out, "# No row passes --comms, --dsos and --percent-limit.")?;
         }
-        for (row, line) in std::mem::take(&mut table.rows).iter().zip(&lines[1..]) {
-            writeln!(out, "  {line}")?;
+        for row in &std::mem::take(&mut table.rows) {
+            writeln!(out, "  {}", table.line(Some(row), &widths))?;
             let mut tree = Vec::new();
             if let Some(order) = layout.tree.filter(|_| has_stacks) {
                 table.tree(row, order, "            ", &mut tree);

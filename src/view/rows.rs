@@ -35,6 +35,10 @@ impl SortKey {
         SORT_KEYS.iter().find(|key| key.1 == if name == "symbol" { "sym" } else { name }).map(|key| key.0)
     }
 
+    fn title(self) -> &'static str {
+        SORT_KEYS[self as usize].2
+    }
+
     pub fn thread_keys(keys: &[SortKey]) -> ThreadKeys {
         ThreadKeys {
             pid: keys.contains(&SortKey::Pid),
@@ -278,49 +282,46 @@ impl<'a> Table<'a> {
         }
     }
 
-    /// The line of titles and then one for each row. No column but the last is wider than `widest`,
-    /// or narrower than in `widths`, which are left as they were used.
-    pub fn lines(&self, widest: usize, widths: &mut Vec<usize>) -> Vec<String> {
-        let titles: Vec<String> = self.keys.iter().map(|&key| SORT_KEYS[key as usize].2.to_owned()).collect();
-        widths.resize(titles.len(), 0);
-        widths
-            .iter_mut()
-            .zip(&titles)
-            .for_each(|(width, title)| *width = title.len().max(widest.min(*width)));
-        for row in &self.rows {
-            widths
-                .iter_mut()
-                .zip(&row.cells)
-                .for_each(|(width, cell)| *width = cell.chars().count().min(widest).max(*width));
+    /// Widens `widths` to the titles and cells, but those of cells to no more than `widest`.
+    pub fn fit(&self, widest: usize, widths: &mut Vec<usize>) {
+        widths.resize(self.keys.len(), 0);
+        for (column, width) in widths.iter_mut().enumerate() {
+            let cells = self.rows.iter().map(|row| row.cells[column].chars().count());
+            *width = cells.fold(*width, usize::max).min(widest).max(self.keys[column].title().len());
         }
-        let line = |shares: [&dyn std::fmt::Display; 3], cells: &[String]| {
-            let mut line = String::new();
-            for (share, is_shown) in shares.iter().zip([self.shows_children, true, self.shows_samples]) {
-                if is_shown {
-                    let _ = write!(line, "{share:>8}  ");
-                }
-            }
-            for (index, (cell, &width)) in cells.iter().zip(&*widths).enumerate() {
-                // A width beyond 16 bits would make the formatter panic.
-                let width = width.min(1000);
-                let _ = if index + 1 == cells.len() {
-                    write!(line, "{cell}")
-                } else {
-                    write!(line, "{cell:width$.width$}  ")
-                };
-            }
-            line
-        };
+    }
+
+    /// The line of a row, or that of the titles. Cells but the last are cut to their `widths`.
+    pub fn line(&self, row: Option<&Row>, widths: &[usize]) -> String {
         let share = |weight| format!("{}%", percent(weight, self.total, 2));
-        let mut lines = vec![line(
-            [&"Children", &if self.shows_children { "Self" } else { "Overhead" }, &"Samples"],
-            &titles,
-        )];
-        lines.extend(
-            self.rows
-                .iter()
-                .map(|row| line([&share(row.with_children), &share(row.own), &row.samples], &row.cells)),
-        );
+        let figures: [&dyn std::fmt::Display; 3] = match row {
+            Some(row) => [&share(row.with_children), &share(row.own), &row.samples],
+            None => [&"Children", if self.shows_children { &"Self" } else { &"Overhead" }, &"Samples"],
+        };
+        let mut line = String::new();
+        for (figure, is_shown) in figures.iter().zip([self.shows_children, true, self.shows_samples]) {
+            if is_shown {
+                let _ = write!(line, "{figure:>8}  ");
+            }
+        }
+        for (column, &width) in widths.iter().enumerate() {
+            let cell = row.map_or(self.keys[column].title(), |row| &row.cells[column]);
+            // A width beyond 16 bits would make the formatter panic.
+            let width = width.min(1000);
+            let _ = if column + 1 == widths.len() {
+                write!(line, "{cell}")
+            } else {
+                write!(line, "{cell:width$.width$}  ")
+            };
+        }
+        line
+    }
+
+    /// The line of titles and then one for each row, with `widths` as [`Table::fit`] leaves them.
+    pub fn lines(&self, widest: usize, widths: &mut Vec<usize>) -> Vec<String> {
+        self.fit(widest, widths);
+        let mut lines = vec![self.line(None, widths)];
+        self.rows.iter().for_each(|row| lines.push(self.line(Some(row), widths)));
         lines
     }
 }
