@@ -1,9 +1,10 @@
 # A stack that stops early is marked, with its remedy, and the kernel's chain is not trusted blindly.
 cat >deep.c <<'C'
+#include <sys/mman.h>
 volatile unsigned sink;
 __attribute__((noinline)) void leaf(volatile char *big) { for (unsigned i = 0; i < 30000000; i++) sink += *big; }
 __attribute__((noinline)) void has_array(void) { volatile char big[65536]; big[0] = 1; leaf(big); sink++; }
-int main(void) { has_array(); return sink == 1; }
+int main(void) { if (mlockall(MCL_CURRENT | MCL_FUTURE)) return 1; has_array(); return sink == 1; }
 C
 cc_gcc deep deep.c -funwind-tables
 mkdir build
@@ -12,6 +13,36 @@ profile rows '--call-graph dwarf,1024 -F 499 ./deep' --sysroot build
 match rows '^# +[0-9.]+%  .*/deep: the stack goes on beyond its copy; copy more'
 eprof report -i rows.data --sysroot build --format folded >lines
 match lines '^deep;\[cut\];has_array;leaf [0-9]+$'
+
+# A larger copy would not help where a page of the stack is absent, at the stack pointer or above it.
+cat >absent.c <<'C'
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/time.h>
+volatile int is_over;
+void end(int signal) { is_over = signal; }
+__attribute__((noinline)) void spin(void) { while (!is_over); }
+__attribute__((noinline)) int has_hole(void) { volatile char big[16384]; big[0] = 0; spin(); return big[0]; }
+__attribute__((noinline)) int in_hole(void) { volatile char big[40000]; while (!is_over) big[39999] = 0; return big[39999]; }
+int main(int argc, char **argv) {
+	if (argc > 2 && mlockall(MCL_CURRENT | MCL_FUTURE)) return 1;
+	signal(SIGVTALRM, end);
+	setitimer(ITIMER_VIRTUAL, &(struct itimerval){ .it_value.tv_usec = 300000 }, 0);
+	return argv[1][0] == 'h' ? has_hole() : in_hole();
+}
+C
+cc_gcc absent absent.c -funwind-tables -fno-optimize-sibling-calls -fno-stack-clash-protection
+cp absent build
+# A PowerPC function writes the back chain at its stack pointer, and a leaf needs no more.
+for function in has_hole $([ "$MACHINE" = e300 ] || echo in_hole); do
+	flags="--call-graph dwarf,65528 -e cpu-clock:u -F 199 ./absent $function"
+	profile rows "$flags" --sysroot build
+	match rows '^# .*/absent: the copy stops at a page of the stack that was never written.*mlockall'
+	no_match rows 'copy more|could not copy'
+	profile lines "$flags locked" --sysroot build --format folded
+	match lines ";main;${function}[; ]"
+	no_match lines "\[cut\].*$function"
+done
 
 profile kernel '-g -F 997 dd if=/dev/urandom of=/dev/null bs=4096 count=2000' --format folded
 match kernel 'ksys_read;vfs_read;.*chacha_'

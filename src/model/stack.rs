@@ -146,8 +146,16 @@ impl Model {
             .unwind(&snapshot, &mut Space { model: self, pid: sample.pid }, &mut stack.addresses)
             .err();
         self.unwinding.unwinder = Some(unwinder);
-        if sample.user.stack.is_empty() && self.events[sample.event].attr.samples(field::STACK_USER) {
-            stack.cut = stack.cut.map(|_| Cut::NoCopy);
+        let attr = &self.events[sample.event].attr;
+        if stack.cut.is_some() && attr.samples(field::STACK_USER) {
+            let is_empty = sample.user.stack.is_empty();
+            if is_empty && sample.mode() == Mode::Kernel {
+                stack.cut = Some(Cut::NoCopy);
+            } else if (is_empty || stack.cut == Some(Cut::StackCopyTooSmall))
+                && snapshot.stops_at_absent_page(attr.user_stack_bytes)
+            {
+                stack.cut = Some(Cut::AbsentPage);
+            }
         }
     }
 }

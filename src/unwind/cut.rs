@@ -15,10 +15,11 @@ pub enum Cut {
     BadReturnAddress = 7,
     BrokenChain = 8,
     NoCopy = 9,
+    AbsentPage = 10,
 }
 
 impl Cut {
-    pub const ALL: [Cut; 9] = [
+    pub const ALL: [Cut; 10] = [
         Cut::NoTables,
         Cut::StackCopyTooSmall,
         Cut::Undecodable,
@@ -28,6 +29,7 @@ impl Cut {
         Cut::BadReturnAddress,
         Cut::BrokenChain,
         Cut::NoCopy,
+        Cut::AbsentPage,
     ];
 
     /// Never zero.
@@ -46,6 +48,9 @@ impl Cut {
             Cut::Undecodable => "the function's frame could not be worked out",
             Cut::TooDeep => "the stack is too deep",
             Cut::NoCopy => "the kernel could not copy the stack, as during exec or a context switch",
+            Cut::AbsentPage => {
+                "the copy stops at a page of the stack that was never written, or is swapped out"
+            }
             Cut::NoCode => "the code could not be read",
             Cut::NoRegisters => "the sample lacks a register that leads to the caller",
             Cut::BadReturnAddress => "the stack holds no return address where one should be",
@@ -65,6 +70,7 @@ impl Cut {
             (Cut::TooDeep, Arch::Ppc32) => "raise the sysctl kernel.perf_event_max_stack",
             (Cut::TooDeep, _) => "only its innermost frames are kept",
             (Cut::NoCopy, _) => "sample only user space, with :u",
+            (Cut::AbsentPage, _) => "have the program call mlockall, or write to its stack at the start",
             (Cut::NoCode, _) => "give the board's files with --sysroot",
             (Cut::BadReturnAddress, _) => "give hand-written assembly unwind directives",
             (Cut::BrokenChain, Arch::Arm) => "record with -g, or build with -marm -mapcs-frame",

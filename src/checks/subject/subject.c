@@ -49,6 +49,16 @@ void touch(void)
 		pages[page][0] = 1;
 }
 
+/* The kernel cannot copy a stack from a page that was never written, and on s390x a leaf leaves
+ * the lowest 160 bytes of its frame alone. */
+void write_stack(void)
+{
+	volatile char below[1024];
+
+	for (unsigned at = 0; at < sizeof below; at++)
+		below[at] = 0;
+}
+
 void values(short *pointer, int small, long long large)
 {
 	asm volatile("" : : "r"(pointer), "r"(small), "r"(large) : "memory");
@@ -76,6 +86,7 @@ void outer(void)
 	short numbers[2] = { -300, 77 };
 	long null = call(OPEN, (long)"/dev/null", 1, 0, 0);
 
+	write_stack();
 	touch();
 	call(POLL, 0, 0, 20, 0);
 	call(PWRITE, null, (long)"one", 3, 5000000000);
