@@ -2,7 +2,7 @@
 
 use super::delivery::Delivery;
 use super::event::Events;
-use super::queue::{Backlog, Queue};
+use super::queue::{Backlog, Batch, Queue};
 use super::sampler::{Sampled, Sampler, Sampling};
 use super::target::{Scope, Targets, Thread};
 use super::workload::Workload;
@@ -212,10 +212,7 @@ impl Session {
     pub fn deliver(&mut self, sink: &mut dyn Sink) -> Result<()> {
         self.drained = sys::now().min(self.deadline);
         sink.begin_batch();
-        // The sorter lets a round go only after the next, so that one follows at once.
-        for _ in 0..if self.sorter.is_some() { 2 } else { 1 } {
-            self.deliver_round(sink)?;
-        }
+        self.deliver_batch(sink)?;
         if self.delivery.is_stale && sys::now() >= self.next_snapshot {
             (self.delivery.is_stale, self.next_snapshot) = (false, sys::now() + SECOND);
             self.look_for_hog();
@@ -228,22 +225,36 @@ impl Session {
         Ok(())
     }
 
-    fn deliver_round(&mut self, sink: &mut dyn Sink) -> Result<()> {
+    /// All that waits. Little may stay in the sorter, since thinning does not count that.
+    fn take_in_order(&mut self) -> Result<Batch> {
         let mut batch = self.queue.take();
-        let delivery = &mut self.delivery;
-        if let Some(sorter) = &mut self.sorter {
+        let Some(sorter) = &mut self.sorter else { return Ok(batch) };
+        // The sorter lets a round go only after the next, so that one follows at once. But news of a
+        // gap must follow all that came before it and nothing else, or a trace pairs calls across it.
+        for is_last in [false, true] {
             let mut rest = &batch.records[..];
             while let Some((header, record)) = take_record(&mut rest, ENDIAN) {
-                sorter.push(delivery.decoder.time_of(header, record), record);
+                sorter.push(self.delivery.decoder.time_of(header, record), record);
             }
-            // News of a gap must follow all that came before it, or a trace pairs calls across it.
-            let release = if batch.dropped_samples == 0 { Sorter::end_round } else { Sorter::finish };
-            batch.records.clear();
-            release(sorter, ENDIAN, &mut |_, record| {
-                batch.records.extend_from_slice(record);
-                Ok(())
-            })?;
+            if is_last || batch.dropped_samples != 0 {
+                break;
+            }
+            sorter.mark_round();
+            let next = self.queue.take();
+            batch = Batch { dropped_others: batch.dropped_others || next.dropped_others, ..next };
         }
+        let release = if batch.dropped_samples == 0 { Sorter::end_round } else { Sorter::finish };
+        batch.records.clear();
+        release(sorter, ENDIAN, &mut |_, record| {
+            batch.records.extend_from_slice(record);
+            Ok(())
+        })?;
+        Ok(batch)
+    }
+
+    fn deliver_batch(&mut self, sink: &mut dyn Sink) -> Result<()> {
+        let batch = self.take_in_order()?;
+        let delivery = &mut self.delivery;
         let backlog = || {
             let backlog = self.queue.backlog();
             let is_final = backlog.is_final || backlog.time >= self.deadline || signals::stop_requests() > 0;

@@ -30,6 +30,11 @@ impl Sorter {
         self.newest = self.newest.max(time);
     }
 
+    /// Ends a round, and leaves what could go now for the end of the next.
+    pub fn mark_round(&mut self) {
+        self.newest_of_last_round = self.newest;
+    }
+
     pub fn end_round(&mut self, endian: Endian, each: Release) -> Result<()> {
         let limit = std::mem::replace(&mut self.newest_of_last_round, self.newest);
         sort_pairs(&mut self.index);

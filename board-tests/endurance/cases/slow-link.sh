@@ -43,6 +43,12 @@ ending_rows() {
 	row "$1: ms from $2 to the end" $overrun "At most $PROMPT_MS" "$(verdict "$overrun <= $PROMPT_MS")"
 	row "$1: samples in a finished recording" "$samples" 'All that it wrote' "$whole"
 }
+gap_row() {
+	gap=$(number 'the longest gap' "$(eprof script -i "$2.data" | awk '
+		match($0, / [0-9]+\.[0-9]+: /) { now = substr($0, RSTART, RLENGTH) + 0; if (last && now - last > most) most = now - last; last = now }
+		END { if (last) printf "%d\n", most * 1000 }')")
+	row "$1: longest time without a sample, ms" "$gap" "At most $PROMPT_MS" "$(verdict "$gap <= $PROMPT_MS")"
+}
 
 table "\`record -a\` into a reader of $BYTES_A_SECOND bytes a second." What Figure Goal Met
 
@@ -85,10 +91,7 @@ row '`-F 4000`: samples, and those that the report calls lost' "$samples + $repo
 unnamed=$(total_share long '%  :[0-9]+ |\[unknown\]| (split|later|\[kernel\]) +\[.\] 0x')
 match long '%  split +split +\[\.\] sixty$'
 row '`-F 4000`: samples that lack a process or function name, %' "$unnamed" 0 "$(whether test "$unnamed" = 0.00)"
-gap=$(number 'the longest gap' "$(eprof script -i long.data | awk '
-	match($0, / [0-9]+\.[0-9]+: /) { now = substr($0, RSTART, RLENGTH) + 0; if (last && now - last > most) most = now - last; last = now }
-	END { if (last) printf "%d\n", most * 1000 }')")
-row '`-F 4000`: longest time without a sample, ms' "$gap" "At most $PROMPT_MS" "$(verdict "$gap <= $PROMPT_MS")"
+gap_row '`-F 4000`' long
 # It ran alone from its start to the end.
 ran=$(eprof script -i long.data -F comm,time | awk '{ now = $NF + 0 } NR == 1 { start = now } $1 == "later" && !from { from = now }
 	END { printf "%d\n", 100 * (now - from) / (now - start) }')
@@ -98,3 +101,19 @@ row '`-F 4000`: share of a process that started meanwhile, %' "$share" "Within 3
 ending_rows '`-F 4000`' '`--duration`'
 collect stopped $SIGNAL_SECONDS
 ending_rows '`-F 4000`' SIGINT
+
+# Several rings go through the sorter. Only a board on the PC's clock has two CPUs.
+[ "$BOARD" = armv7 ] || exit 0
+start_board
+put throttle
+put split
+background 'exec split'
+start_recorder both $BYTES_A_SECOND 0 "-F 4000 --duration $LONG_SECONDS"
+board -n 'sleep 30'
+early=$(memory_of both)
+board -n 'sleep 25'
+late=$(memory_of both)
+collect both $LONG_SECONDS
+row 'Two CPUs: peak KiB after 55 s' "$late" "Within 256 of $early, after 30 s" "$(verdict "$late <= $early + 256")"
+gap_row 'Two CPUs' both
+ending_rows 'Two CPUs' '`--duration`'
