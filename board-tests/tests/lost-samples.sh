@@ -15,7 +15,8 @@ match rows '^# Total Lost Samples: [1-9][0-9]+$'
 match rows '%  later +later +\[\.\] started_meanwhile$'
 board -n 'kill $(pidof later)'
 
-board -n 'eprof record -a --call-graph dwarf -F 997 -o - sh -c "sleep 2; ./later 2000" 2>log | (sleep 3; cat); cat log >&2' >blocked 2>log
+# It starts twice, since a ring overflows when the PC stalls one CPU, and then the kernel drops a mapping.
+board -n 'eprof record -a --call-graph dwarf -F 997 -o - sh -c "sleep 2; ./later 1000 & sleep 0.4; ./later 1000; wait" 2>log | (sleep 3; cat); cat log >&2' >blocked 2>log
 match log ' [1-9][0-9]+ lost'
 eprof report -i blocked --no-children -g none >rows
 match rows '%  later +later +\[\.\] started_meanwhile$'

@@ -22,7 +22,9 @@ done
 background 'while :; do read -r line </etc/passwd; sleep 0.3; done'
 board "eprof trace -p $PID --duration 2" 2>lines
 match lines "sh/$PID open(at)?\(.*\"/etc/passwd\", O_RDONLY"
-match lines "<unfinished \.\.\.>$"
+# The loop may be between two calls at the end; this command is not.
+board "eprof trace --duration 3 sleep 30" 2>lines
+match lines "nanosleep.*<unfinished \.\.\.>$"
 
 board "eprof trace -m 1 -e getppid sh -c 'kill -STOP \$PPID; ./loop 500; kill -CONT \$PPID'" >/dev/null 2>lines
 match lines '^--- [0-9]+ events lost ---$'
