@@ -24,10 +24,18 @@ void end(int signal) { is_over = signal; }
 __attribute__((noinline)) void spin(void) { while (!is_over); }
 __attribute__((noinline)) int has_hole(void) { volatile char big[16384]; big[0] = 0; spin(); return big[0]; }
 __attribute__((noinline)) int in_hole(void) { volatile char big[40000]; while (!is_over) big[39999] = 0; return big[39999]; }
+void handler(int signal) { spin(); is_over = signal; }
 int main(int argc, char **argv) {
 	if (argc > 2 && mlockall(MCL_CURRENT | MCL_FUTURE)) return 1;
 	signal(SIGVTALRM, end);
 	setitimer(ITIMER_VIRTUAL, &(struct itimerval){ .it_value.tv_usec = 300000 }, 0);
+	if (argv[1][0] == 's') {
+		char *pages = mmap(0, 1 << 17, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+		mprotect(pages + (1 << 16), 1 << 16, PROT_NONE);
+		sigaltstack(&(stack_t){ .ss_sp = pages, .ss_size = 1 << 16 }, 0);
+		sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = handler, .sa_flags = SA_ONSTACK }, 0);
+		return raise(SIGUSR1);
+	}
 	return argv[1][0] == 'h' ? has_hole() : in_hole();
 }
 C
@@ -43,6 +51,10 @@ for function in has_hole $([ "$MACHINE" = e300 ] || echo in_hole); do
 	match lines ";main;${function}[; ]"
 	no_match lines "\[cut\].*$function"
 done
+# A copy also ends at a page where a signal handler's own stack does.
+profile rows '--call-graph dwarf -e cpu-clock:u -F 199 ./absent signal locked' --sysroot build
+match rows '\[\.\] spin$'
+no_match rows 'never written'
 
 profile kernel '-g -F 997 dd if=/dev/urandom of=/dev/null bs=4096 count=2000' --format folded
 match kernel 'ksys_read;vfs_read;.*chacha_'

@@ -146,16 +146,12 @@ impl Model {
             .unwind(&snapshot, &mut Space { model: self, pid: sample.pid }, &mut stack.addresses)
             .err();
         self.unwinding.unwinder = Some(unwinder);
-        let attr = &self.events[sample.event].attr;
-        if stack.cut.is_some() && attr.samples(field::STACK_USER) {
-            let is_empty = sample.user.stack.is_empty();
-            if is_empty && sample.mode() == Mode::Kernel {
-                stack.cut = Some(Cut::NoCopy);
-            } else if (is_empty || stack.cut == Some(Cut::StackCopyTooSmall))
-                && snapshot.stops_at_absent_page(attr.user_stack_bytes)
-            {
-                stack.cut = Some(Cut::AbsentPage);
-            }
+        let (attr, user) = (&self.events[sample.event].attr, &sample.user);
+        if user.stack.is_empty() && attr.samples(field::STACK_USER) {
+            let was_in_user_space = sample.mode() == Mode::User && !user.registers.is_empty();
+            stack.cut = stack.cut.map(|_| if was_in_user_space { Cut::AbsentPage } else { Cut::NoCopy });
+        } else if stack.cut == Some(Cut::AbsentPage) && user.stack.len() >= attr.user_stack_bytes as usize {
+            stack.cut = Some(Cut::StackCopyTooSmall);
         }
     }
 }

@@ -16,6 +16,8 @@ pub enum Cut {
     BrokenChain = 8,
     NoCopy = 9,
     AbsentPage = 10,
+    /// Stands for every number that a later version gives out.
+    Unknown = 15,
 }
 
 impl Cut {
@@ -38,7 +40,7 @@ impl Cut {
     }
 
     pub fn from_code(code: u8) -> Option<Cut> {
-        Cut::ALL.get(usize::from(code).checked_sub(1)?).copied()
+        Some(*Cut::ALL.get(usize::from(code).checked_sub(1)?).unwrap_or(&Cut::Unknown))
     }
 
     pub fn reason(self) -> &'static str {
@@ -51,6 +53,7 @@ impl Cut {
             Cut::AbsentPage => {
                 "the copy stops at a page of the stack that was never written, or is swapped out"
             }
+            Cut::Unknown => "this eprof does not know the cause",
             Cut::NoCode => "the code could not be read",
             Cut::NoRegisters => "the sample lacks a register that leads to the caller",
             Cut::BadReturnAddress => "the stack holds no return address where one should be",
@@ -71,6 +74,7 @@ impl Cut {
             (Cut::TooDeep, _) => "only its innermost frames are kept",
             (Cut::NoCopy, _) => "sample only user space, with :u",
             (Cut::AbsentPage, _) => "have the program call mlockall, or write to its stack at the start",
+            (Cut::Unknown, _) => "use a newer one",
             (Cut::NoCode, _) => "give the board's files with --sysroot",
             (Cut::BadReturnAddress, _) => "give hand-written assembly unwind directives",
             (Cut::BrokenChain, Arch::Arm) => "record with -g, or build with -marm -mapcs-frame",

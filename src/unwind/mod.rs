@@ -75,17 +75,6 @@ pub struct Snapshot<'a> {
 const S390X_FLOATS: Range<u8> = 16..32;
 
 impl Snapshot<'_> {
-    /// Whether the kernel, which takes no fault here, copied less than was `asked` for want of a page.
-    /// It copies in blocks, and so may stop a little before that page.
-    pub fn stops_at_absent_page(&self, asked: u32) -> bool {
-        const PAGE: u64 = 4096;
-        const BLOCK: u64 = 64;
-        let (sp, copied) =
-            (registers::of(self.arch).and_then(|facts| self.register(facts.sp)), self.stack.len() as u64);
-        copied < asked.into()
-            && sp.is_some_and(|sp| copied == 0 || sp.wrapping_add(copied).wrapping_neg() % PAGE < BLOCK)
-    }
-
     fn register(&self, number: u8) -> Option<u64> {
         if self.arch == Arch::S390x && S390X_FLOATS.contains(&number) {
             return None;

@@ -39,7 +39,23 @@ impl<'a> Frame<'a> {
                 4 => endian.u32(stack, at).map(u64::from),
                 _ => endian.u64(stack, at),
             });
-        word.ok_or(if address < self.base { Cut::BadReturnAddress } else { Cut::StackCopyTooSmall })
+        word.ok_or_else(|| self.why_not_copied(address))
+    }
+
+    /// The kernel takes no fault for the copy, which so ends at an absent page, or a block before it.
+    /// One that ends there with all the bytes that were asked for is only too small.
+    #[inline(never)]
+    fn why_not_copied(&self, address: u64) -> Cut {
+        const PAGE: usize = 4096;
+        const BLOCK: usize = 64;
+        // What is further away fits in no sample, or lies on another stack than a signal handler's.
+        const REACH: u64 = 60 << 10;
+        let to_next_page = (self.base as usize).wrapping_add(self.snapshot.stack.len()).wrapping_neg() % PAGE;
+        match address.checked_sub(self.base) {
+            None => Cut::BadReturnAddress,
+            Some(..REACH) if to_next_page < BLOCK => Cut::AbsentPage,
+            Some(_) => Cut::StackCopyTooSmall,
+        }
     }
 
     fn register(&self, number: u8) -> Result<u64, Cut> {

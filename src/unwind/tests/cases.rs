@@ -169,7 +169,7 @@ fn warm_samples_read_no_code() {
 #[test]
 fn cut_codes_round_trip() {
     assert!(Cut::ALL.iter().all(|&cut| Cut::from_code(cut.code()) == Some(cut)));
-    assert_eq!([0, 10].map(Cut::from_code), [None, None]);
+    assert_eq!([0, 14].map(Cut::from_code), [None, Some(Cut::Unknown)]);
 }
 
 #[test]
