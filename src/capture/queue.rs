@@ -12,9 +12,11 @@ use crate::sys::{self, signals, Ring, Watch, ENDIAN};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 const SMALLEST_BOUND: usize = 1536 << 10;
+/// Leaves room for sums in 32 bits.
+const MOST_COUNTED_BYTES: usize = 1 << 29;
 
 pub struct Backlog {
-    /// In the queue.
+    /// In the queue, or dropped from it: a full queue must not pass for one where nothing arrives.
     pub bytes: usize,
     /// How many may wait there and in the last batch together.
     pub most: usize,
@@ -28,6 +30,7 @@ pub struct Backlog {
 pub struct Batch {
     pub records: Vec<u8>,
     pub dropped_samples: u64,
+    pub dropped_bytes: usize,
     /// Even process records had to go, so `/proc` must be read again.
     pub dropped_others: bool,
 }
@@ -75,7 +78,10 @@ impl Batch {
         let mut rest = &fresh[..];
         while let Some((header, record)) = take_record(&mut rest, ENDIAN) {
             match header.kind {
-                kind::SAMPLE if self.records.len() >= bound => self.dropped_samples += 1,
+                kind::SAMPLE if self.records.len() >= bound => {
+                    self.dropped_samples += 1;
+                    self.dropped_bytes = (self.dropped_bytes + record.len()).min(MOST_COUNTED_BYTES);
+                }
                 _ if self.records.len() < 2 * bound => self.records.extend_from_slice(record),
                 kind::LOST => {
                     self.dropped_samples += ENDIAN.u64(record, 16).unwrap_or(0);
@@ -160,7 +166,7 @@ impl Queue {
     pub fn backlog(&self) -> Backlog {
         let state = self.state();
         // The rest of the bound is for what arrives before the next look.
-        let (bytes, most) = (state.batch.records.len(), state.bound / 4 * 3);
+        let (bytes, most) = (state.batch.records.len() + state.batch.dropped_bytes, state.bound / 4 * 3);
         Backlog { bytes, most, is_final: state.have_targets_exited, time: sys::now() }
     }
 
@@ -262,6 +268,7 @@ mod tests {
         out.comm(1, 1, b"kept", true, &[]);
         batch.shed(0, 128);
         assert_eq!((batch.records.len(), batch.dropped_samples, batch.dropped_others), (128 + 24, 6, false));
+        assert_eq!(batch.dropped_bytes, 6 * 32);
 
         for _ in 0..10 {
             Writer::new(&mut batch.records, ENDIAN).comm(1, 1, b"more", true, &[]);
