@@ -18,6 +18,10 @@ use crate::sys::{self, signals, Watch, ENDIAN, SECOND};
 use crate::text::Escaped;
 use std::ffi::OsString;
 
+/// Nothing is thinned while a prompt batch is written, so a serial line must take one before the
+/// queue is full. Each further CPU fills that sooner.
+const MOST_PROMPT_BYTES: usize = 64 << 10;
+
 #[derive(Default)]
 pub struct Options {
     pub targets: Targets,
@@ -56,7 +60,7 @@ pub struct Session {
     pub scope: Scope,
     tracing_data: Vec<u8>,
     queue: Queue,
-    /// A larger batch has had to wait, and may be thinned.
+    /// A larger batch goes out in slices, and may be thinned.
     prompt_bytes: usize,
     workload: Option<Workload>,
     /// Only for several rings.
@@ -125,7 +129,7 @@ impl Session {
             // A tracepoint's hits are read one by one, and a call's entry is of no use without its exit.
             prompt_bytes: match events.iter().any(|event| event.attr.samples(field::RAW)) {
                 true => usize::MAX,
-                false => ring_bytes * rings.len(),
+                false => (ring_bytes * rings.len()).min(MOST_PROMPT_BYTES / rings.len().max(1)),
             },
             queue: Queue::new(rings, fds, ring_bytes, &events[0].attr),
             delivery: Delivery::new(plain, events[0].attr.trailer()),
