@@ -109,9 +109,9 @@ impl Model {
 
     pub(super) fn add_dso(&mut self, kind: Kind, path: &[u8], label: &[u8]) -> DsoId {
         let (path, label) = (self.names.intern(path), self.names.intern(label));
-        self.has_twin_frames = self.has_twin_frames
-            || matches!(kind, Kind::Jit(_))
-            || self.dsos.iter().any(|dso| dso.path == path);
+        self.is_dso_path.resize(self.is_dso_path.len().max(path as usize + 1), false);
+        let is_twin = std::mem::replace(&mut self.is_dso_path[path as usize], true);
+        self.has_twin_frames |= is_twin || matches!(kind, Kind::Jit(_));
         self.dsos.push(Dso { kind, path, label, ..Dso::default() });
         self.dsos.len() as DsoId - 1
     }

@@ -80,6 +80,8 @@ pub struct Model {
     spare_frames: Vec<FrameId>,
     /// Whether two frames may be one function of one path.
     pub has_twin_frames: bool,
+    /// By name.
+    is_dso_path: Vec<bool>,
     pub idle: idle::IdleClock,
     /// For each sample that comes, how many more were thinned out.
     pub unseen: u32,
@@ -121,6 +123,7 @@ impl Model {
             frames: Vec::new(),
             spare_frames: Vec::new(),
             has_twin_frames: false,
+            is_dso_path: Vec::new(),
             idle: idle::IdleClock::default(),
             unseen: 0,
             was_thinned: false,
