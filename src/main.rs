@@ -27,11 +27,14 @@ mod sys;
 #[cfg(test)]
 mod testing;
 mod text;
+mod transport;
 mod unwind;
 mod view;
 
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
+    sys::crash::handle(|notes| symbols::elf::build_id_in_notes(notes, sys::ENDIAN));
+    sys::memory::prefer_as_oom_victim();
     ExitCode::from(cmd::run(std::env::args_os().skip(1).collect()).unwrap_or_else(message::Error::report))
 }

@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 use std::fmt;
-use std::io::{self, Write};
+use std::io;
 use std::sync::atomic::{AtomicU8, Ordering};
 
 pub type Result<T> = std::result::Result<T, Error>;
@@ -24,6 +24,16 @@ macro_rules! usage {
 /// A line that is always shown: eprof does something other than what was asked.
 macro_rules! note {
     ($($text:tt)*) => { $crate::message::say(0, format_args!($($text)*)) };
+}
+
+/// A [`note!`] for something that may happen many times, of which the first tells all.
+macro_rules! note_once {
+    ($($text:tt)*) => {{
+        static WAS_SAID: std::sync::atomic::AtomicBool = std::sync::atomic::AtomicBool::new(false);
+        if cfg!(test) || !WAS_SAID.swap(true, std::sync::atomic::Ordering::Relaxed) {
+            note!($($text)*)
+        }
+    }};
 }
 
 /// A line for `-v`: what was chosen.
@@ -140,6 +150,7 @@ fn write_stderr(text: &str) {
     if cfg!(test) {
         eprint!("{text}");
     } else {
-        let _ = io::stderr().write_all(text.as_bytes());
+        // There is nowhere left to report a failure.
+        let _ = crate::sys::write_all(libc::STDERR_FILENO, text.as_bytes());
     }
 }

@@ -7,7 +7,7 @@ use super::target::{Scope, Thread};
 use crate::data::attr::{flag, kind, read_format};
 use crate::data::{event_names, Attr, Count};
 use crate::message::{Cause, Result};
-use crate::sys::perf::{Control, EventFd, Kernel, Slot};
+use crate::sys::perf::{EventFd, Kernel, Slot};
 
 struct Counter {
     /// Empty if this machine does not have the event.
@@ -66,12 +66,10 @@ impl Counters {
         Ok(Counters { list, scope, is_user_only })
     }
 
-    pub fn enable(&self) {
-        if !self.scope.starts_at_exec {
-            for (_, event) in self.list.iter().flat_map(|counter| &counter.fds) {
-                // It fails only for a thread that has exited.
-                let _ = event.control(&Control::Enable);
-            }
+    pub fn enable(&self) -> Result<()> {
+        match self.scope.starts_at_exec {
+            true => Ok(()),
+            false => self.list.iter().try_for_each(|counter| negotiate::switch(&counter.fds, true)),
         }
     }
 
@@ -131,6 +129,14 @@ mod tests {
         let mut counters = open(kernel).unwrap();
         assert_eq!(counters.take().unwrap()[4].map(Count::scaled), Some(4 * 104));
         assert_eq!(counters.take().unwrap()[4], Some(Count::default()));
+    }
+
+    #[test]
+    fn a_counter_that_cannot_start_is_an_error_and_not_a_zero() {
+        let kernel = Fake { enable_error: Some(libc::EACCES), ..Fake::new(|_, _, _| None) }.leak();
+        let scope = Targets::default().resolve(None).unwrap();
+        let error = Counters::open(kernel, &default_events(&scope), scope).unwrap().enable().unwrap_err();
+        assert!(error.to_string().starts_with("cannot start an event: Permission denied"), "{error}");
     }
 
     #[test]

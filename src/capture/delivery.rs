@@ -1,6 +1,7 @@
 //! Hands records to the sink, and thins the samples out when the sink cannot keep up.
 
 use super::queue::Backlog;
+use super::tasks::Tasks;
 use crate::arch::Writer;
 use crate::data::record::{kind, take_record};
 use crate::data::{Decoder, Item, Note, PlainLayout, Sink};
@@ -23,6 +24,7 @@ pub struct Delivery {
     pub is_stale: bool,
     /// The sum of the kernel's `LOST` records.
     pub lost_in_kernel: u64,
+    pub tasks: Tasks,
     /// One sample in this many is kept.
     every: usize,
     /// Which one, so that spans with few samples do not all lose theirs.
@@ -43,6 +45,7 @@ impl Delivery {
             trailer,
             is_stale: false,
             lost_in_kernel: 0,
+            tasks: Tasks::default(),
             every: 1,
             phase: 0,
             has_thinned: false,
@@ -145,6 +148,9 @@ impl Delivery {
             if header.kind == kind::LOST {
                 self.is_stale = true;
                 self.lost_in_kernel += ENDIAN.u64(record, 16).unwrap_or(0);
+            }
+            if header.kind != kind::SAMPLE {
+                self.tasks.see(header, record);
             }
             if !self.decoder.deliver(header, record, sink)? && header.kind == kind::SAMPLE {
                 sink.other(&[], &Item::LostSamples(1))?;

@@ -3,7 +3,7 @@
 use super::target::online_cpus;
 use crate::data::{fact, Facts, Status};
 use crate::files::{for_each_line, read_small};
-use crate::sys::{machine, process};
+use crate::sys::machine;
 use crate::text::{find, lines, number_after, parse_number, words};
 use std::os::unix::ffi::OsStrExt;
 
@@ -23,7 +23,7 @@ pub fn machine() -> Facts {
         fact::MEMORY,
         number_after(&read_small("/proc/meminfo"), b"MemTotal:").unwrap_or(0).to_string().as_bytes(),
     );
-    facts.set(fact::STARTED, (machine::wall_clock() / crate::sys::SECOND).to_string().as_bytes());
+    facts.set(fact::STARTED, (crate::sys::wall_clock() / crate::sys::SECOND).to_string().as_bytes());
     let mut command = Vec::new();
     for word in std::env::args_os() {
         command.extend_from_slice(word.as_bytes());
@@ -60,22 +60,29 @@ pub fn status(page_size: usize) -> Status {
     let resident_pages =
         words(&read_small("/proc/self/statm")).nth(1).and_then(|pages| parse_number(pages, 10));
     let own_kib = ((resident_pages.unwrap_or(0) * page_size as u64) >> 10) as u32;
-    let mut status =
-        Status { clock: crate::sys::now(), own_cpu: process::own_cpu_time(), own_kib, ..Status::default() };
-    if let Ok(mut stat) = std::fs::File::open("/proc/stat") {
-        let _ = for_each_line(&mut stat, &mut |line| {
-            if let Some(times) = line.strip_prefix(b"cpu ") {
-                // user, nice, system, idle, iowait, irq and softirq
-                for (time, share) in words(times).zip([0, 0, 1, 3, 3, 2, 2]) {
-                    status.ticks[share] =
-                        status.ticks[share].wrapping_add(parse_number(time, 10).unwrap_or(0) as u32);
-                }
-            } else if let Some(forks) = line.strip_prefix(b"processes ") {
-                status.forks = parse_number(forks, 10).unwrap_or(0) as u32;
-                return false;
+    let mut status = Status {
+        clock: crate::sys::now(),
+        own_cpu: crate::sys::own_cpu_time(),
+        own_kib,
+        ..Status::default()
+    };
+    let mut add = |line: &[u8]| {
+        if let Some(times) = line.strip_prefix(b"cpu ") {
+            // user, nice, system, idle, iowait, irq and softirq
+            for (time, share) in words(times).zip([0, 0, 1, 3, 3, 2, 2]) {
+                status.ticks[share] =
+                    status.ticks[share].wrapping_add(parse_number(time, 10).unwrap_or(0) as u32);
             }
-            true
-        });
+        } else if let Some(forks) = line.strip_prefix(b"processes ") {
+            status.forks = parse_number(forks, 10).unwrap_or(0) as u32;
+            return false;
+        }
+        true
+    };
+    if let Err(error) =
+        std::fs::File::open("/proc/stat").and_then(|mut stat| for_each_line(&mut stat, &mut add))
+    {
+        crate::files::note_failure("/proc/stat".as_ref(), &error);
     }
     status
 }

@@ -17,6 +17,7 @@ mod snapshot;
 #[cfg(feature = "tracing")]
 pub mod syscalls;
 pub mod target;
+mod tasks;
 #[cfg(test)]
 mod tests;
 pub mod workload;

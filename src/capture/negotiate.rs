@@ -135,7 +135,9 @@ pub fn open(
                 fds.push((slot, fd));
             }
             Err(refusal) if refusal.errno() == libc::ESRCH => last_refusal = Some(refusal),
-            Err(refusal) if refusal.is_denied() && scope.is_best_effort && settled.is_some() => {}
+            Err(refusal) if refusal.is_denied() && scope.is_best_effort && settled.is_some() => {
+                verbose!("leaving out thread {}: {}", slot.tid, Cause(&refusal.error))
+            }
             Err(refusal) => return Err(refusal),
         }
     }
@@ -221,6 +223,21 @@ pub fn attempt(kernel: &'static dyn Kernel, attr: &Attr, slot: Slot, flags: u32)
         );
     }
     result
+}
+
+/// Enables or disables all, even past one that fails.
+pub fn switch(fds: &[(Slot, EventFd)], is_on: bool) -> Result<(), Error> {
+    let mut outcome = Ok(());
+    for (_, event) in fds {
+        match event.control(if is_on { &Control::Enable } else { &Control::Disable }) {
+            Err(error) if error.raw_os_error() != Some(libc::ESRCH) => outcome = Err(error),
+            _ => {}
+        }
+    }
+    outcome.map_err(|error| {
+let verb = if is_on { "start" } else { "stop" };
+failure!("cannot {verb} an event: {}\nA security module or a seccomp profile may forbid it; see the kernel's log.", Cause(&error))
+})
 }
 
 /// Says once that the kernel's share had to be left out.

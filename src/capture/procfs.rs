@@ -7,8 +7,13 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 
 /// The numbered entries of a folder.
-pub(super) fn numbers_in(folder: &str) -> Vec<i32> {
-    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
+pub fn numbers_in(folder: &str) -> Vec<i32> {
+    let failed = |error: &std::io::Error| crate::files::note_failure(folder.as_ref(), error);
+    let entries = std::fs::read_dir(folder)
+        .inspect_err(failed)
+        .into_iter()
+        .flatten()
+        .map_while(|entry| entry.inspect_err(failed).ok());
     entries.filter_map(|entry| parse_number(entry.file_name().as_bytes(), 10)?.try_into().ok()).collect()
 }
 
@@ -26,6 +31,11 @@ pub fn threads(pid: i32) -> Vec<i32> {
 
 pub fn owner(pid: i32) -> Option<u32> {
     std::fs::metadata(format!("/proc/{pid}")).ok().map(|folder| folder.uid())
+}
+
+/// Without `/proc`, every thread may be.
+pub fn is_running(tid: u32) -> bool {
+    owner(tid as i32).is_some() || !is_mounted()
 }
 
 /// The process that a thread belongs to.

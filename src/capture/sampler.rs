@@ -8,7 +8,7 @@ use crate::data::attr::{field, flag, kind, read_format};
 use crate::data::{event_names, Attr};
 use crate::message::{Cause, Result};
 use crate::sys::perf::{Control, EventFd, Kernel, Slot};
-use crate::sys::{process, Ring, MILLISECOND, SECOND};
+use crate::sys::{memory, process, Ring, MILLISECOND, SECOND};
 
 /// Prime, so that it does not beat with periodic work.
 const DEFAULT_FREQUENCY: u64 = 997;
@@ -119,9 +119,11 @@ impl Sampler {
             }
             let id = |(_, fd): &(Slot, EventFd)| {
                 let mut count_id_and_lost = [0; 3];
-                fd.read(&mut count_id_and_lost).ok().map(|()| count_id_and_lost[1])
+                let read = fd.read(&mut count_id_and_lost);
+                read.map(|()| count_id_and_lost[1])
+                    .map_err(|error| failure!("cannot read an event's ID: {}", Cause(&error)))
             };
-            let ids = if needs_ids { opened.fds.iter().filter_map(id).collect() } else { Vec::new() };
+            let ids = if needs_ids { opened.fds.iter().map(id).collect::<Result<_>>()? } else { Vec::new() };
             sampler.events.push(Sampled {
                 name: Event { attr: opened.attr, ..event }.name(),
                 attr: opened.attr,
@@ -151,12 +153,13 @@ impl Sampler {
             for tid in procfs::threads(thread.pid) {
                 if !covered.contains(&tid) {
                     covered.push(tid);
-                    let slots = self.scope.cpus.iter().map(|&cpu| Slot { tid, cpu });
-                    self.fds.extend(
-                        slots.filter_map(|slot| {
-                            Some((slot, negotiate::attempt(kernel, &attr, slot, 0).ok()?))
-                        }),
-                    );
+                    for slot in self.scope.cpus.iter().map(|&cpu| Slot { tid, cpu }) {
+                        match negotiate::attempt(kernel, &attr, slot, 0) {
+Ok(event) => self.fds.push((slot, event)),
+Err(error) if error.raw_os_error() == Some(libc::ESRCH) => {}
+Err(error) => note_once!("libraries that other threads load will have no names: cannot watch thread {tid}: {}; -p needs no such event", Cause(&error)),
+}
+                    }
                 }
             }
         }
@@ -165,6 +168,7 @@ impl Sampler {
     fn map_rings(&mut self, kernel: &dyn Kernel, wanted_pages: usize) -> Result<()> {
         let owner = |cpu: i32| self.fds.iter().find(|(slot, _)| slot.cpu == cpu).map(|(_, event)| event.fd);
         let owners: Vec<_> = self.scope.cpus.iter().filter_map(|&cpu| Some((cpu, owner(cpu)?))).collect();
+        let wanted_pages = within_budget(wanted_pages, kernel.page_size(), owners.len());
         let mut pages = wanted_pages;
         self.rings = loop {
             match owners
@@ -206,6 +210,20 @@ impl Sampler {
         }
         Ok(())
     }
+}
+
+/// The rings get a quarter of the memory budget. They are locked, and their records are copied to be sorted.
+fn within_budget(wanted_pages: usize, page_size: usize, rings: usize) -> usize {
+    let most_pages = 1 << (memory::budget() / 4 / rings.max(1) / page_size).max(2).ilog2();
+    if wanted_pages > most_pages {
+        let kib = |pages: usize| (pages as u64 * page_size as u64) >> 10;
+        note!(
+            "using buffers of {} KiB, not {}: the board has little memory available",
+            kib(most_pages),
+            kib(wanted_pages)
+        );
+    }
+    wanted_pages.min(most_pages)
 }
 
 impl Sampling {
@@ -357,8 +375,8 @@ impl Plan<'_> {
             return true;
         };
         let Ok(mut ring) = self.kernel.map(event.fd, 1) else { return true };
-        let (mut has_fired, give_up) = (false, process::own_cpu_time() + PATIENCE);
-        while !has_fired && process::own_cpu_time() < give_up {
+        let (mut has_fired, give_up) = (false, crate::sys::own_cpu_time() + PATIENCE);
+        while !has_fired && crate::sys::own_cpu_time() < give_up {
             (0..20_000u32).for_each(|turn| _ = std::hint::black_box(turn));
             ring.drain(&mut |parts| has_fired = !parts[0].is_empty());
         }

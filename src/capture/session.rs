@@ -2,19 +2,19 @@
 
 use super::delivery::Delivery;
 use super::event::Events;
-use super::queue::{Backlog, Batch, Queue};
+use super::queue::{Backlog, Queue};
 use super::sampler::{Sampled, Sampler, Sampling};
 use super::target::{Scope, Targets, Thread};
 use super::workload::Workload;
 use super::{facts, procfs, snapshot};
 use crate::data::attr::{field, flag, ATTR_SIZE};
 use crate::data::features::feature;
-use crate::data::record::{take_record, HEADER_SIZE, LARGEST_RECORD};
-use crate::data::{fact, Facts, Item, Note, PlainLayout, Sink, Sorter};
+use crate::data::record::{HEADER_SIZE, LARGEST_RECORD};
+use crate::data::{fact, Facts, Item, Note, PlainLayout, Sink};
 use crate::message::{Cause, Result};
-use crate::sys::perf::{Control, Kernel, Linux};
+use crate::sys::perf::{Kernel, Linux};
 use crate::sys::process::{self, Streams};
-use crate::sys::{self, signals, Watch, ENDIAN, SECOND};
+use crate::sys::{self, signals, Watch, SECOND};
 use crate::text::Escaped;
 use std::ffi::OsString;
 
@@ -63,8 +63,7 @@ pub struct Session {
     /// A larger batch goes out in slices, and may be thinned.
     prompt_bytes: usize,
     workload: Option<Workload>,
-    /// Only for several rings.
-    sorter: Option<Sorter>,
+
     delivery: Delivery,
     duration: Option<u64>,
     started: u64,
@@ -94,7 +93,11 @@ impl Session {
         if !procfs::is_mounted() {
             note!("/proc is not mounted, so the kernel and running processes have no names; run `mount -t proc proc /proc`");
         }
+        let spare = process::reserve_descriptors().map_err(|error| {
+            failure!("cannot keep descriptors for reading names: {}\nRaise `ulimit -n`.", Cause(&error))
+        })?;
         let sampler = Sampler::open(&Linux, &options.events.list, &options.sampling, scope)?;
+        drop(spare);
         let Sampler { scope, events, fallback, fds, rings, ring_bytes } = sampler;
         const MOST_IDS: usize = (LARGEST_RECORD - HEADER_SIZE - ATTR_SIZE) / 8;
         if events.iter().any(|event| event.ids.len() > MOST_IDS) {
@@ -122,7 +125,7 @@ impl Session {
         if !fallback.is_empty() {
             facts.set(fact::FALLBACK, fallback.as_bytes());
         }
-        let sorter = (rings.len() > 1).then(Sorter::default);
+
         let plain = PlainLayout::of(&events[0].attr).filter(|_| events.len() == 1);
         Ok(Session {
             facts,
@@ -136,7 +139,6 @@ impl Session {
             events,
             scope,
             tracing_data: options.events.tracing_data()?,
-            sorter,
             workload,
             duration: options.duration,
             started: 0,
@@ -165,7 +167,7 @@ impl Session {
         self.deadline = self.duration.map_or(u64::MAX, |duration| self.started.saturating_add(duration));
         // Before `/proc` is read, so that no change falls between the two.
         if !self.scope.starts_at_exec {
-            self.queue.control(&Control::Enable);
+            self.queue.switch(true)?;
         }
         self.queue
             .start_draining(self.deadline)
@@ -225,39 +227,15 @@ impl Session {
                 pids = procfs::with_descendants(pids).into_iter().map(|(pid, _)| pid).collect();
             }
             self.snapshot(&pids, true, sink)?;
+            let (gone, trailer) = (self.delivery.tasks.take_gone(&procfs::is_running), self.delivery.trailer);
+            self.delivery
+                .made(sink, &|out| gone.iter().for_each(|&(pid, tid)| out.exit(pid, tid, trailer)))?;
         }
         Ok(())
     }
 
-    /// All that waits. Little may stay in the sorter, since thinning does not count that.
-    fn take_in_order(&mut self) -> Result<Batch> {
-        let mut batch = self.queue.take();
-        let Some(sorter) = &mut self.sorter else { return Ok(batch) };
-        // The sorter lets a round go only after the next, so that one follows at once. But news of a
-        // gap must follow all that came before it and nothing else, or a trace pairs calls across it.
-        for is_last in [false, true] {
-            let mut rest = &batch.records[..];
-            while let Some((header, record)) = take_record(&mut rest, ENDIAN) {
-                sorter.push(self.delivery.decoder.time_of(header, record), record);
-            }
-            if is_last || batch.dropped_samples != 0 {
-                break;
-            }
-            sorter.mark_round();
-            let next = self.queue.take();
-            batch = Batch { dropped_others: batch.dropped_others || next.dropped_others, ..next };
-        }
-        let release = if batch.dropped_samples == 0 { Sorter::end_round } else { Sorter::finish };
-        batch.records.clear();
-        release(sorter, ENDIAN, &mut |_, record| {
-            batch.records.extend_from_slice(record);
-            Ok(())
-        })?;
-        Ok(batch)
-    }
-
     fn deliver_batch(&mut self, sink: &mut dyn Sink) -> Result<()> {
-        let batch = self.take_in_order()?;
+        let batch = self.queue.take();
         let delivery = &mut self.delivery;
         let backlog = || {
             let backlog = self.queue.backlog();
@@ -271,6 +249,7 @@ impl Session {
             self.queue.give_back(batch.records);
         }
         delivery.is_stale |= batch.dropped_others;
+        delivery.lost_in_kernel += batch.lost_in_kernel;
         delivery.lose(batch.dropped_samples, sink)
     }
 
@@ -283,7 +262,9 @@ impl Session {
 
     /// Stops the events and the workload, and delivers what is left.
     pub fn finish(&mut self, sink: &mut dyn Sink) -> Result<()> {
-        self.queue.control(&Control::Disable);
+        if let Err(error) = self.queue.switch(false) {
+            note!("{error}");
+        }
         self.check_lateness(self.deadline);
         self.deadline = self.deadline.min(sys::now());
         self.next_snapshot = u64::MAX;

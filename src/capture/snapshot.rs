@@ -4,7 +4,8 @@ use super::procfs::{self, Stat};
 use crate::arch::Writer;
 use crate::data::{Mmap, Mode};
 use crate::files::{self, for_each_line};
-use crate::sys::ARCH;
+use crate::message::Cause;
+use crate::sys::{self, ARCH};
 
 /// The kernel's record is perf's: its name says which symbol lies at its offset.
 pub fn kernel(out: &mut Writer, trailer: &[u8]) {
@@ -40,12 +41,23 @@ pub fn process(pid: i32, replaces: bool, out: &mut Writer, trailer: &[u8]) {
     if leader.is_kernel_thread {
         return;
     }
-    if let Ok(mut maps) = std::fs::File::open(format!("/proc/{mapped_by}/maps")) {
-        let _ = for_each_line(&mut maps, &mut |line| {
-            if let Some(map) = procfs::parse_code_mapping(line) {
-                out.mmap(&Mmap { pid: pid as u32, tid: pid as u32, ..map }, trailer);
+    let mut add = |line: &[u8]| {
+        if let Some(map) = procfs::parse_code_mapping(line) {
+            out.mmap(&Mmap { pid: pid as u32, tid: pid as u32, ..map }, trailer);
+        }
+        true
+    };
+    let path = format!("/proc/{mapped_by}/maps");
+    match std::fs::File::open(&path).and_then(|mut maps| for_each_line(&mut maps, &mut add)) {
+        Err(error) if error.kind() == std::io::ErrorKind::PermissionDenied => {
+            verbose!("process {pid} will have no names: cannot read {path}: {}", Cause(&error));
+            if sys::process::user_id() != 0 {
+                note_once!(
+                    "some running processes will have no names: only root may read their maps; -v lists them"
+                );
             }
-            true
-        });
+        }
+        Err(error) => files::note_failure(path.as_ref(), &error),
+        Ok(()) => {}
     }
 }

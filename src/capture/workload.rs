@@ -62,9 +62,9 @@ impl Drop for Workload {
         family.retain(|&(pid, _)| pid != self.pid());
         for by_force in [false, true] {
             if self.status().is_none() {
-                process::terminate(self.pid(), by_force);
+                terminate(self.pid(), by_force);
             }
-            family.iter().for_each(|&(pid, _)| process::terminate(pid, by_force));
+            family.iter().for_each(|&(pid, _)| terminate(pid, by_force));
             let give_up = sys::now() + 2 * SECOND;
             while sys::now() < give_up {
                 family.retain(|&(pid, started)| {
@@ -76,6 +76,12 @@ impl Drop for Workload {
                 sys::poll(&mut [], sys::now() + 10 * MILLISECOND);
             }
         }
+    }
+}
+
+fn terminate(pid: i32, by_force: bool) {
+    if let Err(error) = process::terminate(pid, by_force) {
+        note_once!("process {pid} of the command goes on: cannot end it: {}", Cause(&error));
     }
 }
 

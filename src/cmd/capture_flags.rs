@@ -134,6 +134,13 @@ pub fn open_session(args: &Args, streams: Streams) -> Result<(Session, bool)> {
     Ok((session, matches!(flags.call_graph, Some(CallGraph::RawStack(_))) && attr.samples(field::STACK_USER)))
 }
 
+pub fn note_size_limit(is_default: bool) {
+    note!(
+        "stopped at {}",
+        if is_default { "a quarter of the available memory; --max-size allows more" } else { "--max-size" }
+    );
+}
+
 const KERNELS_CHAIN: &str = "the kernel's chain of frame pointers";
 
 impl SamplingFlags {

@@ -23,7 +23,7 @@ use crate::message::{Error, Result};
 use crate::text::Escaped;
 use args::{Args, Flags};
 use std::ffi::OsString;
-use std::io::Write;
+
 use std::os::unix::ffi::OsStrExt;
 
 /// Everything about a command. `--help` and the man page are made from this and its flags' comments.
@@ -78,6 +78,8 @@ pub fn run(words: Vec<OsString>) -> Result<u8> {
         [] => Err(usage!("name a command\n\n{}", help::overview(COMMANDS).trim_end())),
         [b"-h" | b"--help" | b"help"] => print(&help::overview(COMMANDS)),
         [b"-V" | b"--version" | b"version"] => print(concat!("eprof ", env!("CARGO_PKG_VERSION"), "\n")),
+        #[cfg(feature = "tracing")]
+        [first, signal] if first == crate::sys::crash::CLEAN_UP.to_bytes() => probe::clean_up(signal),
         [b"help", name] => print(&help::command(find(name)?)),
         [name, ref rest @ ..] => {
             let command = find(name)?;
@@ -99,7 +101,6 @@ fn find(name: &[u8]) -> Result<&'static Command> {
 
 /// Writes a command's whole output, and gives the status for success.
 fn print(text: &str) -> Result<u8> {
-    let mut out = std::io::stdout();
-    out.write_all(text.as_bytes()).and_then(|()| out.flush()).map_err(Error::writing)?;
+    crate::sys::write_all(libc::STDOUT_FILENO, text.as_bytes()).map_err(Error::writing)?;
     Ok(0)
 }

@@ -2,10 +2,12 @@
 
 use super::args::{flags, Args, Word};
 use super::{print, Command, Operands};
+use crate::capture::procfs;
 use crate::message::{Cause, Result};
 use crate::probe::tracefs::Tracefs;
 use crate::probe::{build, glob_matches, Definition, Target};
-use crate::text::{escape, lines, Escaped};
+use crate::sys::crash;
+use crate::text::{escape, lines, parse_number, Escaped};
 use argh::{ArgsInfo, FromArgs};
 use std::fmt::Write;
 use std::io::Read;
@@ -108,7 +110,10 @@ fn run(args: &Args) -> Result<u8> {
                 writeln!(text, "  {:<20} (on {})", format!("{}:{}", probe.group, probe.event), probe.rest);
         }
     } else if flags.load {
-        return add(&Tracefs::find()?, &load()?);
+        let (tracefs, definitions) = (Tracefs::find()?, load()?);
+        tracefs.remove_stale();
+        tracefs.add_probes(&definitions)?;
+        text = added(&definitions);
     } else if flags.funcs {
         for name in flags.target()?.functions()? {
             if operands.is_empty() || glob_matches(operands.as_bytes(), &name) {
@@ -145,15 +150,42 @@ fn resolve_all(
     Ok(all)
 }
 
-/// Resolves first, so that only the kernel's own refusal of a new probe can cost the one that it replaces.
+/// Removes nothing unless the kernel takes the new probes.
 fn change(flags: &ProbeFlags) -> Result<u8> {
     let target = flags.target()?;
     let definitions = resolve_all(&flags.add, &|spec| target.resolve_here(spec))?;
     let tracefs = Tracefs::find()?;
-    for pattern in &flags.del {
-        tracefs.remove_probes(pattern, &mut |name| _ = print(&format!("Removed event: {name}\n")))?;
+    // Not between the removal and the addition.
+    crate::sys::signals::catch()?;
+    if definitions.is_empty() {
+        let mut text = String::new();
+        let outcome = flags.del.iter().try_for_each(|pattern| {
+            tracefs.remove_probes(pattern, &mut |name| _ = writeln!(text, "Removed event: {name}"))
+        });
+        return outcome.and(print(&text));
     }
-    add(&tracefs, &definitions)
+    tracefs.remove_stale();
+    let removed = tracefs.replace_probes(&flags.del, &definitions)?;
+    print(
+        &(removed.iter().fold(String::new(), |text, name| text + "Removed event: " + name + "\n")
+            + &added(&definitions)),
+    )
+}
+
+/// What is left of an eprof that a signal ended while it had probes: see [`crash`].
+pub fn clean_up(signal: &[u8]) -> Result<u8> {
+    let signal = parse_number(signal, 10).filter(|signal| (1..32).contains(signal));
+    let signal = signal.ok_or_else(|| usage!("only eprof itself may run this"))?;
+    // Kernels before 3.14 do not close an event's descriptor at an exec.
+    for fd in procfs::numbers_in("/proc/self/fd").into_iter().filter(|&fd| fd > libc::STDERR_FILENO) {
+        // That of the listing itself is closed already.
+        let _ = nix::unistd::close(fd);
+    }
+    match Tracefs::find() {
+        Ok(tracefs) => tracefs.remove_own(),
+        Err(error) => note!("cannot remove eprof's probes: {error}"),
+    }
+    crash::die_of(signal as i32)
 }
 
 fn load() -> Result<Vec<Definition>> {
@@ -178,9 +210,7 @@ fn load() -> Result<Vec<Definition>> {
     }
 }
 
-fn add(tracefs: &Tracefs, definitions: &[Definition]) -> Result<u8> {
-    tracefs.remove_stale();
-    tracefs.add_probes(definitions)?;
+fn added(definitions: &[Definition]) -> String {
     let mut text = String::new();
     for places in definitions.chunk_by(|a, b| a.name() == b.name()) {
         let _ = write!(text, "Added new event: {} (on {}", places[0].name(), places[0].point);
@@ -192,5 +222,5 @@ fn add(tracefs: &Tracefs, definitions: &[Definition]) -> Result<u8> {
     if let Some(last) = definitions.last() {
         let _ = writeln!(text, "Record it with: eprof record -e {} -a sleep 1", last.name());
     }
-    print(&text)
+    text
 }

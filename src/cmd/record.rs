@@ -1,18 +1,20 @@
 //! `eprof record`.
 
 use super::args::{flags, Args, Word};
-use super::capture_flags::{bytes, open_session, EventFlags, SamplingFlags, TargetFlags};
-use super::view_flags::checked_address;
+use super::capture_flags::{bytes, note_size_limit, open_session, EventFlags, SamplingFlags, TargetFlags};
+
 use super::{Command, Operands};
 use crate::capture::{Session, Stop};
 use crate::data::attr::field;
 use crate::message::Result;
 use crate::model::{Model, Sources};
-use crate::record::{Content, Destination, Output, Recorder, Spool};
-use crate::sys::process::{self, Streams};
+use crate::record::{Content, Recorder, Spool};
+use crate::sys::process::Streams;
 use crate::sys::{self, Watch, ENDIAN, MILLISECOND, SECOND};
 use crate::text::Decimal;
+use crate::transport::{checked_address, Destination, Existing, Output};
 use argh::{ArgsInfo, FromArgs};
+use std::io::IsTerminal;
 use std::os::fd::AsFd;
 use std::os::unix::fs::FileTypeExt;
 
@@ -58,16 +60,10 @@ struct Flags {
 
 fn destination(output: Option<Word>) -> Result<Destination> {
     let output = output.unwrap_or_else(|| Word(crate::data::DEFAULT_FILE.into()));
-    Ok(
-        match (
-            &output.0[..],
-            std::str::from_utf8(&output.0).ok().and_then(|text| text.strip_prefix("tcp://")),
-        ) {
-            (b"-" | b"/dev/stdout", _) => Destination::StandardOutput,
-            (_, Some(address)) => Destination::Tcp(checked_address(address)?.to_owned()),
-            _ => Destination::File(output.path()),
-        },
-    )
+    Ok(match std::str::from_utf8(&output.0).ok().and_then(|text| text.strip_prefix("tcp://")) {
+        Some(address) => Destination::Tcp(checked_address(address)?.to_owned()),
+        None => Destination::from_path(&output.path()),
+    })
 }
 
 fn run(args: &Args) -> Result<u8> {
@@ -76,18 +72,21 @@ fn run(args: &Args) -> Result<u8> {
     if flags.max_size.is_some_and(|size| size < SMALLEST_LIMIT) {
         return Err(usage!("--max-size is in bytes, and must be at least 4K; write a unit, as in 10M"));
     }
-    Output::check(&destination)?;
     let is_streaming = destination == Destination::StandardOutput;
+    // Before any other work, since it is the commonest mistake.
+    if is_streaming && std::io::stdout().is_terminal() {
+        return Err(usage!(
+            "a recording is binary, and standard output is a terminal\nRedirect it, or use `ssh` without -t."
+        ));
+    }
     let (mut session, keeps_raw_stacks) =
         open_session(args, if is_streaming { Streams::OutputToError } else { Streams::Shared })?;
-    let output = Output::open(&destination, flags.sync)?;
-    let safe_size = (flags.max_size.is_none() && output.is_in_memory())
-        .then(crate::files::available_memory)
-        .flatten()
-        .map(|memory| memory / 4);
-    if let Some(size) = safe_size {
-        verbose!("{} is in memory, so it ends at {} KiB; --max-size changes that", output.name, size >> 10);
+    let output = Output::open(&destination, Existing::KeepAsOld, flags.sync)?;
+    if output.is_terminal() {
+        let name = output.name;
+        return Err(usage!("{name} is a terminal, which may alter a recording\nAfter `stty raw` on it, use `-o - | cat >{name}`."));
     }
+    let safe_size = flags.max_size.is_none().then(|| output.safe_size()).flatten();
     let content = Content {
         names: !flags.no_symbols,
         unwinds: session.events[0].attr.samples(field::CALLCHAIN) && !keeps_raw_stacks,
@@ -99,7 +98,9 @@ fn run(args: &Args) -> Result<u8> {
 
     if let Err(error) = session.start(&mut recorder) {
         // The command could not be executed; the recording stays a valid, empty one.
-        let _ = recorder.finish();
+        if let Err(error) = recorder.finish() {
+            note!("{error}");
+        }
         return Err(error);
     }
     let stop = record(&mut session, &mut recorder)?;
@@ -108,17 +109,10 @@ fn run(args: &Args) -> Result<u8> {
     recorder.finish()?;
 
     if recorder.spool.is_full {
-        note!(
-            "stopped at {}",
-            if safe_size.is_some() {
-                "a quarter of the available memory; --max-size allows more"
-            } else {
-                "--max-size"
-            }
-        );
+        note_size_limit(safe_size.is_some());
     }
     let (lost, seconds) =
-        (recorder.model.lost(), Decimal { value: process::own_cpu_time(), unit: SECOND, decimals: 3 });
+        (recorder.model.lost(), Decimal { value: sys::own_cpu_time(), unit: SECOND, decimals: 3 });
     let Spool { samples, output: Output { written, name, .. }, .. } = recorder.spool;
     note!("wrote {samples} samples, {lost} lost, {written} bytes to {name}, in {seconds} s of CPU");
     if lost != 0 {

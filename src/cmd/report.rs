@@ -4,9 +4,10 @@ use super::args::{flags, Args, Word};
 use super::view_flags::{conclude, rows, InputFlags, RowFlags};
 use super::{Command, Operands};
 use crate::data::{Item, Sample, Sink};
-use crate::message::{Cause, Error, Result};
+use crate::message::{Error, Result};
 use crate::model::Model;
 use crate::text::Escaped;
+use crate::transport::{Destination, Existing, Output};
 use crate::view::{self, Filter, Layout, Order, Profile, SortKey};
 use argh::{ArgsInfo, FromArgs};
 use std::io::{self, BufWriter, IsTerminal, Write};
@@ -166,31 +167,43 @@ fn run(args: &Args) -> Result<u8> {
         tree: flags.tree()?,
     };
     let (sources, detail) = (input.sources()?, input.detail(&layout.keys)?);
-    let (mut reader, _) = input.open()?;
+    let destination = flags
+        .output
+        .as_ref()
+        .map_or(Destination::StandardOutput, |name| Destination::from_path(&name.path()));
+    // A stream cannot be read a second time.
+    destination.check(Existing::Overwrite)?;
+    let mut recording = input.open()?;
+    if let Destination::File(path) = &destination {
+        if recording.input.is_same_file(path) {
+            return Err(usage!(
+                "-o {} would overwrite the recording; a report's input goes with -i",
+                Escaped::path(path)
+            ));
+        }
+    }
     let mut thread_keys = SortKey::thread_keys(&layout.keys);
     thread_keys.pid |= format == Format::Pprof;
-    let mut profile = Profile::new(Model::new(sources, reader.endian(), false), thread_keys);
+    let mut profile = Profile::new(Model::new(sources, recording.reader.endian(), false), thread_keys);
     profile.model.detail = detail;
     profile.wants_stacks = format != Format::Text || layout.shows_children || layout.tree.is_some();
     let ending = match flags.stats {
-        true => reader.read_all(&mut Facts(&mut profile.model))?,
-        false => reader.read_all(&mut profile)?,
+        true => recording.read_all(&mut Facts(&mut profile.model))?,
+        false => recording.read_all(&mut profile)?,
     };
     profile.model.idle.settle_rest();
     profile.add_idle_time();
 
     let event =
         if format == Format::Text || flags.stats { 0 } else { flags.event(&profile, &layout.filter)? };
-    let mut out: BufWriter<Box<dyn Write>> = BufWriter::new(match flags.file() {
-        Some(path) => Box::new(create(path, input.input.as_ref())?),
-        None => Box::new(io::stdout()),
-    });
+    let mut out = BufWriter::new(Output::open(&destination, Existing::Overwrite, false)?);
+    out.get_mut().truncate()?;
     let mut write = || {
         if flags.header && (format == Format::Text || flags.stats) {
             out.write_all(view::describe(&profile.model).as_bytes())?;
         }
         match format {
-            _ if flags.stats => view::record_counts(&reader.counts(), &mut out),
+            _ if flags.stats => view::record_counts(&recording.reader.counts(), &mut out),
             Format::Folded => out.write_all(view::folded(&profile, event, &layout.filter, "").as_bytes()),
             #[cfg(feature = "pc")]
             Format::Svg => view::flame_graph(&profile, event, &layout.filter, &mut out),
@@ -198,22 +211,8 @@ fn run(args: &Args) -> Result<u8> {
             Format::Pprof => view::pprof(&profile, event, &layout.filter, &mut out),
             _ => view::report(&profile, &layout, &mut out),
         }?;
-        out.flush()
+        out.flush().and_then(|()| out.get_mut().close())
     };
     write().map_err(Error::writing)?;
     conclude(ending)
-}
-
-fn create(path: &Word, input: Option<&Word>) -> Result<std::fs::File> {
-    use std::os::unix::fs::MetadataExt;
-    let inode = |path: std::path::PathBuf| {
-        std::fs::metadata(path).ok().filter(|file| file.is_file()).map(|file| (file.dev(), file.ino()))
-    };
-    let name = Escaped(&path.0);
-    if inode(path.path()).is_some_and(|output| {
-        Some(output) == inode(input.map_or(crate::data::DEFAULT_FILE.into(), Word::path))
-    }) {
-        return Err(usage!("-o {name} would overwrite the recording; a report's input goes with -i"));
-    }
-    std::fs::File::create(path.path()).map_err(|error| failure!("cannot create {name}: {}", Cause(&error)))
 }

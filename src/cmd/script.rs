@@ -5,9 +5,10 @@ use super::view_flags::{conclude, InputFlags};
 use super::{Command, Operands};
 use crate::message::{Error, Result};
 use crate::model::Model;
+use crate::transport::{Destination, Existing, Output};
 use crate::view::{Fields, Script};
 use argh::{ArgsInfo, FromArgs};
-use std::io::{self, BufWriter, Write};
+use std::io::BufWriter;
 
 pub const COMMAND: Command = Command {
     name: "script",
@@ -32,17 +33,17 @@ struct Flags {
 fn run(args: &Args) -> Result<u8> {
     let (input, flags) = (args.group::<InputFlags>()?, args.group::<Flags>()?);
     let (sources, detail) = (input.sources()?, input.detail(&[])?);
-    let (mut reader, _) = input.open()?;
-    let mut out: BufWriter<Box<dyn Write>> = BufWriter::new(Box::new(io::stdout()));
+    let mut recording = input.open()?;
+    let mut out = BufWriter::new(Output::open(&Destination::StandardOutput, Existing::Overwrite, false)?);
     let mut script = Script::new(
-        Model::new(sources, reader.endian(), false),
+        Model::new(sources, recording.reader.endian(), false),
         flags.fields.unwrap_or_default(),
         input.filter(),
         &mut out,
     );
     script.model.detail = detail;
     loop {
-        let ending = reader.read_some(&mut script)?;
+        let ending = recording.read_some(&mut script)?;
         // A live stream's lines appear as they come.
         script.out.flush().map_err(Error::writing)?;
         if let Some(ending) = ending {

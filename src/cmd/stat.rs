@@ -15,7 +15,6 @@ use crate::sys::{self, signals, Watch, MILLISECOND};
 use crate::text::Escaped;
 use crate::view::{Counts, INTERVAL_HEADING};
 use argh::{ArgsInfo, FromArgs};
-use std::io::Write;
 
 pub const COMMAND: Command = Command {
     name: "stat",
@@ -93,7 +92,7 @@ fn run(args: &Args) -> Result<u8> {
 
 /// Standard output is the command's.
 fn print(text: &str) -> Result<()> {
-    std::io::stderr().write_all(text.as_bytes()).map_err(Error::writing)
+    sys::write_all(libc::STDERR_FILENO, text.as_bytes()).map_err(Error::writing)
 }
 
 impl Stat<'_> {
@@ -126,7 +125,7 @@ impl Stat<'_> {
         }
 
         let started = sys::now();
-        counters.enable();
+        counters.enable()?;
         workload.as_mut().map_or(Ok(()), Workload::start)?;
         let deadline = started.saturating_add(self.target.duration.map_or(u64::MAX, |duration| duration.0));
         let interval = self.interval.unwrap_or(u64::MAX);

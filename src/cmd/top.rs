@@ -2,10 +2,10 @@
 
 use super::args::{flags, Args, Seconds};
 use super::capture_flags::{open_session, EventFlags, SamplingFlags, TargetFlags};
-use super::view_flags::{conclude, rows, InputFlags, RowFlags};
+use super::view_flags::{conclude, rows, InputFlags, Recording, RowFlags};
 use super::{print, Command, Operands};
 use crate::capture::{Session, Stop};
-use crate::data::reader::{Ending, Reader};
+use crate::data::reader::Ending;
 use crate::message::{self, Result};
 use crate::model::Model;
 use crate::sys::process::Streams;
@@ -59,7 +59,7 @@ struct Flags {
 /// Where samples come from.
 enum Feed {
     Live(Box<Session>),
-    Stream { reader: Box<Reader>, fd: RawFd, is_ready: bool, deadline: u64 },
+    Stream { recording: Box<Recording>, is_ready: bool, deadline: u64 },
 }
 
 /// Why no more will come.
@@ -82,9 +82,13 @@ impl Feed {
                     None
                 }
             },
-            Feed::Stream { .. } if signals::stop_requests() > 0 => Some(End::Stopped(Stop::Signal)),
+            Feed::Stream { recording, .. } if signals::stop_requests() > 0 => {
+                let is_stream = recording.input.is_stream();
+                while is_stream && recording.read_some(profile)?.is_none() {}
+                Some(End::Stopped(Stop::Signal))
+            }
             Feed::Stream { deadline, .. } if sys::now() >= *deadline => Some(End::Stopped(Stop::Duration)),
-            Feed::Stream { reader, is_ready: true, .. } => reader.read_some(profile)?.map(End::Stream),
+            Feed::Stream { recording, is_ready: true, .. } => recording.read_some(profile)?.map(End::Stream),
             Feed::Stream { .. } => None,
         };
         if settles || end.is_some() {
@@ -97,8 +101,9 @@ impl Feed {
     fn wait(&mut self, until: u64, keyboard: &mut Watch) {
         match self {
             Feed::Live(session) => session.wait(until, keyboard),
-            Feed::Stream { fd, is_ready, deadline, .. } => {
-                *is_ready = wait_for(*fd, until.min(*deadline), keyboard)
+            Feed::Stream { recording, is_ready, deadline } => {
+                *is_ready = wait_for(recording.input.fd(), until.min(*deadline), keyboard)
+                    || recording.input.check_silence()
             }
         }
     }
@@ -123,7 +128,7 @@ impl End {
             End::Stopped(Stop::TargetsExited) => "The target has exited.".to_owned(),
             End::Stream(Ending::Whole) => "The stream has ended: the recorder finished.".to_owned(),
             End::Stream(Ending::Cut(_)) => {
-                "The stream broke off: the recorder was killed, or the link closed.".to_owned()
+                "The stream broke off: the recorder was killed, or the link closed or died.".to_owned()
             }
             End::Stream(Ending::Damaged(_)) => "The stream is damaged from here on.".to_owned(),
         }
@@ -175,13 +180,13 @@ fn open_feed(args: &Args, input: &InputFlags, is_full_screen: bool) -> Result<Fe
     if let Some(extra) = extra.or((!args.operands.is_empty()).then_some("a command")) {
         return Err(usage!("with -i the recorder chooses what is sampled; give {extra} to it instead"));
     }
-    let (reader, fd) = input.open()?;
+    let recording = Box::new(input.open()?);
     signals::catch()?;
     let deadline = args
         .group::<TargetFlags>()?
         .duration
         .map_or(u64::MAX, |duration| sys::now().saturating_add(duration.0));
-    Ok(Feed::Stream { reader: Box::new(reader), fd, is_ready: true, deadline })
+    Ok(Feed::Stream { recording, is_ready: true, deadline })
 }
 
 fn run(args: &Args) -> Result<u8> {
@@ -195,7 +200,7 @@ fn run(args: &Args) -> Result<u8> {
 
     let model = match &feed {
         Feed::Live(_) => Model::new(sources, ENDIAN, true),
-        Feed::Stream { reader, .. } => Model::new(sources, reader.endian(), false),
+        Feed::Stream { recording, .. } => Model::new(sources, recording.reader.endian(), false),
     };
     let mut profile = Profile::new(
         model,

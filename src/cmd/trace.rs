@@ -1,20 +1,18 @@
 //! `eprof trace`.
 
 use super::args::{flags, Args, Word};
-use super::capture_flags::{pages, TargetFlags};
+use super::capture_flags::{bytes, note_size_limit, pages, TargetFlags};
 use super::{Command, Operands};
 use crate::arch::syscalls::Table;
 use crate::capture::carriers::carriers;
 use crate::capture::syscalls::{self, SyscallEvents, UseBpf};
 use crate::capture::{procfs, Options, Sampling, Session, Stop};
-use crate::message::{Cause, Result};
+use crate::message::{Error, Result};
 use crate::sys::{self, Watch, MILLISECOND};
-use crate::text::{parse_decimal, Escaped};
+use crate::text::parse_decimal;
+use crate::transport::{Destination, Existing, Output};
 use crate::view::trace::{Choice, Tracer};
 use argh::{ArgsInfo, FromArgs};
-use std::fs::File;
-use std::os::fd::{AsFd, AsRawFd};
-use std::os::unix::fs::OpenOptionsExt;
 
 pub const COMMAND: Command = Command {
     name: "trace",
@@ -52,6 +50,9 @@ struct Flags {
     /// write to this file, or - for standard output; standard error by default
     #[argh(option, short = 'o', arg_name = "FILE")]
     output: Option<Word>,
+    /// stop at this size, such as 10M; in memory (tmpfs), a quarter of what is available by default
+    #[argh(option, arg_name = "SIZE", from_str_fn(bytes))]
+    max_size: Option<u64>,
     /// each CPU's buffer, in pages or as a size such as 2M
     #[argh(option, short = 'm', arg_name = "PAGES", from_str_fn(pages))]
     mmap_pages: Option<usize>,
@@ -73,26 +74,15 @@ fn milliseconds(text: &str) -> std::result::Result<u64, String> {
     parse_decimal(text, 6).ok_or_else(|| "expected milliseconds, such as 10 or 0.5".into())
 }
 
-/// A file keeps its content for now, in case tracing cannot start.
-fn open_output(name: Option<&Word>) -> Result<File> {
-    match name {
-        None => std::io::stderr().as_fd().try_clone_to_owned().map(File::from),
-        Some(name) if name.0 == b"-" => std::io::stdout().as_fd().try_clone_to_owned().map(File::from),
-        // A trace holds the names of other users' files.
-        Some(name) => File::options().append(true).create(true).mode(0o600).open(name.path()),
-    }
-    .map_err(|error| {
-        let name = name.map_or(&b"standard error"[..], |name| &name.0);
-        failure!("cannot write to {}: {}", Escaped(name), Cause(&error))
-    })
-}
-
 fn run(args: &Args) -> Result<u8> {
     let (flags, target) = (args.group::<Flags>()?, args.group::<TargetFlags>()?);
     let (table, targets) = (Table::of(sys::ARCH), target.targets());
     let numbers = syscalls::select(&table, &flags.event)?;
-    let output = open_output(flags.output.as_ref())?;
-    let output_fd = output.as_raw_fd();
+    let destination =
+        flags.output.as_ref().map_or(Destination::StandardError, |name| Destination::from_path(&name.path()));
+    // A trace holds the names of other users' files.
+    let mut output = Output::open(&destination, Existing::OverwritePrivately, false)?;
+    let output_fd = output.fd();
     // Any process stands in for the command, which does not exist yet.
     let is_everything = targets.resolve((!args.operands.is_empty()).then_some(1))?.is_whole_cpus();
     let hidden = if is_everything { carriers(output_fd) } else { Vec::new() };
@@ -111,10 +101,8 @@ fn run(args: &Args) -> Result<u8> {
         duration: target.duration.map(|duration| duration.0),
         ..Options::default()
     })?;
-    if flags.output.is_some_and(|name| name.0 != b"-" && !name.0.starts_with(b"/dev/std")) {
-        // It fails for a pipe or a device, which have nothing to lose.
-        let _ = output.set_len(0);
-    }
+    output.truncate()?;
+    let most_bytes = flags.max_size.or_else(|| output.safe_size()).unwrap_or(u64::MAX);
     if table.calls.is_empty() {
         note!("showing numbers: eprof has no names for the system calls of {}", table.arch.name());
     }
@@ -125,15 +113,22 @@ fn run(args: &Args) -> Result<u8> {
         lines: !flags.summary,
         summary: flags.summary || flags.with_summary,
     };
-    let mut tracer = Tracer::new(table, layout, choice, Box::new(output));
+    let mut tracer = Tracer::new(table, layout, choice, Box::new(&mut output));
+    tracer.bytes_left = most_bytes;
     tracer.hidden = hidden;
 
     session.start(&mut tracer)?;
     let stop = follow(&mut session, &mut tracer, output_fd)?;
     session.finish(&mut tracer)?;
     tracer.finish()?;
-    if tracer.lost != 0 {
-        note!("lost {} events, which came too fast; trace fewer calls with -e, or raise -m", tracer.lost);
+    let (lost, is_full) = (tracer.lost, tracer.bytes_left == 0);
+    drop(tracer);
+    output.close().map_err(Error::writing)?;
+    if is_full {
+        note_size_limit(flags.max_size.is_none());
+    }
+    if lost != 0 {
+        note!("lost {lost} events, which came too fast; trace fewer calls with -e, or raise -m");
     }
     Ok(stop.exit_status())
 }
@@ -147,7 +142,7 @@ fn follow(session: &mut Session, tracer: &mut Tracer, output_fd: i32) -> Result<
             return Ok(stop);
         }
         session.wait(sys::now() + TICK, &mut output);
-        if output.is_closed() {
+        if output.is_closed() || tracer.bytes_left == 0 {
             return Ok(Stop::Signal);
         }
         // The rest of a pipeline may start after eprof, and a terminal may be attached later.

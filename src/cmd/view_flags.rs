@@ -2,17 +2,17 @@
 
 use super::args::{Args, Word};
 use crate::data::reader::{Ending, ReadAt, Reader};
+use crate::data::Sink;
 use crate::files::open_elf;
 use crate::message::{Cause, Result};
 use crate::model::{Detail, Sources};
+use crate::sys::signals;
 use crate::text::Escaped;
+use crate::transport::Input;
 use crate::view::{Filter, SortKey};
 use argh::{ArgsInfo, FromArgs};
-use std::fs::File;
-use std::io::{self, IsTerminal};
-use std::net::TcpListener;
-use std::os::fd::{AsFd, AsRawFd, OwnedFd, RawFd};
-use std::os::unix::fs::FileExt;
+use std::io;
+use std::rc::Rc;
 
 /// What to read, and where names come from.
 #[derive(FromArgs, ArgsInfo)]
@@ -82,72 +82,60 @@ impl InputFlags {
         Filter { comms: names(&self.comms), dsos: names(&self.dsos), ..Filter::default() }
     }
 
-    /// The reader, and the descriptor that it reads from.
-    pub fn open(&self) -> Result<(Reader, RawFd)> {
-        let input = self.input.clone().unwrap_or_else(|| Word(crate::data::DEFAULT_FILE.into()));
-        let mut name = Escaped(&input.0).to_string();
-        let file = match (&input.0[..], name.strip_prefix("tcp://")) {
-            (b"-", _) if io::stdin().is_terminal() => {
-                return Err(usage!("standard input is a terminal; pipe a recording into `-i -`"))
+    /// Waits for the recording's first bytes. From then on a signal ends a stream, and not eprof.
+    pub fn open(&self) -> Result<Recording> {
+        let (path, remedy) = match &self.input {
+            Some(input) => (input.path(), ""),
+            None => {
+                (crate::data::DEFAULT_FILE.into(), "\nMake one with `eprof record`, or name another with -i.")
             }
-            (b"-", _) => {
-                name = "standard input".to_owned();
-                io::stdin().as_fd().try_clone_to_owned().map(File::from)
-            }
-            (_, Some(address)) => Ok(accept(address)?),
-            _ => File::open(input.path()),
         };
-        let file = file.map_err(|error| {
-            let remedy = if self.input.is_none() {
-                "\nMake one with `eprof record`, or name another with -i."
-            } else {
-                ""
-            };
-            failure!("cannot open {name}: {}{remedy}", Cause(&error))
-        })?;
-        let metadata = file.metadata().ok();
-        if metadata.as_ref().is_some_and(|file| file.is_dir()) {
-            return Err(failure!("{name} is a folder, not a recording\nName the file in it; a tree of symbols goes with --sysroot."));
+        let input = Rc::new(Input::open(&path, remedy)?);
+        let seekable = input.clone();
+        let read_at = (!input.is_stream())
+            .then(|| -> ReadAt { Box::new(move |offset, size| seekable.read_at(offset, size)) });
+        let reader = Reader::open(Box::new(Shared(input.clone())), read_at, input.name.clone())?;
+        if input.is_stream() {
+            signals::catch()?;
         }
-        let read_at = metadata.filter(|file| file.is_file()).zip(file.try_clone().ok()).map(
-            |(metadata, file)| -> ReadAt {
-                Box::new(move |offset, size| {
-                    let mut bytes = vec![
-                        0;
-                        offset
-                            .checked_add(size)
-                            .filter(|&end| end <= metadata.len())
-                            .map(|_| size as usize)?
-                    ];
-                    file.read_exact_at(&mut bytes, offset).ok().map(|()| bytes)
-                })
-            },
-        );
-        let fd = file.as_raw_fd();
-        Ok((Reader::open(Box::new(file), read_at, name)?, fd))
+        Ok(Recording { reader, input })
     }
 }
 
-/// Waits for one connection. Without an address, only this machine can make it.
-fn accept(address: &str) -> Result<File> {
-    let address = match address.strip_prefix(':').unwrap_or(address).parse::<u16>() {
-        Ok(port) => format!("127.0.0.1:{port}"),
-        Err(_) => checked_address(address)?.to_owned(),
-    };
-    let explain = |error: io::Error| failure!("cannot listen on {address}: {}", Cause(&error));
-    let listener = crate::sys::net::resolve(&address)
-        .and_then(|found| TcpListener::bind(&found[..]))
-        .map_err(explain)?;
-    let host = &address[..memchr::memrchr(b':', address.as_bytes()).unwrap_or(0)];
-    note!("waiting for a stream on tcp://{host}:{}", listener.local_addr().map_err(explain)?.port());
-    Ok(OwnedFd::from(listener.accept().map_err(explain)?.0).into())
+struct Shared(Rc<Input>);
+
+impl io::Read for Shared {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.0.read(buffer)
+    }
 }
 
-/// What follows `tcp://`, if it has the form `HOST:PORT`.
-pub fn checked_address(address: &str) -> Result<&str> {
-    match memchr::memrchr(b':', address.as_bytes()) {
-        Some(colon @ 1..) if address[colon + 1..].parse::<u16>().is_ok() => Ok(address),
-        _ => Err(usage!("tcp://{} is not of the form tcp://HOST:PORT", Escaped(address.as_bytes()))),
+pub struct Recording {
+    pub reader: Reader,
+    pub input: Rc<Input>,
+}
+
+impl Recording {
+    pub fn read_some(&mut self, sink: &mut dyn Sink) -> Result<Option<Ending>> {
+        let ending = self.reader.read_some(sink)?;
+        self.input.expects_heartbeat.set(self.reader.is_ours());
+        Ok(match (ending, self.input.early_end()) {
+            (Some(_), Some(cause)) => Some(Ending::Cut(format!(
+                "{} is cut short: {cause}; all complete samples are used",
+                self.input.name
+            ))),
+            (ending, _) => ending,
+        })
+    }
+
+    /// Afterwards a signal ends eprof again, as it did before the stream began.
+    pub fn read_all(&mut self, sink: &mut dyn Sink) -> Result<Ending> {
+        loop {
+            if let Some(ending) = self.read_some(sink)? {
+                signals::release();
+                return Ok(ending);
+            }
+        }
     }
 }
 

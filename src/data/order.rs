@@ -4,6 +4,7 @@
 //! been read by the end of round N + 1, so that is when it can be let go.
 
 use super::record::{take_record, Header};
+use super::Decoder;
 use crate::arch::Endian;
 use crate::message::Result;
 use crate::sort::sort_pairs;
@@ -30,9 +31,17 @@ impl Sorter {
         self.newest = self.newest.max(time);
     }
 
-    /// Ends a round, and leaves what could go now for the end of the next.
-    pub fn mark_round(&mut self) {
-        self.newest_of_last_round = self.newest;
+    /// Takes in the whole records that `append` adds to the buffer that it is given.
+    #[cfg_attr(board_build, optimize(speed))]
+    pub fn push_all(&mut self, decoder: &Decoder, append: &dyn Fn(&mut Vec<u8>)) {
+        let start = self.records.len();
+        append(&mut self.records);
+        let mut rest = &self.records[start..];
+        while let Some((header, record)) = take_record(&mut rest, decoder.endian) {
+            let time = decoder.time_of(header, record);
+            self.index.push((time, self.records.len() - rest.len() - record.len()));
+            self.newest = self.newest.max(time);
+        }
     }
 
     pub fn end_round(&mut self, endian: Endian, each: Release) -> Result<()> {

@@ -261,6 +261,11 @@ impl Writer<'_> {
         self.u32(pid).u32(tid).c_string(name).end_record(start, trailer);
     }
 
+    pub fn exit(&mut self, pid: u32, tid: u32, trailer: &[u8]) {
+        let start = self.begin_record(kind::EXIT, 0);
+        self.u32(pid).u32(pid).u32(tid).u32(tid).u64(0).end_record(start, trailer);
+    }
+
     pub fn lost(&mut self, count: u64, trailer: &[u8]) {
         let start = self.begin_record(kind::LOST, 0);
         self.u64(0).u64(count).end_record(start, trailer);

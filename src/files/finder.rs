@@ -1,7 +1,7 @@
 //! Finds the files that hold the code and the symbols of one build, and takes no other build's.
 
 use super::identity::Verdict;
-use super::open::parse_elf;
+use super::open::try_elf;
 use super::sysroot::{below, roots_in, Tree};
 use super::{open_regular, Identity};
 use crate::arch::Arch;
@@ -61,8 +61,7 @@ impl Search<'_> {
 
     /// `has_name` says that it is where, or is called what, the wanted file would be.
     fn consider(&mut self, path: &Path, has_name: bool, is_debug_link: bool) {
-        let Some(file) = (!self.is_done()).then(|| open_regular(path).ok().and_then(parse_elf)).flatten()
-        else {
+        let Some(file) = (!self.is_done()).then(|| try_elf(path)).flatten() else {
             return;
         };
         if !self.wanted.arch.runs(file.arch) {
@@ -191,10 +190,8 @@ fn is_name_of(name: &[u8], wanted: &[u8]) -> bool {
 }
 
 fn are_several_builds(paths: &[PathBuf], arch: Arch) -> bool {
-    let mut files = paths
-        .iter()
-        .filter_map(|path| parse_elf(open_regular(path).ok()?))
-        .filter(|file| arch.runs(file.arch) && file.has_code());
+    let mut files =
+        paths.iter().filter_map(|path| try_elf(path)).filter(|file| arch.runs(file.arch) && file.has_code());
     files
         .next()
         .map(|first| Identity::of(&first))

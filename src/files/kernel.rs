@@ -5,15 +5,19 @@ use super::{for_each_line, read_small};
 use crate::arch::Arch;
 use crate::symbols::elf::build_id_in_notes;
 use crate::symbols::kallsyms::{Kallsyms, Landmarks, Line, Unusable};
-use crate::sys::{ARCH, ENDIAN};
-use crate::text::{lines, number_after, parse_number, words, Escaped};
+use crate::sys::{memory, ARCH, ENDIAN};
+use crate::text::{lines, parse_number, words, Escaped};
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
+/// They take about as much as the smallest queue.
+const FEW_FUNCTIONS: usize = 4000;
+
 pub enum KallsymsError {
     Unreadable(io::Error),
     Unusable(Unusable),
+    OverBudget,
 }
 
 /// The part of a list that is still to be read.
@@ -35,9 +39,16 @@ impl UnreadKallsyms {
         list: &mut Kallsyms,
         stops_after_text: bool,
     ) -> Result<Option<Self>, KallsymsError> {
-        let mut add = |lines: &[u8]| list.add_lines(lines) && !(stops_after_text && list.has_all_text);
+        let mut has_room = true;
+        let mut add = |lines: &[u8]| {
+            has_room = list.functions < FEW_FUNCTIONS || memory::has_room(0);
+            has_room && list.add_lines(lines) && !(stops_after_text && list.has_all_text)
+        };
         let held = for_each_run_of_lines(&mut self.held.chain(&self.file), &mut add);
         let held = held.map_err(KallsymsError::Unreadable)?;
+        if !has_room {
+            return Err(KallsymsError::OverBudget);
+        }
         list.settle().map_err(KallsymsError::Unusable)?;
         Ok(held.map(|held| UnreadKallsyms { held, file: self.file }))
     }
@@ -91,12 +102,6 @@ pub fn loaded_modules() -> Vec<LoadedModule> {
         );
     }
     modules
-}
-
-/// Bytes of memory that can be had without swapping. Kernels before 3.14 tell only what is unused.
-pub fn available_memory() -> Option<u64> {
-    let info = read_small("/proc/meminfo");
-    number_after(&info, b"MemAvailable:").or_else(|| number_after(&info, b"MemFree:")).map(|kib| kib << 10)
 }
 
 /// Of a module, or of the kernel itself for the empty name. Empty if there is none.

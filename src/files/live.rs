@@ -1,7 +1,7 @@
 //! The files and the memory behind the mappings of a running process.
 
-use super::open::parse_elf;
-use super::{open_regular, read_small};
+use super::reopen::Reopening;
+use super::{note_failure, open_regular, read_small, ClockHistory, Trail};
 use crate::symbols::elf::Elf;
 use crate::sys;
 use crate::text::{lines, parse_number, words};
@@ -18,7 +18,7 @@ use std::path::{Path, PathBuf};
 pub struct Stamp(u64, i64, i64);
 
 impl Stamp {
-    fn of(file: &Metadata) -> Stamp {
+    pub(super) fn of(file: &Metadata) -> Stamp {
         Stamp(file.size(), file.mtime(), file.mtime_nsec())
     }
 }
@@ -41,17 +41,30 @@ pub enum Missing {
     Unreadable,
 }
 
+/// The names that may lead to a mapped file: its path below the process's root, its path here, the
+/// mapping's link, and the program's link.
+pub(super) fn names_of_mapping(pid: u32, addresses: Range<u64>, path: &Path) -> [PathBuf; 4] {
+    [
+        Path::new(&format!("/proc/{pid}/root")).join(path.strip_prefix("/").unwrap_or(path)),
+        path.to_owned(),
+        link(pid, addresses),
+        format!("/proc/{pid}/exe").into(),
+    ]
+}
+
+/// It exists for as long as the process has the mapping.
+fn link(pid: u32, addresses: Range<u64>) -> PathBuf {
+    format!("/proc/{pid}/map_files/{:x}-{:x}", addresses.start, addresses.end).into()
+}
+
 impl Mapped<'_> {
     /// A name that leads to the very file that is mapped, whatever the process's root.
     fn locate(&self) -> Result<(PathBuf, Metadata), Missing> {
-        let (pid, path) = (self.pid, Path::new(OsStr::from_bytes(self.path)));
-        let mapping = self.link();
-        let under_root = Path::new(&format!("/proc/{pid}/root")).join(path.strip_prefix("/").unwrap_or(path));
-        let program = PathBuf::from(format!("/proc/{pid}/exe"));
+        let path = Path::new(OsStr::from_bytes(self.path));
+        let mapping = link(self.pid, self.addresses.clone());
         let mut missing = Missing::Replaced;
-        for (candidate, is_link) in
-            [(under_root, false), (path.to_owned(), false), (mapping.clone(), true), (program, true)]
-        {
+        let candidates = names_of_mapping(self.pid, self.addresses.clone(), path);
+        for (candidate, is_link) in candidates.into_iter().zip([false, false, true, true]) {
             match fs::metadata(&candidate) {
                 Ok(file) if self.inode == 0 && !is_link || self.is_inode_of(&file) => {
                     return Ok((candidate, file))
@@ -67,7 +80,8 @@ impl Mapped<'_> {
                 Err(error) if error.kind() == io::ErrorKind::PermissionDenied && candidate == path => {
                     missing = Missing::Unreadable
                 }
-                _ => {}
+                Err(error) => note_failure(&candidate, &error),
+                Ok(_) => {}
             }
         }
         Err(missing)
@@ -79,26 +93,19 @@ impl Mapped<'_> {
         file.ino() == self.inode && (device == self.device || device.0 == 0)
     }
 
-    /// It exists for as long as the process has the mapping.
-    fn link(&self) -> PathBuf {
-        format!("/proc/{}/map_files/{:x}-{:x}", self.pid, self.addresses.start, self.addresses.end).into()
-    }
-
-    /// A program that has exited may have been overwritten before its samples were read. A change
-    /// in the future only shows a board whose clock was never set.
-    fn has_changed(&self, file: &Metadata) -> bool {
-        let changed = (file.ctime() as u64).wrapping_mul(sys::SECOND).wrapping_add(file.ctime_nsec() as u64);
-        let age = sys::machine::wall_clock().checked_sub(changed);
-        self.time != 0 && age.is_some_and(|age| age < sys::now().saturating_sub(self.time))
-    }
-
-    pub fn open(&self) -> Result<(Elf, Stamp), Missing> {
-        let (path, metadata) = self.locate()?;
-        if self.has_changed(&metadata) && fs::symlink_metadata(self.link()).is_err() {
+    pub fn open(&self, clock: &mut ClockHistory, trail: &Trail) -> Result<(Elf, Stamp), Missing> {
+        let (name, metadata) = self.locate()?;
+        // A program that has exited may have been overwritten before its samples were read.
+        clock.observe();
+        let has_changed =
+            self.time != 0 && clock.is_after((metadata.ctime(), metadata.ctime_nsec()), self.time);
+        if has_changed && fs::symlink_metadata(link(self.pid, self.addresses.clone())).is_err() {
             return Err(Missing::Replaced);
         }
-        let file = open_regular(&path).ok().and_then(parse_elf).ok_or(Missing::Unreadable)?;
-        Ok((file, Stamp::of(&metadata)))
+        let file = open_regular(&name).inspect_err(|error| note_failure(&name, error)).ok();
+        let mapping = (OsStr::from_bytes(self.path).into(), trail.clone());
+        let file = file.and_then(|file| Reopening::elf(file, &name, Some(mapping)));
+        Ok((file.ok_or(Missing::Unreadable)?, Stamp::of(&metadata)))
     }
 
     pub fn stamp(&self) -> Option<Stamp> {

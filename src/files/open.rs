@@ -1,11 +1,12 @@
 //! Opening and reading files whose names came from outside.
 
+use super::reopen::Reopening;
 use crate::message::{Cause, Result};
-use crate::symbols::elf::{Elf, Source};
+use crate::symbols::elf::Elf;
 use crate::text::Escaped;
 use std::fs::{self, File};
 use std::io::{self, Read};
-use std::os::unix::fs::{FileExt, OpenOptionsExt};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
 /// Opens nothing but a regular file: merely opening a device can start a watchdog, and a FIFO blocks.
@@ -22,40 +23,51 @@ pub fn open_regular(path: &Path) -> io::Result<File> {
     Ok(file)
 }
 
-/// A file and its size. It is read, never mapped, since a mapped file that shrinks raises SIGBUS.
-struct Opened(File, u64);
-
-impl Source for Opened {
-    fn size(&self) -> u64 {
-        self.1
+/// Says why a file could not be read, unless it is absent or forbidden: callers expect those, and have
+/// their own words for them.
+#[inline(never)]
+pub fn note_failure(path: &Path, error: &io::Error) {
+    let (path, cause) = (Escaped::path(path), Cause(error));
+    match error.raw_os_error() {
+        Some(libc::EMFILE | libc::ENFILE) => {
+            note_once!("names will be missing: cannot open {path}: {cause}; raise `ulimit -n`")
+        }
+        Some(libc::ENOMEM | libc::EIO | libc::ESTALE | libc::EOVERFLOW | libc::EUCLEAN | libc::EBADMSG) => {
+            note_once!("names may be missing: cannot read {path}: {cause}; -vv lists further files")
+        }
+        _ => {}
     }
-
-    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> bool {
-        self.0.read_exact_at(buffer, offset).is_ok()
-    }
+    debug!("cannot read {path}: {cause}");
 }
 
-pub(super) fn parse_elf(file: File) -> Option<Elf> {
-    let size = file.metadata().ok()?.len();
-    Elf::parse(Box::new(Opened(file, size)))
+/// `None` for a file that cannot be read, or is no ELF file.
+pub(super) fn try_elf(path: &Path) -> Option<Elf> {
+    let file = open_regular(path).inspect_err(|error| note_failure(path, error)).ok()?;
+    Reopening::elf(file, path, None)
 }
 
 /// Opens an ELF file that the user named.
 pub fn open_elf(path: &Path) -> Result<Elf> {
     let name = Escaped::path(path);
     let file = open_regular(path).map_err(|error| failure!("cannot open {name}: {}", Cause(&error)))?;
-    parse_elf(file).ok_or_else(|| failure!("{name} is not an ELF file"))
+    Reopening::elf(file, path, None).ok_or_else(|| failure!("{name} is not an ELF file"))
 }
 
 /// The start of a file in `/proc` or `/sys`; empty if it cannot be read.
 pub fn read_small(path: &str) -> Vec<u8> {
     let (mut bytes, mut piece) = (Vec::new(), [0; 1024]);
-    let Ok(mut file) = File::open(path) else { return bytes };
+    let Ok(mut file) = File::open(path).inspect_err(|error| note_failure(path.as_ref(), error)) else {
+        return bytes;
+    };
     while bytes.len() < 1 << 20 {
         match file.read(&mut piece) {
             Ok(count @ 1..) => bytes.extend_from_slice(&piece[..count]),
             Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-            _ => break,
+            Ok(0) => break,
+            Err(error) => {
+                note_failure(path.as_ref(), &error);
+                break;
+            }
         }
     }
     bytes

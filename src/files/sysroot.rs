@@ -1,8 +1,9 @@
 //! Paths below a root, and one search of a whole build tree.
 
-use super::open::parse_elf;
-use super::{open_regular, Identity};
-use crate::text::find;
+use super::open::try_elf;
+use super::Identity;
+use crate::message::Cause;
+use crate::text::{find, Escaped};
 use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
@@ -62,7 +63,19 @@ impl Tree {
         let mut folders: Vec<PathBuf> =
             sysroots.iter().rev().filter(|sysroot| *sysroot != Path::new("/")).cloned().collect();
         while let Some(folder) = folders.pop() {
-            for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+            let failed = |error: &std::io::Error| {
+                note_once!(
+                    "part of the sysroot is not searched: cannot read {}: {}",
+                    Escaped::path(&folder),
+                    Cause(error)
+                )
+            };
+            for entry in fs::read_dir(&folder)
+                .inspect_err(failed)
+                .into_iter()
+                .flatten()
+                .map_while(|entry| entry.inspect_err(failed).ok())
+            {
                 let name = entry.file_name();
                 let name = name.as_bytes();
                 match entry.file_type() {
@@ -91,7 +104,7 @@ impl Tree {
     /// Those of any name that may be this build, such as `busybox_unstripped`.
     pub fn resembling(&mut self, identity: &Identity) -> Vec<PathBuf> {
         for path in &self.files[self.marks.len()..] {
-            let file = open_regular(path).ok().and_then(parse_elf);
+            let file = try_elf(path);
             let text = file
                 .as_ref()
                 .and_then(|file| file.section(".text"))

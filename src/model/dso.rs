@@ -5,7 +5,7 @@ use super::{FrameId, Gap, Model, NameId};
 use crate::data::attr::flag;
 use crate::data::{Inode, Mmap, Mode, Note};
 use crate::files::live::{Mapped, Stamp};
-use crate::files::{Found, Identity};
+use crate::files::{Found, Identity, Trail};
 use crate::symbols::{AddressMap, SymbolTable};
 use crate::text::base_name;
 use crate::unwind::Tables;
@@ -53,6 +53,7 @@ pub struct Dso {
     /// When it was last mapped before it was opened, on the monotonic clock; zero if unknown.
     pub(super) mapped_at: u64,
     pub(super) stamp: Option<Stamp>,
+    pub(super) trail: Trail,
     pub(super) is_identified: bool,
     pub(super) is_loaded: bool,
     /// A module whose extent was taken from the running kernel's own list.

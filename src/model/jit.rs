@@ -12,7 +12,7 @@ use std::ops::Range;
 pub struct Jit {
     dso: DsoId,
     pid: u32,
-    file: Option<File>,
+
     /// How much of the file has been read, in whole lines.
     position: u64,
     /// Later lines win.
@@ -56,8 +56,8 @@ impl Model {
         if self.dso(dso).gap != Gap::BetweenSymbols {
             self.dsos[dso as usize].gap = Gap::NoJitMap;
         }
-        let mut jit = Jit { dso, pid, file, position: 0, functions: AddressMap::default() };
-        self.read_jit_map(&mut jit);
+        let mut jit = Jit { dso, pid, position: 0, functions: AddressMap::default() };
+        self.read_jit_map(&mut jit, file);
         self.jits.push(jit);
     }
 
@@ -69,17 +69,14 @@ impl Model {
     pub(super) fn refresh_jits(&mut self) {
         let mut jits = std::mem::take(&mut self.jits);
         jits.retain(|jit| self.processes.jit(jit.pid).is_some_and(|dso| *dso == Some(jit.dso)));
-        jits.iter_mut().for_each(|jit| _ = self.read_jit_map(jit));
+        jits.iter_mut().for_each(|jit| _ = self.read_jit_map(jit, None));
         self.jits = jits;
     }
 
-    /// Reads the lines that are new.
-    fn read_jit_map(&mut self, jit: &mut Jit) -> Option<()> {
+    /// Reads the lines that are new. A running process's map is opened each time, so that it is never held.
+    fn read_jit_map(&mut self, jit: &mut Jit, file: Option<File>) -> Option<()> {
         const MOST_BYTES: u64 = 1 << 30;
-        if jit.file.is_none() && self.is_live {
-            jit.file = live::open_jit_map(jit.pid);
-        }
-        let file = jit.file.as_mut()?;
+        let mut file = if self.is_live { live::open_jit_map(jit.pid) } else { file }?;
         let size = file.metadata().ok()?.len().min(MOST_BYTES);
         let fresh = size.checked_sub(jit.position).filter(|&fresh| fresh > 0)?;
         file.seek(SeekFrom::Start(jit.position)).ok()?;
@@ -101,7 +98,11 @@ impl Model {
                     self.forget_functions(jit.dso, addresses);
                 }
             }
-            jit.functions.spans().len() < MOST_SYMBOLS
+            let has_room = crate::sys::memory::has_room(0) || jit.position < 64 << 10;
+            if !has_room {
+                note_once!("JIT code will lack names: they would take over half of the available memory");
+            }
+            has_room && jit.functions.spans().len() < MOST_SYMBOLS
         };
         for_each_line(&mut file.take(fresh), &mut add).ok()
     }

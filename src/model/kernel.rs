@@ -117,7 +117,16 @@ impl Kernel {
             {
                 self.gap = Gap::Restricted
             }
-            Err(_) if is_running => self.gap = Gap::NoKallsyms,
+            Err(KallsymsError::OverBudget) => {
+                self.gap = Gap::TooLarge;
+                note!("{name} is not used: its symbols would take over half of the available memory");
+            }
+            Err(KallsymsError::Unreadable(error))
+                if is_running && error.kind() == std::io::ErrorKind::NotFound =>
+            {
+                self.gap = Gap::NoKallsyms
+            }
+            Err(KallsymsError::Unusable(Unusable::Empty)) if is_running => self.gap = Gap::NoKallsyms,
             Err(KallsymsError::Unreadable(error)) => note!("cannot read {name}: {}", Cause(&error)),
             Err(KallsymsError::Unusable(Unusable::Empty)) => {
                 note!("{name} is not used: it has no line such as `c0008000 T _stext`")

@@ -66,7 +66,7 @@ impl Model {
                 dso.identity = Identity::from_build_id(&files::kernel_build_id(unbracketed(path)))
             }
             Kind::Memory | Kind::Vectors => dso.image = mapped.copy_memory().unwrap_or_default(),
-            Kind::File => match mapped.open() {
+            Kind::File => match mapped.open(&mut self.clock, &dso.trail) {
                 Ok((file, stamp)) => (dso.found.code, dso.stamp) = (Some(file), Some(stamp)),
                 Err(Missing::Replaced) => dso.gap = Gap::Replaced,
                 Err(Missing::Unreadable) => (dso.gap, dso.stamp) = (Gap::Unreadable, mapped.stamp()),
@@ -82,6 +82,7 @@ impl Model {
     }
 
     pub(super) fn load(&mut self, place: &Place) {
+        self.dso(place.dso).trail.set((place.pid, place.mapped.start, place.mapped.end));
         if std::mem::replace(&mut self.dsos[place.dso as usize].is_loaded, true) {
             return;
         }
@@ -152,9 +153,8 @@ impl Model {
         #[cfg(feature = "pc")]
         let (debug, has_symtab) = (packed.as_ref().or(debug), has_symtab || packed.is_some());
         let cost = elf::symtab_cost(debug.unwrap_or(file));
-        // Short of memory, the kernel might kill the target and not eprof.
-        let is_too_large =
-            cost > 1 << 20 && files::available_memory().is_some_and(|memory| cost > memory / 2);
+
+        let is_too_large = cost > 128 << 10 && !sys::memory::has_room(cost.try_into().unwrap_or(usize::MAX));
         if is_too_large {
             note!("the symbols of {path} are not read: they would take {} KiB, over half of the available memory", cost >> 10);
         }

@@ -27,7 +27,7 @@ use crate::data::attr::{field, kind};
 use crate::data::features::{self, feature};
 use crate::data::tracepoint::TracingData;
 use crate::data::{fact, Attr, Facts, Item, Note, Status};
-use crate::files::Finder;
+use crate::files::{self, ClockHistory, Finder};
 use crate::hash::{Interner, Map};
 use crate::text::escape;
 use std::path::PathBuf;
@@ -96,6 +96,7 @@ pub struct Model {
     is_unwound: bool,
     lost: [u64; 2],
     finder: Finder,
+    clock: ClockHistory,
     pub processes: processes::Processes,
     kernel: kernel::Kernel,
     /// What tells files apart. In our recordings a file's number does, and takes the place of a key's.
@@ -134,6 +135,7 @@ impl Model {
             is_unwound: false,
             lost: [0; 2],
             finder: Finder::new(sources.sysroots),
+            clock: ClockHistory::default(),
             processes: processes::Processes::default(),
             kernel: kernel::Kernel::new(sources.vmlinux, sources.kallsyms),
             dso_keys: Interner::default(),
@@ -214,6 +216,11 @@ impl Model {
     /// On the running machine, catches up with what changes without a record: modules and JIT maps.
     /// It belongs before each batch of samples.
     pub fn refresh(&mut self) {
+        self.clock.observe();
+        // The unwinder remembers what it could not read.
+        if files::take_failed_reopening() {
+            self.unwinding = stack::Unwinding::default();
+        }
         self.refresh_modules();
         self.refresh_jits();
     }

@@ -5,7 +5,8 @@ use super::tracefs::Tracefs;
 use super::{glob_matches, split};
 use crate::data::tracepoint::Format;
 use crate::files::read_small;
-use crate::message::{Cause, Result};
+use crate::message::{Cause, Error, Result};
+use crate::sys::crash::PROBES;
 use crate::text::{escape, lines, parse_number};
 use std::fs::File;
 use std::io::{ErrorKind, Write};
@@ -24,6 +25,29 @@ pub struct Installed {
     pub event: String,
     /// The point and the arguments.
     pub rest: String,
+    line: String,
+}
+
+impl Installed {
+    fn name(&self) -> String {
+        format!("{}:{}", self.group, self.event)
+    }
+
+    /// `pattern` is `[GROUP:]EVENT`. Without a group it matches only `probe` and `probe_*`, which leaves
+    /// other tools' probes alone.
+    fn matches(&self, pattern: &str) -> bool {
+        let matches = |pattern: &str, name: &str| glob_matches(pattern.as_bytes(), name.as_bytes());
+        match split(pattern, b':') {
+            Some((groups, events)) => matches(groups, &self.group) && matches(events, &self.event),
+            None => {
+                (self.group == "probe" || self.group.starts_with("probe_")) && matches(pattern, &self.event)
+            }
+        }
+    }
+}
+
+fn no_match(pattern: &str) -> Error {
+    failure!("no probe matches {}; --list shows them", escape(pattern.as_bytes()))
 }
 
 fn file_for(definition: &Definition) -> &'static str {
@@ -41,7 +65,13 @@ impl Tracefs {
                 let parse = || {
                     let (name, rest) = split(split(&line, b':')?.1, b' ')?;
                     let (group, event) = split(name, b'/')?;
-                    Some(Installed { file, group: group.into(), event: event.into(), rest: rest.into() })
+                    Some(Installed {
+                        file,
+                        group: group.into(),
+                        event: event.into(),
+                        rest: rest.into(),
+                        line: line.clone(),
+                    })
                 };
                 all.extend(parse());
             }
@@ -51,19 +81,12 @@ impl Tracefs {
 
     /// Adds all of them or none. Neighbours with the same name become one event.
     pub fn add_probes(&self, definitions: &[Definition]) -> Result<()> {
-        // The kernel would quietly make ours a further place of someone else's event.
-        for Definition { group, event, .. } in definitions {
-            if Path::new(&self.path(&format!("events/{group}/{event}"))).exists() {
-                return Err(failure!(
-                    "{group}:{event} exists already: remove it with --del, or name the new one with NAME=POINT"
-                ));
-            }
-        }
+        definitions.iter().try_for_each(|definition| self.check_unused(definition))?;
         for (index, definition) in definitions.iter().enumerate() {
             verbose!("adding {definition}");
             if let Err(error) = self.command(file_for(definition), &definition.to_string()) {
-                for added in &definitions[..index] {
-                    let _ = self.remove(file_for(added), &added.group, &added.event);
+                for places in definitions[..index].chunk_by(|a, b| a.name() == b.name()) {
+                    self.remove_or_say(file_for(&places[0]), &places[0].group, &places[0].event);
                 }
                 return Err(error);
             }
@@ -71,39 +94,107 @@ impl Tracefs {
         Ok(())
     }
 
-    /// Removes what matches `[GROUP:]EVENT`, and reports each name. Without a group it matches only
-    /// `probe` and `probe_*`, which leaves other tools' probes alone.
+    /// The kernel would quietly make ours a further place of someone else's event.
+    fn check_unused(&self, Definition { group, event, .. }: &Definition) -> Result<()> {
+        if Path::new(&self.path(&format!("events/{group}/{event}"))).exists() {
+            return Err(failure!(
+                "{group}:{event} exists already: remove it with --del, or name the new one with NAME=POINT"
+            ));
+        }
+        Ok(())
+    }
+
+    /// Removes what matches `[GROUP:]EVENT`, and reports each name.
     pub fn remove_probes(&self, pattern: &str, removed: &mut dyn FnMut(&str)) -> Result<()> {
-        let matches = |pattern: &str, name: &str| glob_matches(pattern.as_bytes(), name.as_bytes());
         let mut names = Vec::new();
         let mut outcome = Ok(());
-        for Installed { file, group, event, .. } in self.probes()? {
-            let is_wanted = match split(pattern, b':') {
-                Some((groups, events)) => matches(groups, &group) && matches(events, &event),
-                None => (group == "probe" || group.starts_with("probe_")) && matches(pattern, &event),
-            };
-            let name = format!("{group}:{event}");
-            if is_wanted && !names.contains(&name) {
-                outcome = outcome.and(self.remove(file, &group, &event).map(|()| removed(&name)));
+        for probe in self.probes()?.iter().filter(|probe| probe.matches(pattern)) {
+            let name = probe.name();
+            if !names.contains(&name) {
+                outcome =
+                    outcome.and(self.remove(probe.file, &probe.group, &probe.event).map(|()| removed(&name)));
                 names.push(name);
             }
         }
         if names.is_empty() {
-            return Err(failure!("no probe matches {}; --list shows them", escape(pattern.as_bytes())));
+            return Err(no_match(pattern));
         }
         outcome
     }
 
+    /// Removes what matches `patterns` and adds `definitions`, or changes nothing. Returns the names removed.
+    pub fn replace_probes(&self, patterns: &[String], definitions: &[Definition]) -> Result<Vec<String>> {
+        let mut old = self.probes()?;
+        old.retain(|probe| patterns.iter().any(|pattern| probe.matches(pattern)));
+        if let Some(pattern) = patterns.iter().find(|pattern| !old.iter().any(|probe| probe.matches(pattern)))
+        {
+            return Err(no_match(pattern));
+        }
+        // Every refusal that can be foreseen comes first, because not every probe can be put back.
+        for places in definitions.chunk_by(|a, b| a.name() == b.name()).filter(|_| !old.is_empty()) {
+            if !old.iter().any(|probe| probe.name() == places[0].name()) {
+                self.check_unused(&places[0])?;
+            }
+            Temporary::add(places.to_vec()).map_err(|error| failure!("{error}\nNo probe was removed."))?;
+        }
+        let mut removed = Vec::new();
+        let mut change = || {
+            for probe in &old {
+                if !removed.contains(&probe.name()) {
+                    self.remove(probe.file, &probe.group, &probe.event)?;
+                    removed.push(probe.name());
+                }
+            }
+            self.add_probes(definitions)
+        };
+        if let Err(error) = change() {
+            old.iter().filter(|probe| removed.contains(&probe.name())).for_each(|probe| self.put_back(probe));
+            return Err(error);
+        }
+        Ok(removed)
+    }
+
+    fn put_back(&self, probe: &Installed) {
+        // The kernel lists a bare address as a hash.
+        let outcome = match probe.file == KPROBES && probe.rest.starts_with("0x") {
+            true => Err(failure!("the kernel does not tell its address")),
+            false => self.command(probe.file, &probe.line),
+        };
+        if let Err(error) = outcome {
+            note!("{} was removed, and cannot be put back: {error}", probe.name());
+        }
+    }
+
     /// Removes the temporary probes of processes that are gone.
     pub fn remove_stale(&self) {
-        for Installed { file, group, event, .. } in self.probes().unwrap_or_default() {
+        self.remove_temporary(&|pid| {
+            nix::sys::signal::kill(nix::unistd::Pid::from_raw(pid as i32), None) == Err(nix::Error::ESRCH)
+        });
+    }
+
+    /// Removes those of this process, which no [`Temporary`] owns any more.
+    pub fn remove_own(&self) {
+        self.remove_temporary(&|pid| pid == std::process::id().into());
+    }
+
+    fn remove_temporary(&self, is_orphaned: &dyn Fn(u64) -> bool) {
+        // Without the right to list probes, there is none to remove them.
+        let mut probes = self.probes().unwrap_or_default();
+        probes.dedup_by_key(|probe| probe.name());
+        for Installed { file, group, event, .. } in probes {
             let owner = group.strip_prefix(TEMPORARY_GROUP).and_then(|pid| parse_number(pid.as_bytes(), 10));
-            let is_gone = |pid: u64| {
-                nix::sys::signal::kill(nix::unistd::Pid::from_raw(pid as i32), None) == Err(nix::Error::ESRCH)
-            };
-            if owner.is_some_and(is_gone) && self.remove(file, &group, &event).is_ok() {
-                verbose!("removed {group}:{event}, which a killed eprof left");
+            if owner.is_some_and(is_orphaned) {
+                match self.remove(file, &group, &event) {
+                    Ok(()) => verbose!("removed {group}:{event}, which a killed eprof left"),
+                    Err(error) => verbose!("{group}:{event}, which a killed eprof left, stays: {error}"),
+                }
             }
+        }
+    }
+
+    fn remove_or_say(&self, file: &str, group: &str, event: &str) {
+        if let Err(error) = self.remove(file, group, event) {
+            note!("{group}:{event} is left in the kernel: {error}");
         }
     }
 
@@ -158,12 +249,13 @@ impl Temporary {
         let first = definitions.first().ok_or_else(|| failure!("there is nothing to probe"))?;
         let (file, group) = (file_for(first), format!("{TEMPORARY_GROUP}{}", std::process::id()));
         let event = format!("{:.48}_{}", first.event, COUNT.fetch_add(1, Ordering::Relaxed));
-        // A killed eprof may have had our process ID.
+        // A killed eprof may have had our process ID. Usually there is nothing to remove, which is an error.
         let _ = tracefs.remove(file, &group, &event);
         for definition in &mut definitions {
             (definition.group, definition.event) = (group.clone(), event.clone());
         }
-        tracefs.add_probes(&definitions)?;
+        PROBES.fetch_add(1, Ordering::SeqCst);
+        tracefs.add_probes(&definitions).inspect_err(|_| _ = PROBES.fetch_sub(1, Ordering::SeqCst))?;
         Ok(Temporary { tracefs, file, group, event })
     }
 
@@ -174,8 +266,7 @@ impl Temporary {
 
 impl Drop for Temporary {
     fn drop(&mut self) {
-        if let Err(error) = self.tracefs.remove(self.file, &self.group, &self.event) {
-            note!("{error}");
-        }
+        self.tracefs.remove_or_say(self.file, &self.group, &self.event);
+        PROBES.fetch_sub(1, Ordering::SeqCst);
     }
 }

@@ -50,8 +50,8 @@ impl Tracefs {
         let own = format!("/dev/.eprof-{}", std::process::id());
         let has_own = fs::create_dir(&own).is_ok();
         let tracefs = Tracefs::mount_and_detach(if has_own { &own } else { MOUNT_POINTS[0] });
-        if has_own {
-            let _ = fs::remove_dir(&own);
+        if let Some(Err(error)) = has_own.then(|| fs::remove_dir(&own)) {
+            note!("cannot remove {own}: {}", Cause(&error));
         }
         tracefs
     }
@@ -74,7 +74,9 @@ impl Tracefs {
             }
         }
         let folder = File::open(root);
-        let _ = umount2(root, MntFlags::MNT_DETACH);
+        if let Err(errno) = umount2(root, MntFlags::MNT_DETACH) {
+            note!("tracefs stays mounted on {root}: {}", Cause(&errno.into()));
+        }
         let folder = folder.map_err(|error| Tracefs::at(root).cannot("open", "", &error))?;
         verbose!("tracefs is not mounted; using a private mount");
         Ok(Tracefs { root: format!("/proc/self/fd/{}", folder.as_raw_fd()), _detached: Some(folder) })
@@ -103,7 +105,9 @@ impl Tracefs {
     /// The folders in `folder` that match, sorted.
     fn folders(&self, folder: &str, pattern: &[u8]) -> Result<Vec<String>> {
         let mut names: Vec<String> = Vec::new();
-        for entry in fs::read_dir(self.path(folder)).map_err(|e| self.cannot("read", folder, &e))?.flatten() {
+        let unreadable = |error| self.cannot("read", folder, &error);
+        for entry in fs::read_dir(self.path(folder)).map_err(unreadable)? {
+            let entry = entry.map_err(unreadable)?;
             let name = escape(entry.file_name().as_bytes());
             if glob_matches(pattern, name.as_bytes()) && entry.file_type().is_ok_and(|kind| kind.is_dir()) {
                 names.insert(names.partition_point(|other| *other < name), name);
@@ -161,7 +165,10 @@ impl Tracefs {
         let preamble = Preamble {
             header_page: self.read("events/header_page")?,
             header_event: self.read("events/header_event")?,
-            printk_formats: self.read("printk_formats").unwrap_or_default(),
+            printk_formats: self
+                .read("printk_formats")
+                .inspect_err(|error| verbose!("constant strings in tracepoints will be addresses: {error}"))
+                .unwrap_or_default(),
             page_size: page_size.unwrap_or(4096) as u32,
         };
         let long_size = Preamble::long_size(&preamble.header_page).unwrap_or(size_of::<usize>());

@@ -1,9 +1,7 @@
-//! Writes a recording: rewrites samples, adds their names, and owns the output.
+//! Writes a recording: rewrites samples, and adds their names.
 
-mod output;
 mod recorder;
 mod spool;
 
-pub use output::{Destination, Output};
 pub use recorder::{Content, Recorder};
 pub use spool::Spool;

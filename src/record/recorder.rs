@@ -1,6 +1,6 @@
 //! Passes records to the output, with each name before the first sample that needs it.
 
-use super::{Output, Spool};
+use super::Spool;
 use crate::arch::Writer;
 use crate::data::attr::{field, flag, read_format, ATTR_SIZE};
 use crate::data::features::feature;
@@ -10,6 +10,7 @@ use crate::message::Result;
 use crate::model::{Context, Kind, Model, News, Stack};
 use crate::symbols::MOST_NAME_BYTES;
 use crate::sys::ENDIAN;
+use crate::transport::Output;
 use std::ops::Range;
 
 const IDENTIFIED_SPACES: usize = 8;

@@ -1,11 +1,12 @@
 //! Gathers records into writes, and keeps the recording within its size limit.
 
-use super::Output;
 use crate::arch::{Endian, Writer};
 use crate::data::record::{kind, take_record};
 use crate::data::{to_little_endian, Decoder, Note};
-use crate::message::Result;
+use crate::message::{Cause, Error, Result};
 use crate::sys::ENDIAN;
+use crate::transport::Output;
+use std::io::{self, Write};
 
 const FLUSH_BYTES: usize = 16 << 10;
 /// From this size on, one more write costs less than a copy.
@@ -44,14 +45,27 @@ impl Spool {
         self.out().finished_round();
         self.commit(start)?;
         self.flush()?;
-        self.output.sync().map_err(|error| self.output.explain(&error, self.samples))
+        self.output.flush().map_err(|error| self.explain(&error, self.samples))
     }
 
     pub(super) fn finish(&mut self, lost: u64) -> Result<()> {
         let end = Note::End { samples: self.samples, lost };
         self.out().note(&end);
         self.flush()?;
-        self.output.sync().map_err(|error| self.output.explain(&error, self.samples))
+        let name = self.output.name.clone();
+        self.output.close().map_err(|error| {
+            failure!(
+                "the end of the recording may not have reached {name}: {}; what did can be read",
+                cause(&error)
+            )
+        })
+    }
+
+    fn explain(&self, error: &io::Error, saved_samples: u64) -> Error {
+        let is_full = matches!(error.raw_os_error(), Some(libc::ENOSPC | libc::EDQUOT | libc::EFBIG));
+        let remedy = if is_full { "\nLower -F, set --max-size, or stream with `-o -`." } else { "" };
+        let Output { name, written, .. } = &self.output;
+        failure!("cannot write to {name}: {}; {saved_samples} samples in {written} bytes were written, and can be read{remedy}", cause(error))
     }
 
     /// Takes back what was added from `start` on, if it passes the size limit.
@@ -86,10 +100,10 @@ impl Spool {
         // The board's own order is known when it is built, and most boards need none of this.
         let swapper = self.swapper.as_mut().filter(|_| ENDIAN == Endian::Big);
         let swapped = swapper.map(|decoder| to_little_endian(records, decoder));
-        self.output.write(swapped.as_deref().unwrap_or(records)).map_err(|error| {
+        self.output.write_all(swapped.as_deref().unwrap_or(records)).map_err(|error| {
             self.has_failed = true;
             let saved = count_samples(&records[..(self.output.written - before) as usize]);
-            self.output.explain(&error, self.samples - count_samples(records) + saved)
+            self.explain(&error, self.samples - count_samples(records) + saved)
         })
     }
 
@@ -124,6 +138,14 @@ impl Spool {
             self.commit(start)?;
         }
         Ok(())
+    }
+}
+
+fn cause(error: &io::Error) -> String {
+    match error.raw_os_error() {
+        Some(libc::EPIPE | libc::ECONNRESET) => "the other end closed the link".into(),
+        Some(libc::ETIMEDOUT) => "the other end no longer answers".into(),
+        _ => Cause(error).to_string(),
     }
 }
 

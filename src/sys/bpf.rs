@@ -66,6 +66,7 @@ unsafe fn call(command: u32, attr: *const u8, size: usize) -> Result<RawFd, Refu
         if let Ok((soft, hard)) = getrlimit(Resource::RLIMIT_MEMLOCK) {
             is_locking_limited = setrlimit(Resource::RLIMIT_MEMLOCK, RLIM_INFINITY, RLIM_INFINITY).is_err();
             result = attempt();
+            // Lowering a limit cannot fail.
             let _ = setrlimit(Resource::RLIMIT_MEMLOCK, soft, hard);
         }
     }

@@ -4,7 +4,7 @@ use super::perf::{Control, Kernel, Slot};
 use super::{Ring, ENDIAN};
 use crate::arch::Writer;
 use crate::data::{record::kind, Attr};
-use std::alloc::{GlobalAlloc, Layout, System};
+
 use std::cell::Cell;
 use std::io;
 use std::os::fd::RawFd;
@@ -15,6 +15,8 @@ pub struct Fake {
     pub refuse: fn(&Attr, Slot, u32) -> Option<i32>,
     /// Whether an open event leaves a sample in its ring.
     pub fires: bool,
+    /// The `errno` with which events refuse to be enabled, if they do.
+    pub enable_error: Option<i32>,
     /// Above 1, counters are multiplexed.
     pub enabled_per_running: u64,
     pub page_size: usize,
@@ -29,6 +31,7 @@ impl Fake {
         Fake {
             refuse,
             fires: true,
+            enable_error: None,
             enabled_per_running: 1,
             page_size: 4096,
             most_locked_pages: 1024,
@@ -55,8 +58,9 @@ impl Kernel for Fake {
 
     fn close(&self, _: RawFd) {}
 
-    fn control(&self, _: RawFd, _: &Control) -> io::Result<()> {
-        Ok(())
+    fn control(&self, _: RawFd, control: &Control) -> io::Result<()> {
+        let errno = self.enable_error.filter(|_| matches!(control, Control::Enable));
+        errno.map_or(Ok(()), |errno| Err(io::Error::from_raw_os_error(errno)))
     }
 
     fn read(&self, event: RawFd, values: &mut [u64]) -> io::Result<()> {
@@ -93,6 +97,7 @@ impl Kernel for Fake {
 
 thread_local! {
     static LARGEST_ALLOCATION: Cell<usize> = const { Cell::new(0) };
+static BUDGET: Cell<Option<usize>> = const { Cell::new(None) };
 }
 
 /// The largest allocation that this thread has asked for since the last call.
@@ -100,21 +105,15 @@ pub fn take_largest_allocation() -> usize {
     LARGEST_ALLOCATION.take()
 }
 
-struct Measuring;
+pub(super) fn see_allocation(size: usize) {
+    LARGEST_ALLOCATION.set(LARGEST_ALLOCATION.get().max(size));
+}
 
-#[global_allocator]
-static ALLOCATOR: Measuring = Measuring;
+/// For this thread, the memory budget is this, and all of it is free.
+pub fn set_budget(bytes: Option<usize>) {
+    BUDGET.set(bytes);
+}
 
-// SAFETY: every call goes to the system's allocator unchanged.
-unsafe impl GlobalAlloc for Measuring {
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        LARGEST_ALLOCATION.set(LARGEST_ALLOCATION.get().max(layout.size()));
-        // SAFETY: the caller's promises are passed on.
-        unsafe { System.alloc(layout) }
-    }
-
-    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
-        // SAFETY: the caller's promises are passed on.
-        unsafe { System.dealloc(pointer, layout) }
-    }
+pub(super) fn budget() -> Option<usize> {
+    BUDGET.get()
 }

@@ -21,11 +21,6 @@ pub fn names() -> Names {
     }
 }
 
-/// Nanoseconds since 1970.
-pub fn wall_clock() -> u64 {
-    std::time::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_nanos() as u64)
-}
-
 /// Whether what is written to `file` takes up memory: tmpfs, or the ramfs of an initramfs.
 pub fn is_in_memory(file: &File) -> bool {
     const TMPFS: u32 = 0x0102_1994;

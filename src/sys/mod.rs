@@ -4,11 +4,15 @@
 mod abi_check;
 #[cfg(feature = "bpf")]
 pub mod bpf;
+mod clock;
+pub mod crash;
 #[cfg(test)]
 pub mod fake;
+pub mod held;
 pub mod machine;
 #[cfg(board_build)]
 mod memcpy;
+pub mod memory;
 pub mod net;
 pub mod perf;
 pub mod process;
@@ -16,9 +20,12 @@ mod ring;
 pub mod signals;
 pub mod terminal;
 mod wait;
+mod write;
 
+pub use clock::{now, own_cpu_time, wall_clock, MILLISECOND, SECOND};
 pub use ring::Ring;
-pub use wait::{now, poll, Watch, MILLISECOND, SECOND};
+pub use wait::{poll, Watch};
+pub use write::{write_all, write_some, Patience};
 
 use crate::arch::{Arch, Endian};
 

@@ -1,15 +1,18 @@
 //! Starting and ending a workload, and eprof's own scheduling and limits.
 
 use super::{checked, signals};
+use crate::message::Cause;
 use nix::fcntl::OFlag;
 use nix::sys::resource::{getrlimit, setrlimit, Resource};
-use nix::sys::signal::{SigHandler, Signal};
-use nix::sys::wait::{waitpid, WaitPidFlag, WaitStatus};
+use nix::sys::signal::Signal;
 use nix::unistd::{self, ForkResult, Pid};
 use std::ffi::CString;
 use std::fs::File;
 use std::io::{self, IsTerminal, Read, Write};
-use std::os::fd::AsRawFd;
+use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd};
+
+/// What eprof needs beside its events' descriptors: for the output, `/proc` and the files with names.
+pub const SPARE_DESCRIPTORS: usize = 14;
 
 /// What becomes of a workload's standard streams.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -39,10 +42,23 @@ impl Child {
         let (gate_read, gate_write) = unistd::pipe2(OFlag::O_CLOEXEC)?;
         let (error_read, error_write) = unistd::pipe2(OFlag::O_CLOEXEC)?;
         let argv: Vec<_> = words.iter().map(|word| word.as_ptr()).chain([std::ptr::null()]).collect();
-        let nowhere = File::options().read(true).write(true).open("/dev/null").ok();
+        let nowhere = (streams == Streams::OffTerminal)
+            .then(|| File::options().read(true).write(true).open("/dev/null"))
+            .and_then(|opened| {
+                opened
+                    .inspect_err(|error| {
+                        note!("the command may draw over the screen: cannot open /dev/null: {}", Cause(error))
+                    })
+                    .ok()
+            });
         let on_terminal = [io::stdin().is_terminal(), io::stdout().is_terminal(), io::stderr().is_terminal()];
         // SAFETY: the child makes only async-signal-safe calls until it executes or exits.
         if let ForkResult::Parent { child } = unsafe { unistd::fork() }? {
+            if let Some(inherited) = super::memory::prefer_as_oom_victim() {
+                if let Err(error) = std::fs::write(format!("/proc/{child}/oom_score_adj"), inherited) {
+                    note!("if memory runs out, the command is as likely to be killed as eprof: cannot reset its oom_score_adj: {}", Cause(&error));
+                }
+            }
             return Ok(Child {
                 pid: child.as_raw(),
                 gate: Some(gate_write.into()),
@@ -50,7 +66,7 @@ impl Child {
             });
         }
         drop(gate_write);
-        signals::set(Signal::SIGPIPE, SigHandler::SigDfl);
+        signals::restore_all();
         for (stream, is_terminal) in (0..).zip(on_terminal) {
             let replacement = match streams {
                 Streams::OutputToError if stream == 1 => Some(2),
@@ -86,19 +102,25 @@ impl Child {
 
     /// The status as a shell reports it, once the child has ended. It is given only once.
     pub fn reap(&self) -> Option<u8> {
-        match waitpid(Pid::from_raw(self.pid), Some(WaitPidFlag::WNOHANG)) {
-            Ok(WaitStatus::Exited(_, status)) => Some(status as u8),
-            Ok(WaitStatus::Signaled(_, signal, _)) => Some(128 + signal as u8),
-            Ok(_) => None,
-            // A real-time signal, which has no name here, or a child that was reaped for us.
-            Err(_) => Some(1),
+        let mut status = 0;
+        // SAFETY: the kernel writes one `int`. nix's wrapper has no status for a real-time signal.
+        match unsafe { libc::waitpid(self.pid, &mut status, libc::WNOHANG) } {
+            0 => None,
+            // It was reaped for us, since SIGCHLD was ignored when it ended.
+            ..0 => Some(1),
+            _ if libc::WIFEXITED(status) => Some(libc::WEXITSTATUS(status) as u8),
+            _ => Some(128 + libc::WTERMSIG(status) as u8),
         }
     }
 }
 
-pub fn terminate(pid: i32, by_force: bool) {
-    let _ =
-        nix::sys::signal::kill(Pid::from_raw(pid), if by_force { Signal::SIGKILL } else { Signal::SIGTERM });
+/// A process that has gone already is no failure.
+pub fn terminate(pid: i32, by_force: bool) -> io::Result<()> {
+    match nix::sys::signal::kill(Pid::from_raw(pid), if by_force { Signal::SIGKILL } else { Signal::SIGTERM })
+    {
+        Err(nix::Error::ESRCH) => Ok(()),
+        result => Ok(result?),
+    }
 }
 
 pub fn can_execute(path: &std::path::Path) -> bool {
@@ -122,9 +144,17 @@ pub fn set_realtime(priority: i32) -> io::Result<()> {
 pub fn allow_open_files(count: usize) {
     let wanted = count as libc::rlim_t + 1024;
     if let Some((_, hard)) = getrlimit(Resource::RLIMIT_NOFILE).ok().filter(|&(soft, _)| soft < wanted) {
+        // If both fail, opening the events does, with the remedy.
         let _ = setrlimit(Resource::RLIMIT_NOFILE, wanted, hard.max(wanted))
             .or_else(|_| setrlimit(Resource::RLIMIT_NOFILE, hard, hard));
     }
+}
+
+/// Keeps [`SPARE_DESCRIPTORS`] from the events, for as long as the result lives. Signals must be caught.
+pub fn reserve_descriptors() -> io::Result<Vec<OwnedFd>> {
+    // SAFETY: the pipe is never closed.
+    let any = unsafe { BorrowedFd::borrow_raw(signals::wake_fd()) };
+    (0..SPARE_DESCRIPTORS).map(|_| any.try_clone_to_owned()).collect()
 }
 
 /// Nanoseconds that the children reaped so far spent in user space and in the kernel.
@@ -134,9 +164,4 @@ pub fn childrens_cpu_times() -> [u64; 2] {
     // SAFETY: the kernel writes one `rusage`.
     unsafe { libc::syscall(libc::SYS_getrusage, libc::RUSAGE_CHILDREN as libc::c_long, usage.as_mut_ptr()) };
     [0, 2].map(|at| usage[at] as u64 * super::SECOND + usage[at + 1] as u64 * 1000)
-}
-
-/// Nanoseconds of CPU time that eprof has used.
-pub fn own_cpu_time() -> u64 {
-    super::wait::nanoseconds(nix::time::ClockId::CLOCK_PROCESS_CPUTIME_ID)
 }

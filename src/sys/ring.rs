@@ -32,6 +32,7 @@ impl Ring {
         if base == libc::MAP_FAILED {
             return Err(io::Error::last_os_error());
         }
+        super::memory::add_used(page_size + data_size);
         Ok(Ring { base: base.cast(), page_size, data_size })
     }
 
@@ -73,6 +74,7 @@ impl Ring {
 
 impl Drop for Ring {
     fn drop(&mut self) {
+        super::memory::remove_used(self.page_size + self.data_size);
         // SAFETY: this is our mapping, and no reference into it outlives `self`.
         unsafe { libc::munmap(self.base.cast(), self.page_size + self.data_size) };
     }

@@ -10,6 +10,11 @@ use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU32, Ordering::SeqCst};
 static PIPE: [AtomicI32; 2] = [AtomicI32::new(-1), AtomicI32::new(-1)];
 static STOP_REQUESTS: AtomicU32 = AtomicU32::new(0);
 static NEEDS_REDRAW: AtomicBool = AtomicBool::new(false);
+/// By number, the signals whose handling eprof has changed, and those of them that were ignored before.
+static CHANGED: AtomicU32 = AtomicU32::new(0);
+static WERE_IGNORED: AtomicU32 = AtomicU32::new(0);
+
+const STOPPING: [Signal; 3] = [Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP];
 
 /// From here on SIGINT, SIGTERM and SIGHUP only ask for a stop. They interrupt a blocked call.
 pub fn catch() -> Result<()> {
@@ -20,30 +25,70 @@ pub fn catch() -> Result<()> {
         .map_err(|errno| failure!("cannot make a pipe: {}", Cause(&errno.into())))?;
     PIPE[0].store(read.into_raw_fd(), SeqCst);
     PIPE[1].store(write.into_raw_fd(), SeqCst);
-    for signal in [Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP, Signal::SIGCHLD, Signal::SIGWINCH] {
-        // Under `nohup`, a hang-up is meant to change nothing.
-        if matches!(
-            (signal, set(signal, SigHandler::Handler(on_signal))),
-            (Signal::SIGHUP, Some(SigHandler::SigIgn))
-        ) {
-            set(signal, SigHandler::SigIgn);
-        }
+    for signal in [Signal::SIGINT, Signal::SIGTERM, Signal::SIGCHLD, Signal::SIGWINCH] {
+        set(signal, SigHandler::Handler(on_signal));
     }
+    // Under `nohup`, a hang-up is meant to change nothing.
+    set_unless_ignored(Signal::SIGHUP, SigHandler::Handler(on_signal));
     // A file size limit is then an error from `write`, with a cause to report.
     set(Signal::SIGXFSZ, SigHandler::SigIgn);
     Ok(())
 }
 
-/// Returns the handler that was there before.
-pub(super) fn set(signal: Signal, handler: SigHandler) -> Option<SigHandler> {
+/// Forgets the requests to stop, which have been served. The next one ends eprof at once.
+pub fn release() {
+    STOPPING.into_iter().for_each(restore);
+    // SAFETY: it takes no pointer.
+    unsafe { libc::alarm(0) };
+    STOP_REQUESTS.store(0, SeqCst);
+}
+
+fn bit(signal: Signal) -> u32 {
+    1 << signal as u32
+}
+
+fn restore(signal: Signal) {
+    if CHANGED.load(SeqCst) & bit(signal) != 0 {
+        let was_ignored = WERE_IGNORED.load(SeqCst) & bit(signal) != 0;
+        set(signal, if was_ignored { SigHandler::SigIgn } else { SigHandler::SigDfl });
+    }
+}
+
+/// For a workload, which must find every signal as eprof did. Async-signal-safe.
+pub(super) fn restore_all() {
+    Signal::iterator().for_each(restore);
+    // Rust's start-up code ignores it.
+    set(Signal::SIGPIPE, SigHandler::SigDfl);
+}
+
+pub(super) fn set_unless_ignored(signal: Signal, handler: SigHandler) {
+    set(signal, handler);
+    // eprof needs the alarm for itself.
+    if WERE_IGNORED.load(SeqCst) & bit(signal) != 0 && signal != Signal::SIGALRM {
+        restore(signal);
+    }
+}
+
+pub(super) fn set(signal: Signal, handler: SigHandler) {
     let restart = matches!(signal, Signal::SIGCHLD | Signal::SIGWINCH | Signal::SIGTSTP);
     let action = SigAction::new(
         handler,
-        if restart { SaFlags::SA_RESTART } else { SaFlags::empty() },
+        // The standard library has set up the other stack, for an overflow of the main one.
+        if restart {
+            SaFlags::SA_RESTART
+        } else if signal == Signal::SIGSEGV {
+            SaFlags::SA_ONSTACK
+        } else {
+            SaFlags::empty()
+        },
         SigSet::empty(),
     );
     // SAFETY: every handler in `sys` keeps to atomics and async-signal-safe calls.
-    unsafe { sigaction(signal, &action) }.ok().map(|before| before.handler())
+    let before = unsafe { sigaction(signal, &action) };
+    let is_first_change = CHANGED.fetch_or(bit(signal), SeqCst) & bit(signal) == 0;
+    if is_first_change && before.is_ok_and(|before| matches!(before.handler(), SigHandler::SigIgn)) {
+        WERE_IGNORED.fetch_or(bit(signal), SeqCst);
+    }
 }
 
 extern "C" fn on_signal(signal: libc::c_int) {
@@ -54,9 +99,17 @@ extern "C" fn on_signal(signal: libc::c_int) {
     }
 }
 
-pub fn request_stop() {
+pub(super) fn request_stop() {
     STOP_REQUESTS.fetch_add(1, SeqCst);
+    interrupt_soon();
     wake();
+}
+
+/// A call may block just after the request to stop was looked for. So from then on, an alarm
+/// interrupts whatever blocks, once a second.
+pub(super) fn interrupt_soon() {
+    // SAFETY: it is async-signal-safe, and takes no pointer.
+    unsafe { libc::alarm(1) };
 }
 
 pub(super) fn request_redraw() {
@@ -91,7 +144,7 @@ pub fn take_redraw() -> bool {
     NEEDS_REDRAW.swap(false, SeqCst)
 }
 
-/// Starts a thread that takes no signals, so that they interrupt the main one. `std::thread` would
+/// Starts a thread that takes no signals but its own faults, so that they interrupt the main one. `std::thread` would
 /// bring `printf` with it, 20 KB in all.
 pub fn spawn_thread(work: Box<dyn FnOnce() + Send>) -> io::Result<()> {
     type Work = Box<dyn FnOnce() + Send>;
@@ -100,7 +153,9 @@ pub fn spawn_thread(work: Box<dyn FnOnce() + Send>) -> io::Result<()> {
         (unsafe { Box::from_raw(work.cast::<Work>()) })();
         std::ptr::null_mut()
     }
-    let before = SigSet::all().thread_swap_mask(SigmaskHow::SIG_BLOCK)?;
+    let mut blocked = SigSet::all();
+    super::crash::FAULTS.into_iter().for_each(|fault| blocked.remove(fault));
+    let before = blocked.thread_swap_mask(SigmaskHow::SIG_BLOCK)?;
     let (mut thread, work) = (std::mem::MaybeUninit::uninit(), Box::into_raw(Box::new(work)));
     // SAFETY: `thread` is only written, and `start` takes over `work`, which is `Send` and owns its data.
     let errno = unsafe { libc::pthread_create(thread.as_mut_ptr(), std::ptr::null(), start, work.cast()) };

@@ -14,21 +14,6 @@ const ENTER: &[u8] = b"\x1b[?1049h\x1b[?25l\x1b[?7l";
 /// The cursor goes to the last line first, for a terminal that has only one screen.
 const LEAVE: &[u8] = b"\x1b[m\x1b[999H\x1b[K\x1b[?7h\x1b[?25h\x1b[?1049l";
 
-const FATAL: [Signal; 12] = [
-    Signal::SIGQUIT,
-    Signal::SIGILL,
-    Signal::SIGTRAP,
-    Signal::SIGABRT,
-    Signal::SIGBUS,
-    Signal::SIGFPE,
-    Signal::SIGSEGV,
-    Signal::SIGUSR1,
-    Signal::SIGUSR2,
-    Signal::SIGALRM,
-    Signal::SIGXCPU,
-    Signal::SIGSYS,
-];
-
 /// The keyboard, with its mode before and during the full screen.
 static MODES: OnceLock<(RawFd, [libc::termios; 2])> = OnceLock::new();
 static IS_FULL_SCREEN: AtomicBool = AtomicBool::new(false);
@@ -55,13 +40,10 @@ impl Terminal {
             raw.c_lflag &= !(libc::ICANON | libc::ECHO | signal_keys);
             raw.c_iflag &= !(libc::INLCR | libc::IGNCR);
             (raw.c_cc[libc::VMIN], raw.c_cc[libc::VTIME]) = (1, 0);
-            let _ = MODES.set((keyboard.as_raw_fd(), [before, raw]));
-        }
-        for signal in FATAL {
-            signals::set(signal, SigHandler::Handler(on_fatal));
+            MODES.get_or_init(|| (keyboard.as_raw_fd(), [before, raw]));
         }
         signals::set(Signal::SIGTSTP, SigHandler::Handler(on_suspend));
-        // On the boards a panic is a trap, and so one of those signals.
+        // On the boards a panic is a trap, which `crash` handles.
         if !cfg!(board_build) {
             let report_panic = std::panic::take_hook();
             std::panic::set_hook(Box::new(move |panic| {
@@ -117,13 +99,8 @@ fn switch(to_full_screen: bool) -> bool {
     was_full_screen
 }
 
-extern "C" fn on_fatal(signal: libc::c_int) {
+pub(super) fn leave_full_screen() {
     switch(false);
-    // SAFETY: both are async-signal-safe. The signal comes again, unhandled, when we return.
-    unsafe {
-        libc::signal(signal, libc::SIG_DFL);
-        libc::raise(signal);
-    }
 }
 
 extern "C" fn on_suspend(_: libc::c_int) {

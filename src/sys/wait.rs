@@ -1,19 +1,7 @@
-//! Time, and waiting for descriptors.
+//! Waiting for descriptors.
 
-use nix::time::{clock_gettime, ClockId};
+use super::{now, MILLISECOND};
 use std::os::fd::RawFd;
-
-pub const MILLISECOND: u64 = 1_000_000;
-pub const SECOND: u64 = 1_000_000_000;
-
-pub(super) fn nanoseconds(clock: ClockId) -> u64 {
-    clock_gettime(clock).map_or(0, |time| time.tv_sec() as u64 * SECOND + time.tv_nsec() as u64)
-}
-
-/// Nanoseconds on the monotonic clock.
-pub fn now() -> u64 {
-    nanoseconds(ClockId::CLOCK_MONOTONIC)
-}
 
 /// A descriptor to wait for. A negative one is never ready.
 #[derive(Clone, Copy)]
@@ -46,6 +34,7 @@ impl Watch {
 /// Waits until one is ready, a signal comes or [`now`] reaches `deadline`.
 pub fn poll(watches: &mut [Watch], deadline: u64) {
     let timeout = deadline.saturating_sub(now()).div_ceil(MILLISECOND).try_into().unwrap_or(-1);
+    super::held::close_all();
     watches.iter_mut().for_each(|watch| watch.0.revents = 0);
     // SAFETY: a `Watch` is a `pollfd`, and the count is the slice's.
     unsafe { libc::poll(watches.as_mut_ptr().cast(), watches.len() as _, timeout) };

@@ -73,7 +73,7 @@ pub fn top_lines(model: &Model, earlier: Option<Status>, samples: u64) -> Vec<St
 pub fn describe(model: &Model) -> String {
     let mut text = "# ========\n".to_owned();
     for (key, value) in model.facts.iter() {
-        let _ = match value.parse().ok().filter(|_| key == fact::STARTED) {
+        let _ = match value.parse().ok().filter(|&seconds| key == fact::STARTED && seconds < LAST_SECOND) {
             Some(seconds) => writeln!(text, "# {key} : {}", date(seconds)),
             None => writeln!(text, "# {key} : {value}"),
         };
@@ -99,12 +99,15 @@ pub fn describe(model: &Model) -> String {
     text + "# ========\n"
 }
 
+/// The kernel's clock ends in 2262.
+const LAST_SECOND: u64 = i64::MAX as u64 / SECOND;
+
 /// From seconds since 1970.
-fn date(seconds: u32) -> String {
-    let (mut day, mut year, mut month) = (seconds / 86_400, 1970, 1);
+fn date(seconds: u64) -> String {
+    let (mut day, mut year, mut month) = ((seconds / 86_400) as u32, 1970, 1);
     loop {
         let length = match month {
-            2 => 28 + u32::from(year % 4 == 0 && year != 2100),
+            2 => 28 + u32::from(year % 4 == 0 && (year % 100 != 0 || year % 400 == 0)),
             4 | 6 | 9 | 11 => 30,
             _ => 31,
         };
@@ -125,4 +128,6 @@ fn date(seconds: u32) -> String {
 fn dates_know_leap_years() {
     assert_eq!(date(0), "1970-01-01 00:00:00 UTC");
     assert_eq!(date(1_709_251_199), "2024-02-29 23:59:59 UTC");
+    assert_eq!(date(2_208_988_800), "2040-01-01 00:00:00 UTC");
+    assert_eq!(date(7_263_216_000), "2200-03-01 00:00:00 UTC");
 }

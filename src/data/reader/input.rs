@@ -63,9 +63,10 @@ impl Input {
             (self.start, self.end) = (0, self.end - self.start);
         }
         if self.buffer.len() - self.end < CHUNK / 2 {
-            if self.end as u64 > MOST_BUFFERED || self.buffer.try_reserve(CHUNK).is_err() {
+            let is_refused = self.end > CHUNK && !crate::sys::memory::has_room(CHUNK);
+            if self.end as u64 > MOST_BUFFERED || is_refused || self.buffer.try_reserve(CHUNK).is_err() {
                 self.failure =
-                    Some("a part of it is too large to hold in memory (the limit is 1 GiB)".into());
+                    Some("a part of it is too large to hold in memory (the limit is 1 GiB, or half of what is available)".into());
                 return false;
             }
             self.buffer.resize(self.buffer.len() + CHUNK, 0);
@@ -81,7 +82,7 @@ impl Input {
                     return count > 0;
                 }
                 Err(error) => match error.kind() {
-                    io::ErrorKind::Interrupted => continue,
+                    io::ErrorKind::Interrupted | io::ErrorKind::WouldBlock => continue,
                     io::ErrorKind::UnexpectedEof | io::ErrorKind::ConnectionReset => {}
                     _ => self.failure = Some(Cause(&error).to_string()),
                 },

@@ -95,11 +95,17 @@ impl Reader {
         self.records.decoder.endian
     }
 
+    /// Whether eprof recorded it, as far as it has been read.
+    pub fn is_ours(&self) -> bool {
+        self.records.is_ours
+    }
+
     /// Each kind of record and how many there were. Samples are always among them.
     pub fn counts(&self) -> Vec<(u32, u64)> {
         [&self.records.counts[..], &[(kind::SAMPLE, self.records.samples)]].concat()
     }
 
+    #[cfg(test)]
     pub fn read_all(&mut self, sink: &mut dyn Sink) -> Result<Ending> {
         loop {
             if let Some(ending) = self.read_some(sink)? {

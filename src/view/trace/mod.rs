@@ -47,10 +47,13 @@ struct Thread {
     is_followed: bool,
 }
 
-pub struct Tracer {
+pub struct Tracer<'a> {
     layout: Layout,
     threads: Map<u32, Thread>,
     printer: Printer,
+    output: Box<dyn Write + 'a>,
+    /// Once this is zero, no more calls are written.
+    pub bytes_left: u64,
     /// Processes whose calls are left out.
     pub hidden: Vec<i32>,
     pub lost: u64,
@@ -64,7 +67,6 @@ struct Printer {
     /// The time of the first event.
     origin: Option<u64>,
     text: String,
-    output: Box<dyn Write>,
 }
 
 impl Printer {
@@ -106,13 +108,15 @@ impl Printer {
     }
 }
 
-impl Tracer {
-    pub fn new(table: Table, layout: Layout, choice: Choice, output: Box<dyn Write>) -> Tracer {
+impl<'a> Tracer<'a> {
+    pub fn new(table: Table, layout: Layout, choice: Choice, output: Box<dyn Write + 'a>) -> Tracer<'a> {
         let (speller, summary) = (Speller::new(table), Summary::default());
         Tracer {
             layout,
             threads: Map::default(),
-            printer: Printer { speller, choice, summary, origin: None, text: String::new(), output },
+            printer: Printer { speller, choice, summary, origin: None, text: String::new() },
+            output,
+            bytes_left: u64::MAX,
             hidden: Vec::new(),
             lost: 0,
             has_met_foreigner: false,
@@ -129,17 +133,25 @@ impl Tracer {
     }
 
     pub fn flush(&mut self) -> Result<()> {
-        let written = self.printer.output.write_all(self.printer.text.as_bytes());
+        let mut text = self.printer.text.as_bytes();
+        let room = self.bytes_left;
+        self.bytes_left = room.saturating_sub(text.len() as u64);
+        if text.len() as u64 > room {
+            text = &text[..memchr::memrchr(b'\n', &text[..room as usize]).map_or(0, |end| end + 1)];
+        }
+        let written = self.output.write_all(text);
         self.printer.text.clear();
         written.map_err(Error::writing)
     }
 
     pub fn finish(&mut self) -> Result<()> {
         self.abandon_all();
+        self.flush()?;
+        let mut summary = String::new();
         if self.printer.choice.summary {
-            self.printer.summary.push_to(&mut self.printer.text);
+            self.printer.summary.push_to(&mut summary);
         }
-        self.flush()
+        self.output.write_all(summary.as_bytes()).map_err(Error::writing)
     }
 
     fn abandon_all(&mut self) {
@@ -251,7 +263,7 @@ fn thread(threads: &mut Map<u32, Thread>, tid: u32) -> &mut Thread {
     threads.entry(tid).or_default()
 }
 
-impl Sink for Tracer {
+impl Sink for Tracer<'_> {
     fn sample(&mut self, _: &[u8], sample: &Sample) -> Result<()> {
         // The threads outside our PID namespace all have ID 0, and cannot be told apart.
         if sample.tid == 0 || self.hidden.contains(&(sample.pid as i32)) {

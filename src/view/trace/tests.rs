@@ -6,7 +6,7 @@ use crate::data::Task;
 
 /// Feeds a tracer the events of a kernel, a millisecond apart.
 struct Feed {
-    tracer: Tracer,
+    tracer: Tracer<'static>,
     arch: Arch,
     time: u64,
     tid: u32,

@@ -1,0 +1,138 @@
+//! The one memory budget: eprof's heap and rings together take at most half of what would be
+//! available without them. Whatever can grow asks [`has_room`] first.
+
+use super::{now, MILLISECOND};
+use crate::text::number_after;
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::io::Read;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Mutex, PoisonError};
+
+/// What is available changes, so it is read again whenever eprof has grown by this much or an eighth.
+const STEP_BYTES: usize = 512 << 10;
+/// While the budget is spent, it is read no more often than this.
+const RETRY: u64 = 200 * MILLISECOND;
+
+static USED: AtomicUsize = AtomicUsize::new(0);
+/// eprof may grow to this without another look at what is available.
+static GRANTED: AtomicUsize = AtomicUsize::new(0);
+/// The budget, and when it was worked out.
+static LAST_LOOK: Mutex<(usize, u64)> = Mutex::new((0, 0));
+
+pub(super) fn add_used(bytes: usize) {
+    USED.fetch_add(bytes, Relaxed);
+}
+
+pub(super) fn remove_used(bytes: usize) {
+    USED.fetch_sub(bytes, Relaxed);
+}
+
+/// Bytes of heap and rings.
+pub fn used() -> usize {
+    USED.load(Relaxed)
+}
+
+/// Bytes that can be had without swapping; `None` without `/proc`.
+pub fn available() -> Option<u64> {
+    let mut info = [0; 1024];
+    let length = std::fs::File::open("/proc/meminfo").ok()?.read(&mut info).ok()?;
+    available_in(&info[..length])
+}
+
+/// Kernels before 3.14 do not estimate it. Like later ones, count half of the page cache.
+fn available_in(info: &[u8]) -> Option<u64> {
+    let kib = |key: &[u8]| number_after(info, key);
+    let cache = || kib(b"Active(file):").unwrap_or(0) + kib(b"Inactive(file):").unwrap_or(0);
+    Some(kib(b"MemAvailable:").or_else(|| Some(kib(b"MemFree:")? + cache() / 2))? << 10)
+}
+
+/// All that eprof may take, what it has now included.
+pub fn budget() -> usize {
+    #[cfg(test)]
+    if let Some(budget) = super::fake::budget() {
+        return budget;
+    }
+    let mut last = LAST_LOOK.lock().unwrap_or_else(PoisonError::into_inner);
+    let (used, now) = (used(), now());
+    if last.1 == 0 || now - last.1 >= RETRY {
+        let half = available().map_or(u64::MAX, |available| (available + used as u64) / 2);
+        *last = (half.min(usize::MAX as u64 / 4) as usize, now);
+    }
+    GRANTED.store(last.0.min(used.saturating_add(STEP_BYTES.max(used / 8))), Relaxed);
+    last.0
+}
+
+/// Whether eprof may take that much more.
+#[inline(never)]
+pub fn has_room(bytes: usize) -> bool {
+    // Tests share the process, and so what it has used.
+    #[cfg(test)]
+    if let Some(budget) = super::fake::budget() {
+        return bytes < budget;
+    }
+    let wanted = used().saturating_add(bytes);
+    wanted <= GRANTED.load(Relaxed) || wanted <= budget()
+}
+
+/// Makes eprof the first process that the kernel kills when memory runs out. Returns the value that
+/// it had, which a workload must get back.
+pub fn prefer_as_oom_victim() -> Option<&'static [u8]> {
+    static INHERITED: std::sync::OnceLock<Option<Vec<u8>>> = std::sync::OnceLock::new();
+    const SETTING: &str = "/proc/self/oom_score_adj";
+    let change = || {
+        let inherited = std::fs::read(SETTING).ok()?;
+        let written = std::fs::write(SETTING, "1000");
+        written.inspect_err(|error| verbose!("cannot write {SETTING}: {error}")).ok().map(|()| inherited)
+    };
+    INHERITED.get_or_init(change).as_deref()
+}
+
+struct Counting;
+
+#[global_allocator]
+static ALLOCATOR: Counting = Counting;
+
+fn count(pointer: *mut u8, size: usize, freed: usize) -> *mut u8 {
+    #[cfg(test)]
+    super::fake::see_allocation(size);
+    if !pointer.is_null() {
+        add_used(size.wrapping_sub(freed));
+    }
+    pointer
+}
+
+// SAFETY: every call goes to the system's allocator unchanged.
+unsafe impl GlobalAlloc for Counting {
+    #[inline(never)]
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        // SAFETY: the caller's promises are passed on.
+        count(unsafe { System.alloc(layout) }, layout.size(), 0)
+    }
+
+    #[inline(never)]
+    unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
+        // SAFETY: the caller's promises are passed on.
+        count(unsafe { System.alloc_zeroed(layout) }, layout.size(), 0)
+    }
+
+    #[inline(never)]
+    unsafe fn realloc(&self, pointer: *mut u8, layout: Layout, size: usize) -> *mut u8 {
+        // SAFETY: the caller's promises are passed on.
+        count(unsafe { System.realloc(pointer, layout, size) }, size, layout.size())
+    }
+
+    #[inline(never)]
+    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
+        remove_used(layout.size());
+        // SAFETY: the caller's promises are passed on.
+        unsafe { System.dealloc(pointer, layout) }
+    }
+}
+
+#[test]
+fn an_old_kernels_page_cache_counts_half() {
+    let old = b"MemTotal: 64000 kB\nMemFree:  1000 kB\nActive(file): 3000 kB\nInactive(file): 5000 kB\n";
+    assert_eq!(available_in(old), Some(5000 << 10));
+    assert_eq!(available_in(&[&old[..], b"MemAvailable: 7 kB\n"].concat()), Some(7 << 10));
+    assert_eq!(available_in(b""), None);
+}

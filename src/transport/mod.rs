@@ -1,0 +1,13 @@
+//! Bytes to and from a file, a pipe or a TCP connection.
+
+mod create;
+mod input;
+mod output;
+mod tcp;
+#[cfg(test)]
+mod tests;
+
+pub use create::Existing;
+pub use input::Input;
+pub use output::{Destination, Output};
+pub use tcp::checked_address;
