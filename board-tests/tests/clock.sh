@@ -1,0 +1,25 @@
+# Any date, and a date that is set in mid-run, change nothing but the date in the header.
+emulated_only
+cc_gcc hot hot.c
+cc_gcc other hot.c -DHOT=of_another_build -DPAD
+undo "date -s @$(board -n 'date +%s') >/dev/null"
+
+for year in 1970 2040; do
+	board -n "date -s '$year-01-01 12:00:00'" >/dev/null
+	profile "in-$year" '-ag ./hot' --header --no-children -g none
+	match "in-$year" "^# started : $year-01-01 12:0"
+	named "in-$year" hot hot
+	board -n 'eprof top --stdio -d 0.3 ./hot 1000' >screens
+	match screens '%  hot +hot +\[\.\] hot$'
+	board -n 'eprof trace -e "open*" cat /dev/null; cat /sys/kernel/tracing/kprobe_events >probes' 2>calls
+	match calls 'open(at)?\(.*"/dev/null"'
+	equal "the probes that are left" "$(board -n 'cat probes')" ''
+done
+
+# eprof is stopped while a program runs and is overwritten, so only the file's time can tell that.
+for date in 2040-01-02 1999-01-01 2041-01-01; do
+	profile jump "sh -c 'cp hot app; ./hot 50; sleep 1; kill -STOP \$PPID; ./app; cp other app; date -s $date >/dev/null; ./other; kill -CONT \$PPID'"
+	no_match jump ' app +\[\.\] [a-z]'
+	match jump '/app: deleted or replaced'
+	named jump other of_another_build
+done
