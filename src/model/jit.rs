@@ -101,7 +101,7 @@ impl Model {
                     self.forget_functions(jit.dso, addresses);
                 }
             }
-            jit.functions.spans().len() < MOST_SYMBOLS
+            jit.functions.count() < MOST_SYMBOLS
         };
         for_each_line(&mut file.take(fresh), &mut add).ok()
     }

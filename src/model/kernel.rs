@@ -57,11 +57,8 @@ impl Kernel {
             Kind::Kernel => function.module.is_empty(),
             // In a list from another boot the module may lie elsewhere.
             _ => {
-                let first = list
-                    .extents
-                    .spans()
-                    .iter()
-                    .find(|extent| list.module(extent.value) == function.module)?;
+                let first =
+                    list.extents.spans().find(|extent| list.module(extent.value) == function.module)?;
                 function.module == unbracketed(label)
                     && (dso.is_from_running_list || first.start >> 12 == dso.base >> 12)
             }

@@ -55,8 +55,12 @@ impl<T: Copy> AddressMap<T> {
         below.last().map_or(0, |span| span.end)..above.first().map_or(u64::MAX, |span| span.start)
     }
 
-    pub fn spans(&self) -> &[Span<T>] {
-        &self.spans
+    pub fn count(&self) -> usize {
+        self.spans.len()
+    }
+
+    pub fn spans(&self) -> impl Iterator<Item = &Span<T>> {
+        self.spans.iter()
     }
 }
 
@@ -86,8 +90,8 @@ mod tests {
                         "seed {seed}"
                     );
                 }
-                assert!(map.spans().iter().all(|span| span.start < span.end), "seed {seed}");
-                assert!(map.spans().windows(2).all(|pair| pair[0].end <= pair[1].start), "seed {seed}");
+                assert!(map.spans().all(|span| span.start < span.end), "seed {seed}");
+                assert!(map.spans.windows(2).all(|pair| pair[0].end <= pair[1].start), "seed {seed}");
             }
         }
     }
