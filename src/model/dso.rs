@@ -1,7 +1,7 @@
 //! The things that code lives in: files, the kernel, modules and anonymous memory.
 
 use super::processes::Mapping;
-use super::{FrameId, Gap, Model, NameId};
+use super::{FrameId, Gap, Model, NameId, NO_NAME};
 use crate::data::attr::flag;
 use crate::data::{Inode, Mmap, Mode, Note};
 use crate::files::live::{Mapped, Stamp};
@@ -67,7 +67,8 @@ pub struct Dso {
     pub(super) named: BTreeMap<u64, FrameId>,
     pub(super) unnamed: BTreeMap<u64, FrameId>,
     /// Functions of which the recording knows only the bounds.
-    pub(super) bounds: AddressMap<()>,
+    /// The values are all `NO_NAME`: a map of another type would cost a board 3 KiB of code.
+    pub(super) bounds: AddressMap<NameId>,
     #[cfg(feature = "pc")]
     pub(super) lines: super::lines::Lines,
 }
@@ -215,7 +216,7 @@ impl Model {
             }
             Note::Image { bytes, .. } => dso.image = bytes.to_vec(),
             Note::Symbol { start, size, name: b"", .. } => {
-                dso.bounds.insert(start, start.saturating_add(size.into()), ())
+                dso.bounds.insert(start, start.saturating_add(size.into()), NO_NAME)
             }
             Note::Symbol { start, size, name, .. } => {
                 let name = self.names.intern(name);
