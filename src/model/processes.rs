@@ -3,6 +3,7 @@
 use super::{DsoId, NO_NAME};
 use crate::data::{Mode, Task};
 use crate::hash::{Interner, Map};
+use crate::message::Result;
 use crate::symbols::{AddressMap, Span};
 use std::rc::Rc;
 
@@ -13,6 +14,9 @@ pub type CommId = u32;
 const FEW_COMMS: usize = 512;
 /// Samples can follow a thread's `EXIT`, so the last few that exited are kept.
 const KEPT_AFTER_EXIT: usize = 128;
+/// No board comes near these, and each mapping or thread beyond them would only take more memory.
+const MOST_MAPPINGS: usize = 1 << 20;
+const MOST_THREADS: usize = 1 << 20;
 /// Spaces below this are not those of processes.
 pub const FIRST_SPACE: u32 = EMPTY_SPACE + 1;
 const EMPTY_SPACE: u32 = Mode::Other as u32 + 1;
@@ -71,6 +75,8 @@ pub struct Processes {
     exited: Vec<u32>,
     exits: usize,
     last_space: u32,
+    /// The most that one process has had.
+    peak_mappings: usize,
     /// A stack mostly stays within a program and its C library.
     recent_spans: [Option<(u32, Span<Mapping>)>; 2],
     /// Processes and threads that had samples lately, by the low bits of the thread's ID.
@@ -142,7 +148,22 @@ impl Processes {
         if !self.processes.contains_key(&pid) {
             self.add_thread(pid, pid, NO_NAME);
         }
-        Rc::make_mut(&mut self.change(pid).maps).insert(start, end, mapping);
+        let maps = Rc::make_mut(&mut self.change(pid).maps);
+        maps.insert(start, end, mapping);
+        self.peak_mappings = maps.count().max(self.peak_mappings);
+    }
+
+    pub fn check_limits(&self) -> Result<()> {
+        let (most, what) = if self.peak_mappings > MOST_MAPPINGS {
+            (MOST_MAPPINGS, "mappings in one process")
+        } else if self.threads.len() > MOST_THREADS + KEPT_AFTER_EXIT {
+            (MOST_THREADS, "live threads")
+        } else {
+            return Ok(());
+        };
+        Err(failure!(
+            "there are more than the {most} {what} that eprof reads; record for less time, or fewer processes with -p"
+        ))
     }
 
     pub fn rename(&mut self, pid: u32, tid: u32, comm: CommId, is_exec: bool) {
@@ -223,6 +244,27 @@ mod tests {
             assert_eq!(all.find(pid, 0x1000).unwrap().value.dso, round, "a sample may follow the exit");
             assert!(all.threads.len().max(all.processes.len()) <= KEPT_AFTER_EXIT + 1);
         }
+    }
+
+    #[test]
+    fn one_mapping_too_many_is_refused() {
+        let (mut all, mapping) = (Processes::default(), Mapping { dso: 9, bias: 0 });
+        let maps = Rc::make_mut(&mut all.change(5).maps);
+        (2..=MOST_MAPPINGS as u64).for_each(|start| maps.insert(start, start + 1, mapping));
+        all.map(5, 1, 2, mapping);
+        assert_eq!(all.check_limits(), Ok(()));
+        all.map(5, 0, 1, mapping);
+        assert!(all.check_limits().unwrap_err().to_string().contains("1048576 mappings"));
+    }
+
+    #[test]
+    fn too_many_live_threads_are_refused() {
+        let mut all = Processes::default();
+        let most = (MOST_THREADS + KEPT_AFTER_EXIT) as u32;
+        (1..=most).for_each(|tid| all.rename(1, tid, NO_NAME, false));
+        assert_eq!(all.check_limits(), Ok(()));
+        all.rename(1, most + 1, NO_NAME, false);
+        assert!(all.check_limits().unwrap_err().to_string().contains("1048576 live threads"));
     }
 
     #[test]

@@ -324,7 +324,7 @@ impl Sink for Profile {
             self.renumber_comms();
         }
         self.samples.resize(self.model.events.len(), 0);
-        Ok(())
+        self.model.processes.check_limits()
     }
 
     fn begin_batch(&mut self) {

@@ -220,6 +220,6 @@ impl Sink for Script<'_> {
 
     fn other(&mut self, _: &[u8], item: &Item) -> Result<()> {
         self.model.apply(item);
-        Ok(())
+        self.model.processes.check_limits()
     }
 }
