@@ -64,6 +64,8 @@ pub struct Script<'a> {
     stack: Stack,
     /// Demangled names, by frame.
     symbols: Vec<String>,
+    /// That of the longest event name, once a line has needed it.
+    event_width: Option<usize>,
 }
 
 impl<'a> Script<'a> {
@@ -76,6 +78,7 @@ impl<'a> Script<'a> {
             line: String::new(),
             stack: Stack::default(),
             symbols: Vec::new(),
+            event_width: None,
         }
     }
 
@@ -116,12 +119,8 @@ impl<'a> Script<'a> {
         }
         let event = &model.events[sample.event];
         if fields & EVENT != 0 {
-            write!(
-                line,
-                "{:>1$}: ",
-                event.name,
-                model.events.iter().map(|event| event.name.len()).max().unwrap_or(0).min(100)
-            )?;
+            let longest = || model.events.iter().map(|event| event.name.len()).max().unwrap_or(0).min(100);
+            write!(line, "{:>1$}: ", event.name, *self.event_width.get_or_insert_with(longest))?;
         }
         if let Some(tracing) =
             model.tracing.as_ref().filter(|_| fields & TRACE != 0 && event.attr.kind == kind::TRACEPOINT)
@@ -219,6 +218,9 @@ impl Sink for Script<'_> {
     }
 
     fn other(&mut self, _: &[u8], item: &Item) -> Result<()> {
+        if matches!(item, Item::Event(_) | Item::EventName { .. } | Item::Feature(..)) {
+            self.event_width = None;
+        }
         self.model.apply(item);
         self.model.processes.check_limits()
     }
