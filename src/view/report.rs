@@ -1,8 +1,8 @@
 //! The text of `eprof report`.
 
 use super::profile::Profile;
-use super::rows::{by_falling, Filter, SortKey, Table};
-use super::tree::Order;
+use super::rows::{by_falling, entries_by_event, Filter, SortKey, Table};
+use super::tree::{Order, TreeBudget, MOST_TREE_BYTES, OMITTED_LABEL};
 use crate::data::record::kind;
 use crate::hash::Interner;
 use crate::model::{Model, NO_NAME};
@@ -37,11 +37,12 @@ pub fn report(profile: &Profile, layout: &Layout, out: &mut dyn Write) -> io::Re
             "# The recording has no samples: its targets did not run, or the event never fired."
         );
     }
+    let (entries, mut budget) = (entries_by_event(profile), TreeBudget::default());
     for &event in &shown {
         let has_stacks = profile.wants_stacks && model.has_stacks(event);
-        let mut table = Table::new(
+        let mut table = Table::of_entries(
             profile,
-            event,
+            &entries[event],
             &layout.keys,
             layout.shows_children && has_stacks,
             &layout.filter,
@@ -61,10 +62,8 @@ pub fn report(profile: &Profile, layout: &Layout, out: &mut dyn Write) -> io::Re
         }
         for row in &std::mem::take(&mut table.rows) {
             writeln!(out, "  {}", table.line(Some(row), &widths))?;
-            let mut tree = Vec::new();
-            if let Some(order) = layout.tree.filter(|_| has_stacks) {
-                table.tree(row, order, "            ", &mut tree);
-            }
+            let Some(order) = layout.tree.filter(|_| has_stacks) else { continue };
+            let tree = table.tree_within(&mut budget, row, order, "            ");
             tree.iter().try_for_each(|line| writeln!(out, "{line}"))?;
             if !tree.is_empty() {
                 writeln!(out)?;
@@ -72,7 +71,15 @@ pub fn report(profile: &Profile, layout: &Layout, out: &mut dyn Write) -> io::Re
         }
         writeln!(out)?;
     }
-    shortcomings(profile, &shown, out)
+    if budget.shortened != 0 {
+        writeln!(
+            out,
+            "# Shortened trees: {}. {OMITTED_LABEL} stands for deeper calls, left out to keep the trees within {} MiB; --format folded has them all.",
+            budget.shortened,
+            MOST_TREE_BYTES >> 20
+        )?;
+    }
+    shortcomings(profile, &shown, &entries, out)
 }
 
 /// Samples by what they have in common, which is a file and a number.
@@ -115,11 +122,16 @@ impl Tally {
     }
 }
 
-/// What has no name and which stacks are cut, by file, with the remedies.
-fn shortcomings(profile: &Profile, events: &[usize], out: &mut dyn Write) -> io::Result<()> {
+/// What has no name and which stacks are cut, by file, with the remedies. `entries` is by event.
+fn shortcomings(
+    profile: &Profile,
+    events: &[usize],
+    entries: &[Vec<u32>],
+    out: &mut dyn Write,
+) -> io::Result<()> {
     let model = &profile.model;
     let (mut unnamed, mut cut, mut total) = (Tally::default(), Tally::default(), 0);
-    for (_, entry) in events.iter().flat_map(|&event| profile.entries(event)) {
+    for entry in events.iter().flat_map(|&event| &entries[event]).map(|&index| profile.entry(index)) {
         total += entry.count.samples;
         let (leaf, outermost) =
             (model.frame(entry.frames[0]), model.frame(entry.frames[entry.frames.len() - 1]));

@@ -6,6 +6,9 @@ use crate::model::{CommId, DsoId, FrameId, Model, NO_NAME};
 use crate::text::{escape, find, percent};
 use std::fmt::Write;
 
+/// In characters. A row keeps no more of a cell than this, since many rows can share one huge name.
+const WIDEST_COLUMN: usize = 1000;
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum SortKey {
     Comm,
@@ -140,6 +143,14 @@ pub fn by_falling(weights: &mut dyn Iterator<Item = u64>) -> impl Iterator<Item 
     order.into_iter().map(|(_, index)| index)
 }
 
+/// The indices of each event's entries, found in one pass. There is a list even before the first event.
+pub fn entries_by_event(profile: &Profile) -> Vec<Vec<u32>> {
+    let mut entries = Vec::new();
+    entries.resize_with(profile.model.events.len().max(1), Vec::new);
+    (0..profile.entry_count() as u32).for_each(|index| entries[profile.entry(index).event].push(index));
+    entries
+}
+
 /// A power of two, or zero, that the `most` largest weights reach. It saves sorting the many small ones.
 fn floor_of_largest(weights: &mut dyn Iterator<Item = u64>, most: usize) -> u64 {
     let (mut by_zeros, mut reached) = ([0; 65], 0);
@@ -161,6 +172,26 @@ impl<'a> Table<'a> {
         filter: &Filter,
         most: usize,
     ) -> Table<'a> {
+        let entries = entries_by_event(profile);
+        Table::of_entries(
+            profile,
+            entries.get(event).map_or(&[], Vec::as_slice),
+            keys,
+            shows_children,
+            filter,
+            most,
+        )
+    }
+
+    /// The same for a caller that knows the event's entries, in time that does not grow with those of others.
+    pub fn of_entries(
+        profile: &'a Profile,
+        entries: &[u32],
+        keys: &'a [SortKey],
+        shows_children: bool,
+        filter: &Filter,
+        most: usize,
+    ) -> Table<'a> {
         let mut table = Table {
             profile,
             keys,
@@ -169,9 +200,9 @@ impl<'a> Table<'a> {
             total: 0,
             rows: Vec::new(),
             functions: Functions::default(),
-            members: Vec::with_capacity(profile.entry_count()),
+            members: Vec::with_capacity(entries.len()),
         };
-        let mut rows = table.group(event, filter);
+        let mut rows = table.group(entries, filter);
         let weight = |row: &Row| if shows_children { row.with_children } else { row.own };
         if filter.text.is_empty() && most < rows.len() {
             let least = floor_of_largest(&mut rows.iter().map(weight), most);
@@ -186,6 +217,9 @@ impl<'a> Table<'a> {
             let mut row = std::mem::take(&mut rows[index]);
             row.cells = keys.iter().map(|&key| table.cell(key, &row)).collect();
             if row.cells.iter().any(|cell| find(cell.as_bytes(), &filter.text).is_some()) {
+                for cell in row.cells.iter_mut().filter(|cell| cell.len() > WIDEST_COLUMN) {
+                    *cell = format!("{cell:.WIDEST_COLUMN$}");
+                }
                 table.rows.push(row);
             }
         }
@@ -194,18 +228,15 @@ impl<'a> Table<'a> {
 
     #[inline(never)]
     #[cfg_attr(board_build, optimize(speed))]
-    fn group(&mut self, event: usize, filter: &Filter) -> Vec<Row> {
+    fn group(&mut self, entries: &[u32], filter: &Filter) -> Vec<Row> {
         let (profile, model) = (self.profile, &self.profile.model);
-        let expected = profile.entry_count().min(2 * model.frames.len());
+        let expected = entries.len().min(2 * model.frames.len());
         let (mut row_keys, mut rows) =
             (Interner::<u32>::with_room(expected), Vec::<Row>::with_capacity(expected));
         let mut key = vec![0; 2 * self.keys.len()];
         let takes_all = filter.comms.is_empty() && filter.dsos.is_empty();
-        for index in 0..profile.entry_count() as u32 {
+        for &index in entries {
             let entry = profile.entry(index);
-            if entry.event != event {
-                continue;
-            }
             self.total = self.total.saturating_add(entry.count.weight);
             for place in
                 0..if self.shows_children { entry.frames.len().min(u16::MAX.into()) as u16 } else { 1 }
@@ -307,11 +338,13 @@ impl<'a> Table<'a> {
         for (column, &width) in widths.iter().enumerate() {
             let cell = row.map_or(self.keys[column].title(), |row| &row.cells[column]);
             // A width beyond 16 bits would make the formatter panic.
-            let width = width.min(1000);
-            let _ = if column + 1 == widths.len() {
-                write!(line, "{cell}")
-            } else {
-                write!(line, "{cell:width$.width$}  ")
+            let width = width.min(WIDEST_COLUMN);
+            let _ = match row {
+                _ if column + 1 < widths.len() => write!(line, "{cell:width$.width$}  "),
+                Some(row) if cell.len() >= WIDEST_COLUMN => {
+                    line.write_str(&self.cell(self.keys[column], row))
+                }
+                _ => line.write_str(cell),
             };
         }
         line
