@@ -2,7 +2,7 @@
 
 use super::header::top_lines;
 use super::profile::Profile;
-use super::rows::{Filter, SortKey, Table};
+use super::rows::{entries_by_event, Filter, SortKey, Table};
 use super::tree::Order;
 use crate::data::Status;
 use crate::message;
@@ -84,9 +84,9 @@ impl Top {
         top_lines(&profile.model, self.statuses[0], profile.samples.iter().sum())
     }
 
-    fn why_empty(&self, profile: &Profile, event: usize) -> String {
+    fn why_empty(&self, profile: &Profile, event: usize, has_entries: bool) -> String {
         match profile.samples.get(event) {
-            _ if profile.entries(event).next().is_some() => "No row passes the filter.",
+            _ if has_entries => "No row passes the filter.",
             None => "No samples yet: the stream has not named its event.",
             Some(0) => "No samples yet: the target has not run on a CPU, or the event has not fired.",
             _ => "No recent samples: the target is asleep, or the event has stopped firing.",
@@ -98,12 +98,12 @@ impl Top {
     pub fn plain(&self, profile: &Profile, most: usize) -> String {
         let mut lines = self.header(profile);
         let events = &profile.model.events;
-        for event in 0..events.len().max(1) {
-            let table = Table::new(profile, event, &self.keys, false, &self.filter, most);
+        for (event, entries) in entries_by_event(profile).iter().enumerate() {
+            let table = Table::of_entries(profile, entries, &self.keys, false, &self.filter, most);
             lines.push(if events.len() > 1 { format!("\n{}:", events[event].name) } else { String::new() });
             lines.append(&mut table.lines(usize::MAX, &mut Vec::new()));
             if table.rows.is_empty() {
-                lines.push(self.why_empty(profile, event));
+                lines.push(self.why_empty(profile, event, !entries.is_empty()));
             }
         }
         lines.extend((!self.ending.is_empty()).then(|| self.ending.clone()));
@@ -131,7 +131,8 @@ impl Top {
                 highlighted = self.chosen.as_ref().map(|_| lines.len() + 1 + self.cursor - scrolled);
                 lines.append(&mut table.lines((columns / 5).max(15), &mut self.widths));
                 if table.rows.is_empty() {
-                    lines.push(self.why_empty(profile, self.event));
+                    let has_entries = profile.entries(self.event).next().is_some();
+                    lines.push(self.why_empty(profile, self.event, has_entries));
                 }
             }
             Page::Callers(cells) => {
