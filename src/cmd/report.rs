@@ -191,7 +191,7 @@ fn run(args: &Args) -> Result<u8> {
         }
         match format {
             _ if flags.stats => view::record_counts(&reader.counts(), &mut out),
-            Format::Folded => out.write_all(view::folded(&profile, event, &layout.filter, "").as_bytes()),
+            Format::Folded => view::folded(&profile, event, &layout.filter, &mut out),
             #[cfg(feature = "pc")]
             Format::Svg => view::flame_graph(&profile, event, &layout.filter, &mut out),
             #[cfg(feature = "pc")]

@@ -38,9 +38,8 @@ fn every_view_survives_mutated_recordings_in_little_memory() {
             profile.add_idle_time();
             report(&profile, &layout(Some([Order::Caller, Order::Callee][seed as usize % 2])), &mut out)
                 .unwrap();
-            out.extend(
-                describe(&profile.model).bytes().chain(folded(&profile, 0, &Filter::default(), "").bytes()),
-            );
+            out.extend(describe(&profile.model).bytes());
+            folded(&profile, 0, &Filter::default(), &mut out).unwrap();
             out.extend(Top::new(SortKey::DEFAULT.to_vec(), Filter::default()).plain(&profile, 5).bytes());
         }
         assert!(
