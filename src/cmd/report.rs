@@ -129,6 +129,7 @@ impl Flags {
         };
         let mut candidates = (0..model.events.len())
             .filter(|&event| self.event.as_ref().is_none_or(|name| *name == model.events[event].name))
+            .filter(|&event| profile.samples[event] != 0)
             .filter(has_samples);
         let names = model.events.iter().fold(String::new(), |text, event| text + " " + &event.name);
         let event = candidates.next().ok_or_else(|| {
