@@ -2,6 +2,8 @@
 
 mod counts;
 mod folded;
+#[cfg(test)]
+mod growth_tests;
 mod header;
 #[cfg(feature = "pc")]
 mod pprof;
