@@ -130,6 +130,7 @@ impl Flags {
         };
         let mut candidates = (0..model.events.len())
             .filter(|&event| self.event.as_ref().is_none_or(|name| *name == model.events[event].name))
+            .filter(|&event| profile.samples[event] != 0)
             .filter(has_samples);
         let names = model.events.iter().fold(String::new(), |text, event| text + " " + &event.name);
         let event = candidates.next().ok_or_else(|| {
@@ -204,7 +205,7 @@ fn run(args: &Args) -> Result<u8> {
         }
         match format {
             _ if flags.stats => view::record_counts(&recording.reader.counts(), &mut out),
-            Format::Folded => out.write_all(view::folded(&profile, event, &layout.filter, "").as_bytes()),
+            Format::Folded => view::folded(&profile, event, &layout.filter, &mut out),
             #[cfg(feature = "pc")]
             Format::Svg => view::flame_graph(&profile, event, &layout.filter, &mut out),
             #[cfg(feature = "pc")]

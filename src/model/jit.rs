@@ -102,7 +102,7 @@ impl Model {
             if !has_room {
                 note_once!("JIT code will lack names: they would take over half of the available memory");
             }
-            has_room && jit.functions.spans().len() < MOST_SYMBOLS
+            has_room && jit.functions.count() < MOST_SYMBOLS
         };
         for_each_line(&mut file.take(fresh), &mut add).ok()
     }
