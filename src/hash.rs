@@ -55,6 +55,10 @@ impl<T: Copy + Eq + Into<u32>> Interner<T> {
         self.places.len() as u32 - 1
     }
 
+    pub fn bytes(&self) -> usize {
+        size_of_val(&self.items[..]) + size_of_val(&self.places[..]) + size_of_val(&self.slots[..])
+    }
+
     pub fn count(&self) -> usize {
         self.places.len()
     }

@@ -13,7 +13,12 @@ fn first_half() -> Vec<u8> {
 
 fn start(words: &[&str], input: &str) -> Child {
     let mut command = Command::new(env!("CARGO_BIN_EXE_eprof"));
-    command.args(words).args(["-i", input]).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    command
+        .args(words)
+        .args(["-i", input])
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped());
     command.spawn().unwrap()
 }
 
@@ -51,7 +56,10 @@ fn ctrl_c_on_a_silent_pipe_shows_what_came_in_every_view() {
         let output = child.wait_with_output().unwrap();
         assert!(output.status.success(), "{output:?}");
         assert_eq!(output.stdout, when_closed(words), "{words:?}");
-        assert!(String::from_utf8_lossy(&output.stderr).contains("cut short: a signal ended it"), "{output:?}");
+        assert!(
+            String::from_utf8_lossy(&output.stderr).contains("cut short: a signal ended it"),
+            "{output:?}"
+        );
     }
 }
 

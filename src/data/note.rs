@@ -18,6 +18,7 @@ const STATUS: u16 = 4;
 const END: u16 = 5;
 const IMAGE: u16 = 6;
 const THINNING: u16 = 7;
+const FORGET: u16 = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Note<'a> {
@@ -44,6 +45,8 @@ pub enum Note<'a> {
     },
     /// From here on one sample in this many is kept, and stands for them all.
     Thinning(u32),
+    /// Nothing that follows refers to the file with this number.
+    Forget(u32),
     /// Code that has no file, such as the vDSO.
     Image {
         file: u32,
@@ -102,6 +105,7 @@ impl<'a> Note<'a> {
                 END => Note::End { samples: body.u64()?, lost: body.u64()? },
                 IMAGE => Note::Image { file: body.u32()?, bytes: sized(&mut body)? },
                 THINNING => Note::Thinning(body.u32()?),
+                FORGET => Note::Forget(body.u32()?),
                 _ => return Some(None),
             }))
         };
@@ -140,6 +144,7 @@ impl Writer<'_> {
                     .u32(status.forks);
                 status.ticks.iter().fold(self, |out, &ticks| out.u32(ticks))
             }
+            Note::Forget(file) => self.u16(FORGET).u32(file),
             Note::Thinning(every) => self.u16(THINNING).u32(every),
             Note::End { samples, lost } => self.u16(END).u64(samples).u64(lost),
             Note::Image { file, bytes } => self.u16(IMAGE).u32(file).u32(bytes.len() as u32).bytes(bytes),

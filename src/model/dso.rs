@@ -1,5 +1,6 @@
 //! The things that code lives in: files, the kernel, modules and anonymous memory.
 
+use super::garbage::{DSO_BYTES, JIT_FUNCTION_BYTES};
 use super::processes::Mapping;
 use super::{FrameId, Gap, Model, NameId, NO_NAME};
 use crate::data::attr::flag;
@@ -37,6 +38,8 @@ pub enum Kind {
 #[derive(Default)]
 pub struct Dso {
     pub kind: Kind,
+    /// What a recording calls it. Unlike its ID, this is never given out again.
+    pub number: u32,
     pub path: NameId,
     /// As a row shows it.
     pub label: NameId,
@@ -54,6 +57,7 @@ pub struct Dso {
     pub(super) mapped_at: u64,
     pub(super) stamp: Option<Stamp>,
     pub(super) trail: Trail,
+    pub(super) was_mapped_lately: bool,
     pub(super) is_identified: bool,
     pub(super) is_loaded: bool,
     /// A module whose extent was taken from the running kernel's own list.
@@ -114,8 +118,21 @@ impl Model {
         self.is_dso_path.resize(self.is_dso_path.len().max(path as usize + 1), false);
         let is_twin = std::mem::replace(&mut self.is_dso_path[path as usize], true);
         self.has_twin_frames |= is_twin || matches!(kind, Kind::Jit(_));
-        self.dsos.push(Dso { kind, path, label, ..Dso::default() });
-        self.dsos.len() as DsoId - 1
+        let id = self.spare_dsos.pop().unwrap_or_else(|| {
+            self.dsos.push(Dso::default());
+            self.dsos.len() as DsoId - 1
+        });
+        self.dsos[id as usize] = Dso { kind, number: self.next_number, path, label, ..Dso::default() };
+        self.next_number = self.next_number.wrapping_add(1);
+        if self.is_live || matches!(kind, Kind::Jit(_)) {
+            self.growth.bytes += DSO_BYTES;
+        }
+        id
+    }
+
+    /// Otherwise the key of a DSO is its number in the recording that is being read.
+    pub(super) fn has_own_keys(&self) -> bool {
+        self.is_live || !self.is_ours
     }
 
     pub fn dso(&self, id: DsoId) -> &Dso {
@@ -139,6 +156,7 @@ impl Model {
             _ => Kind::File,
         };
         let dso = self.dso_for(kind, &Mmap { path, ..*map });
+        self.dsos[dso as usize].was_mapped_lately = true;
         if self.events.first().is_some_and(|event| event.attr.has(flag::USE_CLOCKID)) {
             self.dsos[dso as usize].mapped_at = map.time;
         }
@@ -164,10 +182,10 @@ impl Model {
         // A module's offset counts from its base only in our own records.
         let base = map.start.wrapping_sub(if self.is_ours { map.offset } else { 0 });
         let key = u64::from(match kind {
-            _ if self.is_ours && !self.is_live => map.generation as u32,
-            Kind::Module => self.dso_keys.intern(&[path, base as u32, (base >> 32) as u32]),
+            _ if !self.has_own_keys() => map.generation as u32,
+            Kind::Module => self.dso_keys.intern(&[path, NO_NAME, base as u32, (base >> 32) as u32]),
             // A 32-bit process has another vDSO than a 64-bit one.
-            Kind::Memory => self.dso_keys.intern(&[path, u32::from(map.start >> 32 == 0)]),
+            Kind::Memory => self.dso_keys.intern(&[path, NO_NAME, u32::from(map.start >> 32 == 0)]),
             _ => self.dso_keys.intern(&[path, build_id, major, minor, number as u32, (number >> 32) as u32]),
         });
         if let Some(&known) = self.dso_by_key.get(&key) {
@@ -198,6 +216,12 @@ impl Model {
     }
 
     pub(super) fn read_file_note(&mut self, note: &Note) {
+        if self.has_own_keys() {
+            return;
+        }
+        if let Note::Forget(file) = *note {
+            self.growth.bytes += self.dso_by_key.remove(&file.into()).map_or(0, |_| DSO_BYTES);
+        }
         let (Note::File { file, .. } | Note::Symbol { file, .. } | Note::Image { file, .. }) = *note else {
             return;
         };
@@ -221,6 +245,8 @@ impl Model {
             }
             Note::Symbol { start, size, name, .. } => {
                 let name = self.names.intern(name);
+                self.growth.bytes +=
+                    if matches!(self.dso(id).kind, Kind::Jit(_)) { JIT_FUNCTION_BYTES } else { 0 };
                 self.add_function(id, start..start.saturating_add(size.into()), name);
             }
             _ => {}

@@ -10,13 +10,21 @@ use std::io::{Read, Seek, SeekFrom};
 use std::ops::Range;
 
 pub struct Jit {
-    dso: DsoId,
+    pub dso: DsoId,
     pid: u32,
-
     /// How much of the file has been read, in whole lines.
     position: u64,
     /// Later lines win.
     functions: AddressMap<NameId>,
+}
+
+impl Jit {
+    pub fn renumber_names(&mut self, renumber: &mut dyn FnMut(&mut NameId)) {
+        for &(mut function) in std::mem::take(&mut self.functions).spans() {
+            renumber(&mut function.value);
+            self.functions.insert(function.start, function.end, function.value);
+        }
+    }
 }
 
 /// `START SIZE name`, in hexadecimal with or without `0x`.
@@ -36,13 +44,10 @@ impl Model {
         match self.processes.jit(pid) {
             None => UNMAPPED,
             Some(&mut Some(dso)) => dso,
-            Some(slot) => {
-                *slot = Some(self.dsos.len() as DsoId);
-                self.add_dso(
-                    Kind::Jit(pid),
-                    format!("/tmp/perf-{pid}.map").as_bytes(),
-                    format!("[JIT] tid {pid}").as_bytes(),
-                )
+            Some(None) => {
+                let (path, label) = (format!("/tmp/perf-{pid}.map"), format!("[JIT] tid {pid}"));
+                let dso = self.add_dso(Kind::Jit(pid), path.as_bytes(), label.as_bytes());
+                self.processes.jit(pid).map(|slot| *slot.insert(dso)).unwrap_or(dso)
             }
         }
     }
@@ -95,6 +100,7 @@ impl Model {
             if let Some((addresses, name)) = parse_line(line) {
                 jit.functions.insert(addresses.start, addresses.end, self.names.intern(name));
                 if self.is_live {
+                    self.growth.bytes += super::garbage::JIT_FUNCTION_BYTES;
                     self.forget_functions(jit.dso, addresses);
                 }
             }

@@ -160,6 +160,7 @@ impl Model {
         }
         let has_symtab = has_symtab && !is_too_large;
         dso.table = elf::functions(file, debug, !is_too_large);
+        self.growth.bytes += if self.is_live && !dso.is_kernel() { dso.table.bytes() } else { 0 };
         dso.has_file = true;
         dso.gap = match has_symtab {
             true => Gap::BetweenSymbols,
@@ -188,6 +189,8 @@ impl Model {
         let dso = &mut self.dsos[place.dso as usize];
         if let Some(file) = dso.found.code.take().filter(|_| !matches!(dso.kind, Kind::Kernel | Kind::Module))
         {
+            // The unwind tables are read later, and are seldom larger than this.
+            self.growth.bytes += if self.is_live { (file.size() / 16).min(1 << 20) as usize } else { 0 };
             dso.tables = Some(Tables::load(file, dso.found.debug.take().as_ref()));
         }
         dso.tables.as_ref()

@@ -5,6 +5,7 @@ mod cache;
 mod dso;
 mod frames;
 mod gap;
+mod garbage;
 mod idle;
 mod jit;
 mod kernel;
@@ -61,7 +62,13 @@ pub struct Event {
 pub enum News {
     File(DsoId),
     Function(FrameId),
-    Module { start: u64, end: u64, dso: DsoId },
+    /// The file with this number.
+    Forgotten(u32),
+    Module {
+        start: u64,
+        end: u64,
+        dso: DsoId,
+    },
 }
 
 pub struct Model {
@@ -78,6 +85,10 @@ pub struct Model {
     pub frames: Vec<Frame>,
     /// Frames that were forgotten, whose numbers are given out again.
     spare_frames: Vec<FrameId>,
+    spare_dsos: Vec<DsoId>,
+    /// The number of the next DSO.
+    next_number: u32,
+    growth: garbage::Growth,
     /// Whether two frames may be one function of one path.
     pub has_twin_frames: bool,
     /// By name.
@@ -123,6 +134,9 @@ impl Model {
             dsos: Vec::new(),
             frames: Vec::new(),
             spare_frames: Vec::new(),
+            spare_dsos: Vec::new(),
+            next_number: 0,
+            growth: garbage::Growth::default(),
             has_twin_frames: false,
             is_dso_path: Vec::new(),
             idle: idle::IdleClock::default(),
@@ -219,7 +233,7 @@ impl Model {
         self.clock.observe();
         // The unwinder remembers what it could not read.
         if files::take_failed_reopening() {
-            self.unwinding = stack::Unwinding::default();
+            self.unwinding.forget_code();
         }
         self.refresh_modules();
         self.refresh_jits();

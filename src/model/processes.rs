@@ -42,6 +42,8 @@ struct Process {
     /// Changes whenever `maps` does, so that it can key a cache of addresses.
     space: u32,
     threads: u32,
+    /// Only during [`Processes::for_each_dso`].
+    is_live: bool,
     jit: Option<DsoId>,
 }
 
@@ -138,6 +140,24 @@ impl Processes {
 
     pub fn mappings(&self, pid: u32) -> Rc<AddressMap<Mapping>> {
         self.processes.get(&pid).map(|process| process.maps.clone()).unwrap_or_default()
+    }
+
+    /// Gives each DSO of each process, and whether a thread of that process still lives.
+    pub fn for_each_dso(&mut self, each: &mut dyn FnMut(DsoId, bool)) {
+        self.processes.values_mut().for_each(|process| process.is_live = false);
+        for thread in self.threads.values().filter(|thread| thread.exit_slot.is_none()) {
+            if let Some(process) = self.processes.get_mut(&thread.pid) {
+                process.is_live = true;
+            }
+        }
+        for process in self.processes.values() {
+            process
+                .maps
+                .spans()
+                .map(|span| span.value.dso)
+                .chain(process.jit)
+                .for_each(|dso| each(dso, process.is_live));
+        }
     }
 
     pub fn jit(&mut self, pid: u32) -> Option<&mut Option<DsoId>> {

@@ -45,6 +45,12 @@ pub struct Unwinding {
     pub has_raw_stacks: bool,
 }
 
+impl Unwinding {
+    pub fn forget_code(&mut self) {
+        self.unwinder = None;
+    }
+}
+
 impl Model {
     /// Whether an event's samples have more than their leaf.
     #[inline(always)]

@@ -55,6 +55,7 @@ impl Recorder {
                     let dso = self.model.dso(file);
                     let jit_pid = if let Kind::Jit(pid) = dso.kind { pid } else { 0 };
                     let gap = if self.content.names { dso.gap } else { dso.gap.without_names() };
+                    let file = dso.number;
                     out.note(&Note::File {
                         file,
                         jit_pid,
@@ -67,6 +68,7 @@ impl Recorder {
                         out.note(&Note::Image { file, bytes: &dso.image });
                     }
                 }
+                News::Forgotten(file) => out.note(&Note::Forget(file)),
                 News::Function(_) if !self.content.names => {}
                 News::Function(frame) => {
                     let frame = self.model.frame(frame);
@@ -75,7 +77,12 @@ impl Recorder {
                         &name[..name.len().min(MOST_NAME_BYTES)],
                         (frame.end - frame.start).min(u32::MAX.into()),
                     );
-                    out.note(&Note::Symbol { file: frame.dso, start: frame.start, size: size as u32, name });
+                    out.note(&Note::Symbol {
+                        file: self.model.dso(frame.dso).number,
+                        start: frame.start,
+                        size: size as u32,
+                        name,
+                    });
                 }
                 News::Module { start, end, dso } => {
                     let module = self.model.dso(dso);
@@ -89,7 +96,10 @@ impl Recorder {
                         path,
                         ..Mmap::default()
                     };
-                    out.mmap(&Mmap { generation: dso.into(), ..map }, self.model.events[0].attr.trailer());
+                    out.mmap(
+                        &Mmap { generation: module.number.into(), ..map },
+                        self.model.events[0].attr.trailer(),
+                    );
                 }
             }
         }
@@ -230,9 +240,14 @@ impl Sink for Recorder {
     fn other(&mut self, record: &[u8], item: &Item) -> Result<()> {
         let start = self.spool.buffer.len();
         self.identified = Default::default();
+        if !self.has_news() && self.model.has_garbage() {
+            self.model.collect_garbage(Vec::new());
+            self.write_news();
+        }
         match *item {
             Item::Mmap(map) => {
-                let generation = self.model.map(&map).into();
+                let dso = self.model.map(&map);
+                let generation = self.model.dso(dso).number.into();
                 let trailer_size = self.model.events[0].attr.trailer().len();
                 let trailer = &record[record.len().saturating_sub(trailer_size)..];
                 self.spool.out().mmap(&Mmap { generation, ..map }, trailer);

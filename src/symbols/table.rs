@@ -44,6 +44,10 @@ impl SymbolTable {
         (0..self.entries.len()).filter_map(|index| self.symbol(index))
     }
 
+    pub fn bytes(&self) -> usize {
+        size_of_val(&self.entries[..]) + self.names.len()
+    }
+
     pub fn count(&self) -> usize {
         self.entries.iter().filter(|entry| entry.name != GAP).count()
     }

@@ -43,9 +43,12 @@ fn what_is_no_file_is_refused_with_its_cause() {
     let scratch = Scratch::new();
     scratch.write("file", "kept");
     symlink("loop", scratch.path().join("loop")).unwrap();
-    for (name, cause) in
-        [("loop", "symbolic link"), (".", "Is a directory"), ("file/", "Not a directory"), ("no/file", "No such")]
-    {
+    for (name, cause) in [
+        ("loop", "symbolic link"),
+        (".", "Is a directory"),
+        ("file/", "Not a directory"),
+        ("no/file", "No such"),
+    ] {
         let destination = Destination::File(scratch.path().join(name));
         let error = destination.check(Existing::Overwrite).unwrap_err().to_string();
         assert!(error.contains(cause), "{name}: {error}");
@@ -60,7 +63,10 @@ fn a_recording_keeps_what_had_its_name() {
     symlink("file", &link).unwrap();
     write(&link, Existing::KeepAsOld, "by the link").unwrap();
     write(&file, Existing::KeepAsOld, "second").unwrap();
-    assert_eq!(["link", "file", "file.old"].map(|name| read(&scratch, name)), ["by the link", "second", "first"]);
+    assert_eq!(
+        ["link", "file", "file.old"].map(|name| read(&scratch, name)),
+        ["by the link", "second", "first"]
+    );
 }
 
 #[test]

@@ -4,12 +4,16 @@ use crate::data::{Item, Mode, PlainSamples, Sample, Sink};
 use crate::hash::Interner;
 use crate::message::Result;
 use crate::model::{CommId, Context, FrameId, Model, Stack};
+use crate::sys::memory;
 use crate::unwind::Cut;
 
 /// The words of an entry's key before its frames: its thread, and why the stack is cut.
 const HEAD: usize = 2;
 /// An entry without a sample for this many decays is dropped.
 const MOST_STALE: u8 = 4;
+
+/// This much is had whatever the memory budget says.
+const SMALL_TABLE_BYTES: usize = 256 << 10;
 
 /// What tells threads apart, beyond their names. What is not needed is counted together.
 #[derive(Clone, Copy, Default)]
@@ -87,6 +91,10 @@ pub struct Profile {
     key: Vec<u32>,
     stack: Stack,
     idle_frame: Option<FrameId>,
+    /// Until then every frame that was hit is in use.
+    has_decayed: bool,
+    /// No more entries fit the memory budget.
+    is_full: bool,
 }
 
 impl Profile {
@@ -109,6 +117,8 @@ impl Profile {
             key,
             stack,
             idle_frame,
+            has_decayed: false,
+            is_full: false,
         }
     }
 
@@ -155,6 +165,7 @@ impl Profile {
 
     /// Halves every count, and forgets what has not been seen for long.
     pub fn decay(&mut self) {
+        self.has_decayed = true;
         for count in &mut self.counts {
             *count = Count {
                 weight: count.weight / 2,
@@ -177,6 +188,25 @@ impl Profile {
             self.model.forget_unnamed_frames(&is_used);
             self.last_entry.clear();
             self.current = None;
+            self.check_budget();
+        }
+    }
+
+    fn collect_garbage(&mut self) {
+        let mut is_used = vec![false; self.model.frames.len()];
+        let frames = (0..self.counts.len() as u32).flat_map(|entry| &self.keys.get(entry)[HEAD..]);
+        frames.chain(&self.idle_frame).for_each(|&frame| is_used[frame as usize] = true);
+        self.model.collect_garbage(is_used);
+        self.last_entry.clear();
+    }
+
+    /// The tables double when they grow, and a table of rows takes about as much again.
+    #[inline(never)]
+    fn check_budget(&mut self) {
+        let bytes = self.keys.bytes() + self.threads.bytes() + size_of_val(&self.counts[..]);
+        self.is_full = bytes > SMALL_TABLE_BYTES && !memory::has_room(bytes);
+        if self.is_full {
+            note_once!("counting samples as lost: there are too many distinct ones for half of the available memory; record them, and report on a PC");
         }
     }
 
@@ -196,6 +226,9 @@ impl Profile {
         let entry = self.keys.intern(key) as usize;
         if entry == self.counts.len() {
             self.counts.push(Count::default());
+            if entry % 256 == 255 {
+                self.check_budget();
+            }
         }
         entry
     }
@@ -248,7 +281,7 @@ impl Profile {
     }
 
     fn is_left_out(&self, sample: &Sample) -> bool {
-        self.is_paused || self.ignored_pid == Some(sample.pid)
+        self.is_paused || self.is_full || self.ignored_pid == Some(sample.pid)
     }
 
     #[inline(always)]
@@ -274,6 +307,9 @@ impl Sink for Profile {
     fn sample(&mut self, _: &[u8], sample: &Sample) -> Result<()> {
         if self.is_left_out(sample) {
             self.model.idle.leave_out(sample);
+            if self.is_full && !self.is_paused {
+                self.model.apply(&Item::LostSamples(1));
+            }
             return Ok(());
         }
         let (weight, current) = (self.model.idle.see(sample), self.thread_of(sample));
@@ -322,6 +358,9 @@ impl Sink for Profile {
         self.current = None;
         if self.model.processes.has_stale_comms() {
             self.renumber_comms();
+        }
+        if self.has_decayed && self.model.has_garbage() {
+            self.collect_garbage();
         }
         self.samples.resize(self.model.events.len(), 0);
         self.model.processes.check_limits()

@@ -222,6 +222,13 @@ impl Sink for Script<'_> {
             self.event_width = None;
         }
         self.model.apply(item);
+        if self.model.processes.has_stale_comms() {
+            self.model.processes.renumber_comms(&mut []);
+        }
+        if self.model.has_garbage() {
+            self.model.collect_garbage(Vec::new());
+            self.symbols.clear();
+        }
         self.model.processes.check_limits()
     }
 }

@@ -158,3 +158,82 @@ fn names_and_addresses_of_processes_that_are_gone_are_forgotten() {
         }
     }
 }
+
+#[test]
+fn past_the_memory_budget_samples_are_counted_as_lost() {
+    crate::sys::fake::set_budget(Some(1 << 20));
+    let (mut profile, _) = clock_profile(field::IP | field::TID);
+    for ip in 0..200_000 {
+        assert!(profile
+            .sample(&[], &Sample { misc: misc::USER, ip, pid: 1, tid: 1, ..Sample::default() })
+            .is_ok());
+    }
+    assert!((5000..30_000).contains(&profile.entry_count()), "{}", profile.entry_count());
+    assert_eq!(profile.samples[0] + profile.model.lost(), 200_000);
+}
+
+/// Each process has a name, a file and JIT code of its own, as eprof records them.
+fn run_short_process(sink: &mut dyn Sink, round: u32) {
+    use crate::data::{Mmap, Mode, Note, Task};
+    let (pid, file, name) = (2 + round, 10 + 2 * round, format!("job{round}"));
+    let (path, compiled) = (format!("/tmp/{name}"), format!("compiled{round}"));
+    let map = Mmap { mode: Mode::User, pid, tid: pid, length: 0x1000, ..Mmap::default() };
+    for item in [
+        Item::Comm { pid, tid: pid, name: name.as_bytes(), is_exec: true },
+        Item::Mmap(Mmap { path: path.as_bytes(), generation: file.into(), ..map }),
+        Item::Mmap(Mmap { path: b"//anon", start: 0x1000, ..map }),
+        Item::Note(Note::Symbol { file, start: 0, size: 0x1000, name: name.as_bytes() }),
+        Item::Note(Note::File { file: file + 1, jit_pid: pid, gap: 0, identity: &[] }),
+        Item::Note(Note::Symbol { file: file + 1, start: 0x1000, size: 0x1000, name: compiled.as_bytes() }),
+    ] {
+        assert!(sink.other(&[], &item).is_ok());
+    }
+    for ip in [0x10, 0x1010] {
+        assert!(sink
+            .sample(&[], &Sample { misc: misc::USER, ip, pid, tid: pid, ..Sample::default() })
+            .is_ok());
+    }
+    assert!(sink.other(&[], &Item::Exit(Task { pid, parent_pid: 1, tid: pid, parent_tid: 1 })).is_ok());
+    assert!(sink.other(&[], &Item::Note(Note::Forget(file))).is_ok());
+}
+
+fn recorded_model() -> Model {
+    let mut model = Model::new(Sources::default(), ENDIAN, false);
+    model.apply(&Item::Note(crate::data::Note::Facts(b"arch=ppc\n")));
+    model.apply(&Item::Event(Attr::default()));
+    model
+}
+
+fn assert_small(model: &Model) {
+    assert!(model.dsos.len() < 3000 && model.frames.len() < 3000 && model.names.count() < 9000);
+}
+
+#[test]
+fn script_forgets_the_files_and_jit_code_of_processes_that_are_gone() {
+    let mut out = Vec::new();
+    let mut script =
+        Script::new(recorded_model(), "comm,ip,sym".parse().unwrap(), Filter::default(), &mut out);
+    (0..10_000).for_each(|round| run_short_process(&mut script, round));
+    assert_small(&script.model);
+    let text = String::from_utf8(out).unwrap();
+    let expected =
+        (0..10_000).flat_map(|n| [format!("job{n} 10 job{n}"), format!("job{n} 1010 compiled{n}")]);
+    assert!(text.lines().map(|line| line.split_whitespace().collect::<Vec<_>>().join(" ")).eq(expected));
+}
+
+#[test]
+fn top_forgets_them_too_but_not_while_they_have_rows() {
+    let mut profile = Profile::new(recorded_model(), ThreadKeys::default());
+    for round in 0..10_000 {
+        run_short_process(&mut profile, round);
+        if round % 100 == 99 {
+            for (_, entry) in profile.entries(0) {
+                let job = crate::text::escape(profile.model.processes.comm(entry.comm));
+                let label = profile.model.label(entry.frames[0]);
+                assert!(label == job || label == job.replace("job", "compiled"), "{job} {label}");
+            }
+            profile.decay();
+        }
+    }
+    assert_small(&profile.model);
+}
