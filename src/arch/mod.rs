@@ -1,86 +1,68 @@
-//! Each architecture's facts, as data. Nothing here depends on the machine that eprof runs on.
+//! Each architecture's facts, one file each. Nothing here depends on the machine that eprof runs on.
 
+mod aarch64;
+mod abi;
+mod arm;
 mod bytes;
-#[cfg(feature = "tracing")]
+pub mod compat;
+mod facts;
+mod i386;
+mod other;
+mod ppc32;
 pub mod pt_regs;
 pub mod registers;
-#[cfg(feature = "tracing")]
+mod s390x;
 pub mod syscalls;
+mod x86_64;
 
+pub use abi::Abi;
 pub use bytes::{Cursor, Endian, Writer};
+pub use compat::Arch;
+pub use facts::*;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Arch {
-    Ppc32,
-    Arm,
-    S390x,
-    X86_64,
-    Aarch64,
-    I386,
-    /// Recordings from it open and get names; nothing that decodes instructions applies.
-    Other,
+macro_rules! instruction_sets {
+    ($($isa:ident in $module:ident,)*) => {
+        /// Only `arch/`, `sys/` and the `isa/` folders may name a variant. Other code asks for a fact.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Isa {
+            $($isa,)*
+        }
+
+        impl Isa {
+            const ALL: &[Isa] = &[$(Isa::$isa,)*];
+
+            #[inline(never)]
+            const fn facts(self) -> &'static Facts {
+                match self {
+                    $(Isa::$isa => &$module::FACTS,)*
+                }
+            }
+
+            /// Apart from [`Facts`], which every build holds for every architecture. Inlined, so that
+            /// a constant `self` leaves the other tables, 5 KB each, out of the binary.
+            #[inline(always)]
+            fn syscall_numbers(self) -> &'static str {
+                match self {
+                    $(Isa::$isa => $module::SYSCALL_NUMBERS,)*
+                }
+            }
+        }
+    };
 }
 
-impl Arch {
-    /// From the machine name of `uname`.
-    pub fn from_name(name: &[u8]) -> Arch {
-        match name {
-            b"ppc" | b"powerpc" => Arch::Ppc32,
-            b"s390x" => Arch::S390x,
-            b"x86_64" => Arch::X86_64,
-            b"aarch64" | b"arm64" => Arch::Aarch64,
-            [b'a', b'r', b'm', ..] => Arch::Arm,
-            [b'i', _, b'8', b'6'] => Arch::I386,
-            _ => Arch::Other,
-        }
-    }
+instruction_sets! {
+    Ppc32 in ppc32,
+    Arm in arm,
+    S390x in s390x,
+    X86_64 in x86_64,
+    Aarch64 in aarch64,
+    I386 in i386,
+    Other in other,
+}
 
-    pub fn from_elf(machine: u16, is_64: bool) -> Arch {
-        use object::elf;
-        match (machine, is_64) {
-            (elf::EM_PPC, false) => Arch::Ppc32,
-            (elf::EM_ARM, false) => Arch::Arm,
-            (elf::EM_S390, true) => Arch::S390x,
-            (elf::EM_X86_64, true) => Arch::X86_64,
-            (elf::EM_AARCH64, true) => Arch::Aarch64,
-            (elf::EM_386, false) => Arch::I386,
-            _ => Arch::Other,
-        }
-    }
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Arch::Ppc32 => "ppc",
-            Arch::Arm => "arm",
-            Arch::S390x => "s390x",
-            Arch::X86_64 => "x86_64",
-            Arch::Aarch64 => "aarch64",
-            Arch::I386 => "i386",
-            Arch::Other => "unknown",
-        }
-    }
-
-    /// Bytes in a `long` and in a pointer.
-    pub fn word_size(self) -> usize {
-        match self {
-            Arch::Ppc32 | Arch::Arm | Arch::I386 => 4,
-            Arch::S390x | Arch::X86_64 | Arch::Aarch64 | Arch::Other => 8,
-        }
-    }
-
-    pub fn endian(self) -> Endian {
-        match self {
-            Arch::Ppc32 | Arch::S390x => Endian::Big,
-            _ => Endian::Little,
-        }
-    }
-
-    /// Whether a kernel of this architecture can run programs of `program`'s.
-    pub fn runs(self, program: Arch) -> bool {
-        self == program
-            || matches!(
-                (self, program),
-                (Arch::Other, _) | (Arch::X86_64, Arch::I386) | (Arch::Aarch64, Arch::Arm)
-            )
+impl Isa {
+    /// With its usual byte order.
+    pub const fn abi(self) -> Abi {
+        self.facts().abi
     }
 }

@@ -1,7 +1,5 @@
 //! Registers, numbered as the kernel numbers them in a sample (`asm/perf_regs.h`).
 
-use super::Arch;
-
 /// Stands where an architecture has no such register.
 pub const NO_REGISTER: u8 = 63;
 
@@ -12,48 +10,24 @@ pub struct Registers {
     pub link: u8,
     /// Those that callees preserve and that compilers address a frame by.
     pub frame: [u8; 2],
+    /// A prologue may store the link register or the stack pointer by way of this one.
+    pub scratch: u8,
     /// Those that a call may change.
     pub volatile: u64,
     /// What `perf record --call-graph dwarf` samples.
     pub all: u64,
+    /// Those whose values in a sample cannot be trusted.
+    pub unreliable: u64,
+    /// The bits of a saved return address that are the address. Others may hold a signature.
+    pub return_address_mask: u64,
+    /// The kernel's number for a register of DWARF's call frame information.
+    pub from_dwarf: fn(u16) -> Option<u8>,
+    /// A register's offset among those that the kernel saves for a signal handler.
+    pub sigcontext_offset: fn(u8) -> Option<u16>,
 }
 
-pub const fn of(arch: Arch) -> Option<&'static Registers> {
-    const NONE: u8 = NO_REGISTER;
-    Some(match arch {
-        // Without SIER and MMCRA, which older kernels refuse.
-        Arch::Ppc32 => {
-            &Registers { sp: 1, pc: 32, link: 36, frame: [31, NONE], volatile: 0x1ff9, all: (1 << 43) - 1 }
-        }
-        Arch::Arm => &Registers { sp: 13, pc: 15, link: 14, frame: [7, 11], volatile: 0x100f, all: 0xffff },
-        Arch::S390x => &Registers {
-            sp: 15,
-            pc: 33,
-            link: 14,
-            frame: [11, NONE],
-            volatile: 0xff_003f,
-            all: (1 << 34) - 1,
-        },
-        // The kernel refuses DS, ES, FS and GS.
-        Arch::X86_64 => {
-            &Registers { sp: 7, pc: 8, link: NONE, frame: [6, 1], volatile: 0xf_003d, all: 0xff_0fff }
-        }
-        Arch::Aarch64 => {
-            &Registers { sp: 31, pc: 32, link: 30, frame: [29, NONE], volatile: 0x7_ffff, all: (1 << 33) - 1 }
-        }
-        Arch::I386 | Arch::Other => return None,
-    })
-}
-
-/// The kernel's number for a register of DWARF's call frame information.
-pub fn from_dwarf(arch: Arch, register: u16) -> Option<u8> {
-    let index = usize::from(register);
-    match (arch, register) {
-        (Arch::X86_64, _) => [0, 3, 2, 1, 4, 5, 6, 7, 16, 17, 18, 19, 20, 21, 22, 23, 8].get(index).copied(),
-        // Even floating-point registers come first.
-        (Arch::S390x, 16..=23) => Some([16, 18, 20, 22, 17, 19, 21, 23][index - 16]),
-        (Arch::Arm | Arch::S390x, 0..=15) | (Arch::Ppc32 | Arch::Aarch64, 0..=31) => Some(register as u8),
-        (Arch::Ppc32, 65) => Some(36),
-        _ => None,
+impl Registers {
+    pub fn is_unreliable(&self, number: u8) -> bool {
+        self.unreliable.checked_shr(number.into()).is_some_and(|bits| bits & 1 == 1)
     }
 }

@@ -91,7 +91,7 @@ impl Prologue {
     /// On a big-endian machine a load of the wrong width gives other bytes, not just more or fewer. So a
     /// register is loaded whole and then narrowed, and memory is loaded at the width that was read.
     fn fetch(&mut self, fetch: &Fetch, size: u8, is_signed: bool) -> Option<()> {
-        let (code, word) = (&mut self.code, self.regs.arch.word_size() as u8);
+        let (code, word) = (&mut self.code, self.regs.abi.word_size() as u8);
         match fetch.base {
             Base::Register(register) => {
                 code.push(op::load(word), 3, CONTEXT, self.regs.offset(register)? as i16, 0)

@@ -9,6 +9,7 @@ use crate::files::read_small;
 use crate::message::{Cause, Error, Result};
 use crate::probe::events::Temporary;
 use crate::probe::tracefs::Tracefs;
+use crate::sys::native::TEST_PROGRAM;
 use crate::sys::process::{self, Streams};
 use crate::sys::{self, signals, Watch, SECOND};
 use crate::text::{escape, find, lines, words, Escaped};
@@ -25,22 +26,6 @@ pub const INSIDE: &str = "(inside)";
 const TIME_LIMIT_SECONDS: u64 = 30;
 const SUBJECT_FILE: &str = "subject";
 const OUTPUT_FILE: &str = "output";
-
-#[cfg(target_arch = "powerpc")]
-const SUBJECT: &[u8] = include_bytes!("subject/powerpc.elf");
-#[cfg(target_arch = "arm")]
-const SUBJECT: &[u8] = include_bytes!("subject/arm.elf");
-#[cfg(target_arch = "s390x")]
-const SUBJECT: &[u8] = include_bytes!("subject/s390x.elf");
-#[cfg(target_arch = "x86_64")]
-const SUBJECT: &[u8] = include_bytes!("subject/x86_64.elf");
-#[cfg(not(any(
-    target_arch = "powerpc",
-    target_arch = "arm",
-    target_arch = "s390x",
-    target_arch = "x86_64"
-)))]
-const SUBJECT: &[u8] = &[];
 
 pub enum Verdict {
     Ok,
@@ -69,7 +54,7 @@ impl Folder {
         let create = |name| File::options().write(true).create_new(true).mode(0o700).open(name);
         let fill = || {
             std::env::set_current_dir(&folder.0)?;
-            create(SUBJECT_FILE)?.write_all(SUBJECT)?;
+            create(SUBJECT_FILE)?.write_all(TEST_PROGRAM)?;
             match process::can_execute(SUBJECT_FILE.as_ref()) {
                 true => create(OUTPUT_FILE),
                 false => Err(io::Error::from_raw_os_error(libc::EACCES)),
@@ -90,7 +75,7 @@ impl Drop for Folder {
 }
 
 fn prepare(subtest: &Subtest) -> Result<(Folder, File)> {
-    if SUBJECT.is_empty() && !subtest.commands.is_empty() {
+    if TEST_PROGRAM.is_empty() && !subtest.commands.is_empty() {
         return Err(failure!("eprof has no test program for this architecture"));
     }
     (PROCESSES.attempt)()?;
@@ -148,7 +133,7 @@ fn with_register(section: &str) -> String {
 /// The subtest's own process. `eprof` runs a command line.
 pub fn run_inside(subtest: &Subtest, eprof: fn(Vec<OsString>) -> Result<u8>) -> Result<u8> {
     note!("running {}: {}", subtest.number, subtest.name);
-    if read_small(SUBJECT_FILE) != SUBJECT {
+    if read_small(SUBJECT_FILE) != TEST_PROGRAM {
         return Err(usage!("only `eprof test` itself may run this"));
     }
     let (probe, filters);

@@ -135,7 +135,7 @@ impl Fetch {
             (Base::Symbol(name), [first, rest @ ..]) => (format!("@{name}{first:+}"), rest),
             (Base::Register(register), all) => (format!("%{}", regs.name(*register)), all),
             (Base::Constant(value) | Base::InFile(value), all) => {
-                (format!("\\{:#x}", value & u64::MAX >> (64 - 8 * regs.arch.word_size())), all)
+                (format!("\\{:#x}", value & u64::MAX >> (64 - 8 * regs.abi.word_size())), all)
             }
             (Base::Other(text) | Base::Symbol(text), all) => (text.clone(), all),
         };
@@ -149,7 +149,7 @@ impl Fetch {
 impl Argument {
     /// From `FETCH` and `TYPE` in the kernel's syntax. Without a type it is a word in hexadecimal.
     pub(super) fn raw(name: String, fetch: &str, kind: Option<&str>, regs: &PtRegs) -> Result<Argument> {
-        let word = regs.arch.word_size() as u8;
+        let word = regs.abi.word_size() as u8;
         let kind = match kind.or((fetch == "$comm").then_some("string")).unwrap_or("x") {
             style @ ("s" | "u" | "x") => Kind::Integer { style: style.as_bytes()[0].into(), size: word },
             kind => Kind::parse(kind),

@@ -66,7 +66,7 @@ fn raw_argument(wanted: &Wanted, spec: &Spec, regs: &PtRegs) -> Result<Argument>
     let register =
         position.filter(|_| at_entry).and_then(|n| regs.arguments.get((n as usize).checked_sub(1)?));
     let text = register.map_or(wanted.text.into(), |&register| format!("%{}", regs.name(register)));
-    let word = regs.arch.word_size();
+    let word = regs.abi.word_size();
     match wanted.cast.map(Kind::parse) {
         Some(kind @ Kind::Integer { size, .. }) if text == RESULT && usize::from(size) > word => {
             Ok(super::dwarf::result_pair(wanted.name.clone(), kind, regs))

@@ -9,6 +9,7 @@ pub mod fake;
 pub mod machine;
 #[cfg(board_build)]
 mod memcpy;
+pub mod native;
 pub mod net;
 pub mod perf;
 pub mod process;
@@ -17,29 +18,13 @@ pub mod signals;
 pub mod terminal;
 mod wait;
 
+pub use native::ARCH;
 pub use ring::Ring;
 pub use wait::{now, poll, Watch, MILLISECOND, SECOND};
 
-use crate::arch::{Arch, Endian};
+use crate::arch::Endian;
 
 pub const ENDIAN: Endian = if cfg!(target_endian = "big") { Endian::Big } else { Endian::Little };
-
-/// The architecture that this eprof was built for.
-pub const ARCH: Arch = if cfg!(target_arch = "powerpc") {
-    Arch::Ppc32
-} else if cfg!(target_arch = "arm") {
-    Arch::Arm
-} else if cfg!(target_arch = "s390x") {
-    Arch::S390x
-} else if cfg!(target_arch = "x86_64") {
-    Arch::X86_64
-} else if cfg!(target_arch = "aarch64") {
-    Arch::Aarch64
-} else if cfg!(target_arch = "x86") {
-    Arch::I386
-} else {
-    Arch::Other
-};
 
 /// The result of a call that returns a negative number and sets `errno`.
 fn checked<Signed: Default + Ord>(result: Signed) -> std::io::Result<Signed> {

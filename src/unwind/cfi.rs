@@ -1,7 +1,7 @@
 //! DWARF call frame information: `.eh_frame` and `.debug_frame`.
 
 use super::rule::{Rule, Step, Value, CALLER_SP};
-use crate::arch::{registers, Arch, Endian};
+use crate::arch::{Arch, Endian};
 use crate::symbols::elf::Elf;
 use gimli::{BaseAddresses, CfaRule, CieOrFde, Reader as _, RegisterRule, RunTimeEndian, UnwindSection};
 use object::elf::{PT_GNU_EH_FRAME, PT_LOAD};
@@ -165,7 +165,7 @@ impl Cfi {
     }
 
     fn rule_in<'a>(&self, section: &impl UnwindSection<Reader<'a>>, address: u64) -> Option<Rule> {
-        let (arch, facts, fde) = (self.arch, registers::of(self.arch)?, self.entry(section, address)?);
+        let (arch, facts, fde) = (self.arch, self.arch.registers()?, self.entry(section, address)?);
         let mut context = gimli::UnwindContext::<usize, Storage>::new_in();
         let row = fde.unwind_info_for_address(section, &self.bases(), &mut context, address).ok()?;
         // On s390x the frame address lies above the caller's stack pointer, past its save area.
@@ -174,18 +174,18 @@ impl Cfi {
             |found: &gimli::UnwindExpression<usize>| self.evaluate(found.get(section).ok()?.0, address);
         let sp = match row.cfa() {
             CfaRule::RegisterAndOffset { register, offset } => {
-                Value::Reg(registers::from_dwarf(arch, register.0)?, i32::try_from(*offset).ok()?)
+                Value::Reg((facts.from_dwarf)(register.0)?, i32::try_from(*offset).ok()?)
             }
             CfaRule::Expression(found) => expression(found)?,
         };
         let place = |register: u8| {
-            let found = row.registers().find(|rule| registers::from_dwarf(arch, rule.0 .0) == Some(register));
+            let found = row.registers().find(|rule| (facts.from_dwarf)(rule.0 .0) == Some(register));
             Some(match found.map(|rule| &rule.1) {
                 None | Some(RegisterRule::SameValue) => Value::Reg(register, 0),
                 Some(RegisterRule::Offset(offset)) => {
                     Value::Load(CALLER_SP, i32::try_from(*offset).ok()?.checked_add(bias)?)
                 }
-                Some(RegisterRule::Register(other)) => Value::Reg(registers::from_dwarf(arch, other.0)?, 0),
+                Some(RegisterRule::Register(other)) => Value::Reg((facts.from_dwarf)(other.0)?, 0),
                 Some(RegisterRule::Expression(found)) => match expression(found)? {
                     Value::Reg(base, offset) => Value::Load(base, offset),
                     _ => return None,
@@ -194,7 +194,7 @@ impl Cfi {
             })
         };
         let column = fde.cie().return_address_register();
-        let return_register = registers::from_dwarf(arch, column.0)?;
+        let return_register = (facts.from_dwarf)(column.0)?;
         let pc = place(return_register)?;
         // gimli does not tell a register that is declared undefined from one that is never mentioned.
         if pc == Value::Reg(return_register, 0) && self.undefines(section, &fde, column, address) {
@@ -235,11 +235,11 @@ impl Cfi {
             code.slice().strip_prefix(&PLT_EXPRESSION)
         {
             let has_pushed = address as u8 & 15 >= threshold - 0x30;
-            return Some(Value::Reg(registers::of(self.arch)?.sp, if has_pushed { 16 } else { 8 }));
+            return Some(Value::Reg(self.arch.registers()?.sp, if has_pushed { 16 } else { 8 }));
         }
         let register =
             code.read_u8().ok()?.checked_sub(gimli::DW_OP_breg0.0).filter(|&number| number < 32)?;
-        let base = registers::from_dwarf(self.arch, register.into())?;
+        let base = (self.arch.registers()?.from_dwarf)(register.into())?;
         let offset = i32::try_from(code.read_sleb128().ok()?).ok()?;
         match *code.slice() {
             [] => Some(Value::Reg(base, offset)),

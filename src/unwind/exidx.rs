@@ -2,7 +2,7 @@
 
 use super::machine::Machine;
 use super::rule::{Step, Value};
-use crate::arch::{registers, Arch, Endian};
+use crate::arch::{Arch, Endian};
 use crate::symbols::elf::Elf;
 use object::elf::PT_ARM_EXIDX;
 use std::ops::Range;
@@ -92,7 +92,7 @@ impl Exidx {
 }
 
 fn interpret(opcodes: &[u8]) -> Option<Step> {
-    let mut machine = Machine::new(registers::of(Arch::Arm)?, 0);
+    let mut machine = Machine::new(Arch::Arm.registers()?, 0);
     machine.finish_call();
     machine.forget(PC);
     let mut opcodes = opcodes.iter().map(|&byte| u32::from(byte));

@@ -5,7 +5,7 @@ use super::rule::{Arrival, Cache, Key, Rule, Step, Value, CALLER_SP};
 use super::search::{SameFrame, Search, Site};
 use super::text::Text;
 use super::{landmarks, AddressSpace, Cut, Unwinder, S390X_FLOATS};
-use crate::arch::{registers, Arch};
+use crate::arch::Arch;
 
 impl Unwinder {
     /// On ARM, bit 0 of a return address marks Thumb code.
@@ -75,7 +75,7 @@ fn borrow_rule(rule: Rule, site: &Site, call: SameFrame) -> Option<Rule> {
 
 fn find(text: &mut Text, search: &mut Search, rules: &mut Cache, mut pc: u64, arrival: Arrival) -> Rule {
     let (arch, is_calling) = (text.arch, arrival == Arrival::Calling);
-    let Some(facts) = registers::of(arch) else { return Rule::Cut(Cut::NoTables) };
+    let Some(facts) = arch.registers() else { return Rule::Cut(Cut::NoTables) };
     let address = if arch == Arch::Arm { pc & !1 } else { pc };
     let inside = address.wrapping_sub(is_calling.into());
     if let Some(rule) = landmarks::recognize(text, address, arrival) {

@@ -30,7 +30,7 @@ pub use chain::{clean_powerpc_kernel_chain, clean_s390x_kernel_chain};
 pub use cut::Cut;
 pub use tables::Tables;
 
-use crate::arch::{registers, Arch, Endian};
+use crate::arch::{Arch, Endian};
 use std::ops::Range;
 
 /// A deeper stack is cut.
@@ -133,7 +133,7 @@ pub fn on_board(arch: Arch) -> Option<Request> {
 
 /// The registers to record beside a raw stack. Zero where stacks cannot be unwound.
 pub fn raw_register_mask(arch: Arch) -> u64 {
-    registers::of(arch).map_or(0, |registers| registers.all)
+    arch.registers().map_or(0, |registers| registers.all)
 }
 
 /// Keeps what it has learnt about code, in about 200 KB, most of it taken on first use.

@@ -2,7 +2,7 @@
 
 use super::rule::{Arrival, Rule, Step, Value, BACK_CHAIN, CALLER_SP};
 use super::{address_mask, landmarks, AddressSpace, Cut, Snapshot, Unwinder, MOST_FRAMES};
-use crate::arch::registers::{self, Registers};
+use crate::arch::registers::Registers;
 use crate::arch::Arch;
 
 /// Where a frame's registers are, other than its stack pointer.
@@ -27,7 +27,7 @@ pub struct Frame<'a> {
 impl<'a> Frame<'a> {
     /// The frame that the sample interrupted.
     pub fn sampled(snapshot: &'a Snapshot) -> Option<Frame<'a>> {
-        let facts = registers::of(snapshot.arch)?;
+        let facts = snapshot.arch.registers()?;
         let sp = snapshot.register(facts.sp)?;
         Some(Frame { snapshot, facts, base: sp, sp, source: Source::Sample })
     }

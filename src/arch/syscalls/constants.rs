@@ -1,7 +1,7 @@
 //! The names of flags, commands, signals and errors, in the form that [`numbered`] reads.
 
 use super::{numbered, Names};
-use crate::arch::Arch;
+use crate::arch::Abi;
 
 /// How to name one kind of argument.
 pub struct Set {
@@ -17,31 +17,35 @@ pub struct Set {
 
 /// In strace's order. The arguments are the bits that differ between architectures.
 macro_rules! open_flags {
-    ($middle:literal, $directory:literal) => {
-        concat!(
+    ($middle:literal, $directory:literal) => {{
+        let flags = concat!(
             "=6 CREAT EXCL NOCTTY TRUNC APPEND NONBLOCK =20 SYNC =12 DSYNC ",
             $middle,
             " =18 NOATIME CLOEXEC =21 PATH TMPFILE ",
             $directory,
             " DIRECTORY =13 .FASYNC"
-        )
-    };
+        );
+        (b'O', "O_", 3, "RDONLY WRONLY RDWR", flags)
+    }};
 }
 
 macro_rules! map_flags {
-    ($own:literal) => {
-        concat!(
+    ($own:literal) => {{
+        let flags = concat!(
             "=4 FIXED ANONYMOUS ",
             $own,
             " =15 POPULATE NONBLOCK =8 GROWSDOWN =11 DENYWRITE EXECUTABLE =17 STACK HUGETLB =20 FIXED_NOREPLACE"
-        )
-    };
+        );
+        (b'M', "MAP_", 0xf, "=1 SHARED PRIVATE SHARED_VALIDATE", flags)
+    }};
 }
 
-const ALL: u32 = u32::MAX;
+pub(in crate::arch) use {map_flags, open_flags};
+
+pub const ALL: u32 = u32::MAX;
 
 /// Letter, prefix, mask, values and flags. A name that starts with `.` takes no prefix.
-type Row = (u8, &'static str, u32, &'static str, &'static str);
+pub type Row = (u8, &'static str, u32, &'static str, &'static str);
 
 const SETS: &[Row] = &[
     (b'a', "AT_", ALL, "=0xffffff9c FDCWD", ""),
@@ -99,9 +103,9 @@ const SETS: &[Row] = &[
          SHUTDOWN SETSOCKOPT GETSOCKOPT SENDMSG RECVMSG ACCEPT4 RECVMMSG SENDMMSG",
         "",
     ),
-    (b'M', "MAP_", 0xf, "=1 SHARED PRIVATE SHARED_VALIDATE", map_flags!("=14 NORESERVE =13 LOCKED")),
+    map_flags!("=14 NORESERVE =13 LOCKED"),
     (b'N', "EPOLL_CTL_", ALL, "=1 ADD DEL MOD", ""),
-    (b'O', "O_", 3, ACCESS_MODES, open_flags!("=14 DIRECT LARGEFILE =17 NOFOLLOW", "=16")),
+    open_flags!("=14 DIRECT LARGEFILE =17 NOFOLLOW", "=16"),
     (b'r', "RLIMIT_", ALL, "CPU FSIZE DATA STACK CORE RSS NPROC NOFILE MEMLOCK AS", ""),
     (b'R', "PROT_", 0, "NONE", "READ WRITE EXEC"),
     (
@@ -122,32 +126,11 @@ const SETS: &[Row] = &[
     (b'Z', "SOCK_", 0, "", SOCKET_FLAGS),
 ];
 
-const ACCESS_MODES: &str = "RDONLY WRONLY RDWR";
 const SOCKET_FLAGS: &str = "=19 CLOEXEC =11 NONBLOCK";
 
-const ARM: &[Row] = &[(b'O', "O_", 3, ACCESS_MODES, open_flags!("=16 DIRECT LARGEFILE =15 NOFOLLOW", "=14"))];
-
-const PPC32: &[Row] = &[
-    (b'O', "O_", 3, ACCESS_MODES, open_flags!("=17 DIRECT =16 LARGEFILE =15 NOFOLLOW", "=14")),
-    (b'M', "MAP_", 0xf, "=1 SHARED PRIVATE SHARED_VALIDATE", map_flags!("=6 NORESERVE LOCKED")),
-    (
-        b'I',
-        "",
-        ALL,
-        "=0x402c7413 TCGETS =0x802c7414 TCSETS TCSETSW TCSETSF =0x540e TIOCSCTTY =0x40047477 TIOCGPGRP \
-         =0x80047476 TIOCSPGRP =0x40087468 TIOCGWINSZ =0x80087467 TIOCSWINSZ =0x4004667f FIONREAD \
-         =0x8004667e FIONBIO",
-        "",
-    ),
-];
-
 /// An architecture's own sets come before the common ones that they replace.
-pub fn sets(arch: Arch) -> Vec<Set> {
-    let own = match arch {
-        Arch::Arm => ARM,
-        Arch::Ppc32 => PPC32,
-        _ => &[],
-    };
+pub fn sets(abi: Abi) -> Vec<Set> {
+    let own = abi.facts().tracing.map_or(&[][..], |facts| facts.syscall_constants);
     let mut sets = Vec::new();
     for &(letter, prefix, mask, values, flags) in own.iter().chain(SETS) {
         sets.push(Set { letter, prefix, mask, values: numbered(values), flags: numbered(flags) });

@@ -5,10 +5,10 @@
 
 pub mod constants;
 mod signatures;
-#[cfg(test)]
+#[cfg(all(test, feature = "tracing"))]
 mod tests;
 
-use super::{Arch, Endian};
+use super::{Abi, Endian};
 use crate::text::parse_number;
 
 pub type Names = Vec<(u32, &'static str)>;
@@ -94,7 +94,7 @@ impl Syscall {
 }
 
 pub struct Table {
-    pub arch: Arch,
+    pub arch: Abi,
     /// In the order of their numbers. Empty for an architecture that has no table.
     pub calls: Vec<Syscall>,
 }
@@ -102,18 +102,12 @@ pub struct Table {
 impl Table {
     /// Inlined, so that a constant `arch` leaves the other architectures' tables out of the binary.
     #[inline(always)]
-    pub fn of(arch: Arch) -> Table {
-        let (numbers, own_signatures) = match arch {
-            Arch::Ppc32 => (include_str!("ppc32.numbers"), signatures::PPC32),
-            Arch::Arm => (include_str!("arm.numbers"), ""),
-            Arch::S390x => (include_str!("s390x.numbers"), signatures::S390X),
-            Arch::X86_64 => (include_str!("x86_64.numbers"), ""),
-            _ => ("", ""),
-        };
-        Table::read(arch, numbers, own_signatures)
+    pub fn of(arch: Abi) -> Table {
+        Table::read(arch, arch.isa().syscall_numbers())
     }
 
-    fn read(arch: Arch, numbers: &'static str, own_signatures: &'static str) -> Table {
+    fn read(arch: Abi, numbers: &'static str) -> Table {
+        let own_signatures = arch.facts().tracing.map_or("", |facts| facts.syscall_signatures);
         let (mut known, mut signature) = (Vec::new(), &b""[..]);
         for (_, word) in [own_signatures, signatures::COMMON].into_iter().flat_map(numbered) {
             match word.as_bytes() {

@@ -64,8 +64,3 @@ timerfd_gettime sched_rr_get_interval ustat \
 :dpzpzx process_vm_readv process_vm_writev :dbzup mq_timedsend :dpzpp mq_timedreceive \
 :xx msgget :xdx semget :xzx shmget :dddx semctl :dpup semtimedop :dpzx msgsnd :dpzlx msgrcv \
 :up io_setup io_uring_setup :duuxpz io_uring_enter :dupu io_uring_register :xlp io_submit :xllpp io_getevents";
-
-/// `mmap` takes its arguments from a block in memory, and `clone` has the stack first.
-pub const S390X: &str = ":p# mmap :pCppp clone";
-/// The old `select`, with its arguments in memory.
-pub const PPC32: &str = ":p select";

@@ -1,6 +1,7 @@
 use super::*;
+use crate::arch::Isa;
 
-const ARCHES: [Arch; 4] = [Arch::Ppc32, Arch::Arm, Arch::S390x, Arch::X86_64];
+const ARCHES: [Abi; 4] = [Isa::Ppc32.abi(), Isa::Arm.abi(), Isa::S390x.abi(), Isa::X86_64.abi()];
 
 #[test]
 fn numbers_are_each_architectures_own() {
@@ -41,12 +42,12 @@ fn every_signature_belongs_to_one_real_call() {
 #[test]
 fn says_which_registers_point_to_what() {
     let pointees = |arch, number| Table::of(arch).pointees(number).collect::<Vec<_>>();
-    assert_eq!(pointees(Arch::Arm, 11), [(0, Pointee::Path), (1, Pointee::StringArray)]);
+    assert_eq!(pointees(Isa::Arm.abi(), 11), [(0, Pointee::Path), (1, Pointee::StringArray)]);
     let sendto = [(1, Pointee::Buffer { length: 2 }), (4, Pointee::SocketAddress { length: 5 })];
-    assert_eq!(pointees(Arch::X86_64, 44), sendto);
+    assert_eq!(pointees(Isa::X86_64.abi(), 44), sendto);
     // fanotify_mark's mask takes two registers on a 32-bit machine.
-    assert_eq!(pointees(Arch::Ppc32, 324), [(5, Pointee::Path)]);
-    assert_eq!(pointees(Arch::X86_64, 301), [(4, Pointee::Path)]);
+    assert_eq!(pointees(Isa::Ppc32.abi(), 324), [(5, Pointee::Path)]);
+    assert_eq!(pointees(Isa::X86_64.abi(), 301), [(4, Pointee::Path)]);
 }
 
 #[test]

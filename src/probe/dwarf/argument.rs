@@ -28,7 +28,7 @@ struct Object {
 }
 
 fn high_first<T>(first: T, second: T, regs: &PtRegs) -> (T, T) {
-    match regs.arch.endian() {
+    match regs.abi.endian() {
         Endian::Big => (first, second),
         Endian::Little => (second, first),
     }
@@ -123,7 +123,7 @@ impl Scope<'_, '_> {
         let is_changed = dwarf.number(function, dw::DW_AT_calling_convention)
             == Some(dw::DW_CC_nocall.0.into())
             || crate::text::find(self.function.name, b".isra").is_some();
-        let location = match kind.size > regs.arch.word_size() as u64 {
+        let location = match kind.size > regs.abi.word_size() as u64 {
             _ if !kind.is_integer() => return Err(failure!("the function returns no integer or pointer")),
             _ if is_changed => return Err(failure!("it may be optimised out of this copy of the function")),
             true => Location::pair(regs.result, regs.result + 1),
@@ -133,7 +133,7 @@ impl Scope<'_, '_> {
     }
 
     fn pointer(&self, location: Location) -> Result<Sum> {
-        let word = self.dwarf.regs.arch.word_size() as u64;
+        let word = self.dwarf.regs.abi.word_size() as u64;
         match location.part(0, word, word)? {
             Location::Value(value) => Ok(value),
             Location::Memory(address) => Ok(address.load()),
@@ -233,7 +233,7 @@ impl Scope<'_, '_> {
             });
         }
         let mut argument = Argument { name, fetch: self.scalar(location, size, whole)?, low: None, kind };
-        if size > regs.arch.word_size() as u64 && argument.fetch.offsets.is_empty() {
+        if size > regs.abi.word_size() as u64 && argument.fetch.offsets.is_empty() {
             split_in_halves(&mut argument, regs);
         }
         Ok(argument)
@@ -242,7 +242,7 @@ impl Scope<'_, '_> {
     /// The low `size` bytes of an integer of `whole` bytes.
     fn scalar(&self, location: Location, size: u64, whole: u64) -> Result<Fetch> {
         let regs = self.dwarf.regs;
-        let word = regs.arch.word_size() as u64;
+        let word = regs.abi.word_size() as u64;
         let low_end = |whole: u64| high_first(0, whole - size, regs).1 as i64;
         match location {
             Location::Memory(address) => address.plus(low_end(whole)).load().fetch(),

@@ -155,7 +155,7 @@ impl<'a> Scope<'_, 'a> {
         }
         let is_split =
             matches!(&location, Ok(found @ Location::Pieces(_)) if found.uses(&|_, is_address| !is_address));
-        if is_split && !is_gcc && dwarf.regs.arch == crate::arch::Arch::Ppc32 {
+        if is_split && !is_gcc && dwarf.regs.abi == crate::arch::Arch::Ppc32 {
             let unsure = || {
                 failure!("Clang may describe its two registers in the wrong order here; probe the function's entry")
             };

@@ -1,9 +1,9 @@
 //! Turns an ELF file's symbols, which overlap, alias and lack sizes, into one name per address.
 
 use super::{plt, Elf, ElfSymbol, Symtab};
-use crate::arch::Arch;
+use crate::arch::Facts;
 use crate::symbols::table::{Entry, SymbolTable, GAP, MOST_NAME_BYTES};
-use crate::text::{find, until_nul};
+use crate::text::find;
 use object::elf;
 use std::ops::Range;
 
@@ -77,7 +77,7 @@ fn module_layout(file: &Elf) -> Vec<Option<u64>> {
     let place = |section: &super::Section| {
         let name = file.section_name(section);
         let is_elsewhere =
-            name.starts_with(b".init") || (file.arch == Arch::Arm && find(name, b".init").is_some());
+            find(name, b".init").is_some_and(|at| at == 0 || file.arch.facts().kernel.module_init_is_infix);
         if name == b".text" {
             next = Some(0);
         }
@@ -97,9 +97,10 @@ impl Builder {
     #[cfg_attr(board_build, optimize(speed))]
     fn add(&mut self, file: &Elf, symtab: &Symtab, names: Range<usize>, shift: u64, complete: bool) {
         let layout = (file.kind == elf::ET_REL).then(|| module_layout(file));
+        let facts = file.arch.facts();
         for symbol in symtab.iter() {
             let Some(name) = self.table.names[names.clone()].get(symbol.name as usize..) else { continue };
-            let Some((start, end)) = extent(file, &symbol, name, complete) else { continue };
+            let Some((start, end)) = extent(file, facts, &symbol, name, complete) else { continue };
             let shift = match &layout {
                 None => shift,
                 Some(layout) => match layout.get(usize::from(symbol.section)) {
@@ -107,7 +108,9 @@ impl Builder {
                     _ => continue,
                 },
             };
-            let name = match powerpc_stub_target(name).filter(|_| file.arch == Arch::Ppc32) {
+            let stub_target =
+                facts.elf.stub_target.and_then(|of| of(&name[..name.len().min(MOST_NAME_BYTES)]));
+            let name = match stub_target.map(<[u8]>::to_vec) {
                 Some(_) if self.table.names.len() > 3 * MOST_NAMES => break,
                 Some(target) => self.table.add_name(&[&target, b"@plt"]),
                 None => names.start as u32 + symbol.name,
@@ -173,15 +176,14 @@ impl Builder {
 }
 
 /// The code that a symbol names, if any. `name` runs on beyond its NUL.
-fn extent(file: &Elf, symbol: &ElfSymbol, name: &[u8], complete: bool) -> Option<(u64, u64)> {
-    // `$a`, `$t`, `$d` and `$x` only tell a disassembler what follows.
+fn extent(file: &Elf, facts: &Facts, symbol: &ElfSymbol, name: &[u8], complete: bool) -> Option<(u64, u64)> {
+    // Mapping symbols, such as `$a` and `$d`, only tell a disassembler what follows.
     if symbol.section == elf::SHN_UNDEF || matches!(name, [] | [0 | b'$', ..] | [b'.', b'L', ..]) {
         return None;
     }
     let section = file.sections.get(usize::from(symbol.section)).filter(|section| section.is_code());
     let start = match symbol.kind {
-        elf::STT_FUNC | elf::STT_GNU_IFUNC if file.arch == Arch::Arm => symbol.value & !1,
-        elf::STT_FUNC | elf::STT_GNU_IFUNC => symbol.value,
+        elf::STT_FUNC | elf::STT_GNU_IFUNC => facts.instructions.address(symbol.value),
         elf::STT_NOTYPE if section.is_some() => symbol.value,
         _ => return None,
     };
@@ -192,14 +194,4 @@ fn extent(file: &Elf, symbol: &ElfSymbol, name: &[u8], complete: bool) -> Option
         0 => None,
         size => Some((start, start.checked_add(size)?)),
     }
-}
-
-/// PowerPC linkers name a call stub like `00008000.got2.plt_pic32.memcpy@@GLIBC_2.0`.
-fn powerpc_stub_target(name: &[u8]) -> Option<Vec<u8>> {
-    if !name.first()?.is_ascii_digit() {
-        return None;
-    }
-    let name = until_nul(&name[..name.len().min(MOST_NAME_BYTES)]);
-    let kind = &name[find(name, b".plt_")? + 1..];
-    kind[memchr::memchr(b'.', kind)? + 1..].split(|&byte| byte == b'@').next().map(<[u8]>::to_vec)
 }

@@ -8,7 +8,7 @@ mod symtab;
 pub use functions::{functions, symtab_cost};
 pub use symtab::{ElfSymbol, Symtab};
 
-use crate::arch::{Arch, Cursor, Endian};
+use crate::arch::{Abi, Cursor, Endian};
 use crate::text::until_nul;
 use object::read::elf::{FileHeader, ProgramHeader, SectionHeader};
 use object::{elf, pod, Endianness};
@@ -84,7 +84,7 @@ pub struct Elf {
     source: Box<dyn Source>,
     pub endian: Endian,
     pub is_64: bool,
-    pub arch: Arch,
+    pub arch: Abi,
     pub machine: u16,
     /// `ET_EXEC`, `ET_DYN` or `ET_REL`.
     pub kind: u16,
@@ -105,7 +105,7 @@ impl Elf {
             source,
             endian: if header[5] == elf::ELFDATA2MSB { Endian::Big } else { Endian::Little },
             is_64: header[4] == elf::ELFCLASS64,
-            arch: Arch::Other,
+            arch: Abi::UNKNOWN,
             machine: 0,
             kind: 0,
             entry: 0,
@@ -117,7 +117,7 @@ impl Elf {
             true => file.read_tables::<elf::FileHeader64<Endianness>>(&header)?,
             false => file.read_tables::<elf::FileHeader32<Endianness>>(&header)?,
         }
-        file.arch = Arch::from_elf(file.machine, file.is_64);
+        file.arch = Abi::from_elf(file.machine, file.is_64, file.endian);
         Some(file)
     }
 

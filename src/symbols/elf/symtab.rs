@@ -109,8 +109,8 @@ impl Elf {
     fn dynamic_symbol_count(&self) -> Option<u64> {
         let word = |address: u64| self.endian.u32(&self.read_address(address, 4)?, 0).map(u64::from);
         let Some(table) = self.dynamic(elf::DT_GNU_HASH) else {
-            // The second entry is the count. On s390x the entries are 64 bits wide.
-            let count_at = if self.machine == elf::EM_S390 && self.is_64 { 12 } else { 4 };
+            // The second entry is the count. Wide entries are big-endian.
+            let count_at = if self.arch.facts().elf.has_wide_hash { 12 } else { 4 };
             return word(self.dynamic(elf::DT_HASH)?.checked_add(count_at)?);
         };
         let header = self.read_address(table, 16)?;

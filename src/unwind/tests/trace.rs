@@ -1,6 +1,6 @@
 //! Replays what `tests/unwind/trace.py` wrote.
 
-use crate::arch::{registers, Arch};
+use crate::arch::Arch;
 use crate::symbols::elf::{functions, Elf};
 use crate::symbols::SymbolTable;
 use crate::unwind::{AddressSpace, Code, Tables};
@@ -173,7 +173,7 @@ impl Trace {
         let files: Vec<File> = (0..input.next()).map(|_| file(&mut input)).collect();
         let arch = files[0].tables.elf().arch;
         let process = Process { files, loose: (input.next(), input.bytes()), has_symbols: true, reads: 0 };
-        let (top, size, sp) = (input.next(), arch.word_size(), usize::from(registers::of(arch).unwrap().sp));
+        let (top, size, sp) = (input.next(), arch.word_size(), usize::from(arch.registers().unwrap().sp));
         let (mut registers, mut words, mut frames) = ([0; 64], vec![0; 1 << 16], [0; 256]);
         let mut samples = Vec::new();
         while !input.0.is_empty() {

@@ -1,0 +1,128 @@
+//! 32-bit ARM, with Thumb.
+
+use super::abi::{cpuinfo_value, stated_cpu_model};
+use super::pt_regs::PtRegs;
+use super::registers::Registers;
+use super::syscalls::constants::{open_flags, Row};
+use super::*;
+use object::elf;
+
+const ABI: Abi = Abi::new(Isa::Arm, 4, Endian::Little);
+const ALL_REGISTERS: u64 = 0xffff;
+
+pub const SYSCALL_NUMBERS: &str = include_str!("syscalls/arm.numbers");
+
+pub const FACTS: Facts = Facts {
+    abi: ABI,
+    name: "arm",
+    is_uname: |name| name.starts_with(b"arm") && name != b"arm64",
+    compat: None,
+    instructions: Instructions { endian: Some(Endian::Little), alignment: 4, has_mode_bit: true },
+    elf: ElfFacts {
+        machine: elf::EM_ARM,
+        has_wide_hash: false,
+        plt: Plt::InSections(|code, address, _| {
+            plt_stub(code, address).map_or((4, None), |(size, slot)| (size, Some(slot)))
+        }),
+        stub_target: None,
+    },
+    kernel: KernelFacts {
+        moves_at_boot: false,
+        is_linked_low: false,
+        module_starts_with_text: true,
+        module_init_is_infix: true,
+        vectors: Some(&VECTORS),
+        cpu_model,
+    },
+    registers: Some(&Registers {
+        sp: 13,
+        pc: 15,
+        link: 14,
+        frame: [7, 11],
+        scratch: 12,
+        volatile: 0x100f,
+        all: ALL_REGISTERS,
+        unreliable: 0,
+        return_address_mask: u64::MAX,
+        from_dwarf: |register| (register < 16).then_some(register as u8),
+        sigcontext_offset: |register| Some(4 * u16::from(register)),
+    }),
+    call_graph: Some(&CallGraph {
+        register_mask: ALL_REGISTERS,
+        stack_bytes: 16 << 10,
+        user_chain: false,
+        frequency: 199,
+        name: ".ARM.exidx and the code, over a copy of the stack",
+    }),
+    remedies: &Remedies {
+        no_tables: "build it with -funwind-tables",
+        broken_chain: "record with -g, or build with -marm -mapcs-frame",
+        ..Remedies::EH_FRAME
+    },
+    tracing: if_tracing(&Tracing {
+        pt_regs: PtRegs {
+            abi: ABI,
+            count: 16,
+            prefix: "r",
+            first_numbered: 0,
+            first_named: 11,
+            names: &["fp", "ip", "sp", "lr", "pc"],
+            first_offset: 0,
+            order: None,
+            stack_pointer: 13,
+            arguments: &[0, 1, 2, 3],
+            stack_arguments: 0,
+            result: 0,
+        },
+        absolute_relocations: &[(elf::R_ARM_ABS32, 4)],
+        instruction_length: InstructionLength::Fixed,
+        clang_swaps_register_pairs: false,
+        syscall_signatures: "",
+        syscall_constants: SYSCALL_CONSTANTS,
+    }),
+};
+
+const SYSCALL_CONSTANTS: &[Row] = &[open_flags!("=16 DIRECT LARGEFILE =15 NOFOLLOW", "=14")];
+
+/// The helpers' offsets are part of the kernel's ABI.
+pub const VECTORS: VectorsPage = VectorsPage {
+    addresses: 0xffff_0000..0xffff_1000,
+    helpers: &[
+        (0xf60..0xfa0, "__kuser_cmpxchg64"),
+        (0xfa0..0xfc0, "__kuser_memory_barrier"),
+        (0xfc0..0xfe0, "__kuser_cmpxchg"),
+        (0xfe0..0xffc, "__kuser_get_tls"),
+    ],
+};
+
+/// `model name` tells only the architecture's version, so the part number comes first.
+pub fn cpu_model(cpuinfo: &[u8]) -> Option<Vec<u8>> {
+    let Some(part) = cpuinfo_value(cpuinfo, "CPU part") else { return stated_cpu_model(cpuinfo) };
+    Some(match (cpuinfo_value(cpuinfo, "CPU implementer"), part) {
+        (Some(b"0x41"), [b'0', b'x', b'c', b'0', digit @ b'5'..=b'9']) => {
+            [b"Cortex-A", &[*digit][..]].concat()
+        }
+        (Some(b"0x41"), b"0xc0f") => b"Cortex-A15".to_vec(),
+        (maker, _) => [b"ARM ", maker.unwrap_or(b""), b" part ", part].concat(),
+    })
+}
+
+/// `[bx pc; nop] add ip, pc, #a; add ip, ip, #b…; ldr pc, [ip, #c]!`
+fn plt_stub(code: &[u8], address: u64) -> Option<(u64, u64)> {
+    let rotated = |word: u32| (word & 0xff).rotate_right((word >> 8 & 15) * 2);
+    let thumb_entry = if code.starts_with(b"\x78\x47") { 4 } else { 0 };
+    let mut words = Cursor::new(code.get(thumb_entry..)?, Endian::Little);
+    let first = words.u32().filter(|word| word >> 12 == 0xe28fc)?;
+    let mut slot = (address as u32).wrapping_add(thumb_entry as u32 + 8).wrapping_add(rotated(first));
+    for _ in 0..3 {
+        let word = words.u32()?;
+        match word >> 12 {
+            0xe28cc => slot = slot.wrapping_add(rotated(word)),
+            0xe5bcf => {
+                return Some(((code.len() - words.rest.len()) as u64, slot.wrapping_add(word & 0xfff).into()))
+            }
+            _ => break,
+        }
+    }
+    None
+}

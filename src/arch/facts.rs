@@ -1,0 +1,180 @@
+//! What each architecture must state. Nothing has a default, so the compiler lists what is missing.
+
+use super::pt_regs::PtRegs;
+use super::registers::Registers;
+use super::syscalls::constants::Row;
+use super::{Abi, Endian, Isa};
+use std::ops::Range;
+
+pub struct Facts {
+    /// With the usual byte order.
+    pub abi: Abi,
+    pub name: &'static str,
+    /// Whether `uname -m`, or perf's name for it, means this architecture.
+    pub is_uname: fn(&[u8]) -> bool,
+    /// What its kernel runs as 32-bit processes.
+    pub compat: Option<Isa>,
+    pub instructions: Instructions,
+    pub elf: ElfFacts,
+    pub kernel: KernelFacts,
+    /// `None` if stacks cannot be unwound.
+    pub registers: Option<&'static Registers>,
+    /// `None` where this build can only take the kernel's call chain.
+    pub call_graph: Option<&'static CallGraph>,
+    pub remedies: &'static Remedies,
+    /// `None` if its code cannot be probed, and in a build without `probe` and `trace`.
+    pub tracing: Option<&'static Tracing>,
+}
+
+pub struct Instructions {
+    /// `None` if it is that of data.
+    pub endian: Option<Endian>,
+    /// In bytes, outside the compressed mode.
+    pub alignment: u8,
+    /// Bit 0 of a function's symbol or a return address selects a compressed mode, such as Thumb.
+    pub has_mode_bit: bool,
+}
+
+impl Instructions {
+    /// Without the mode bit.
+    #[inline(always)]
+    pub fn address(&self, pc: u64) -> u64 {
+        pc & !u64::from(self.has_mode_bit)
+    }
+}
+
+pub struct ElfFacts {
+    /// `EM_*`.
+    pub machine: u16,
+    /// The entries of `DT_HASH` take 64 bits, not 32.
+    pub has_wide_hash: bool,
+    pub plt: Plt,
+    /// The function that a symbol's name, which may run on past its NUL, marks a PLT stub of.
+    pub stub_target: Option<StubTarget>,
+}
+
+pub type StubTarget = fn(&[u8]) -> Option<&[u8]>;
+
+/// Takes a PLT stub's address, its size, and the address of the GOT slot that it jumps through.
+pub type EachStub<'a> = &'a mut dyn FnMut(u64, u64, u64);
+
+/// How PLT stubs are found.
+pub enum Plt {
+    Unknown,
+    /// They fill the PLT's sections. From code, its address and its section's name, this gives the
+    /// bytes to step over, and the GOT slot if they are a stub.
+    InSections(fn(&[u8], u64, &str) -> (u64, Option<u64>)),
+    /// They have no section, and are reached from `PT_DYNAMIC`.
+    ByDynamicTags(fn(&dyn DynamicFile, EachStub) -> Option<()>),
+}
+
+pub trait DynamicFile {
+    /// The value of a tag in `PT_DYNAMIC`.
+    fn tag(&self, tag: u32) -> Option<u64>;
+    /// The bytes at a link-time address.
+    fn bytes(&self, address: u64, size: u64) -> Option<Vec<u8>>;
+}
+
+pub struct KernelFacts {
+    /// It may run at another address than its vmlinux says, as with KASLR.
+    pub moves_at_boot: bool,
+    /// It is linked below 4 GiB, even if it runs above.
+    pub is_linked_low: bool,
+    /// A module's `.text` starts its memory. Otherwise only sysfs tells where it is.
+    pub module_starts_with_text: bool,
+    /// The loader takes a module's section for init code if `.init` is anywhere in its name, and not
+    /// only at the start.
+    pub module_init_is_infix: bool,
+    pub vectors: Option<&'static VectorsPage>,
+    /// The processor's name, from the text of `/proc/cpuinfo`.
+    pub cpu_model: fn(&[u8]) -> Option<Vec<u8>>,
+}
+
+/// Kernel code at a fixed address of every process, for which there is no `MMAP` record or ELF file.
+pub struct VectorsPage {
+    pub addresses: Range<u64>,
+    /// By their offsets in the page.
+    pub helpers: &'static [(Range<u64>, &'static str)],
+}
+
+/// What `-g` asks of the kernel.
+#[derive(Clone, Copy)]
+pub struct CallGraph {
+    pub register_mask: u64,
+    pub stack_bytes: u32,
+    pub user_chain: bool,
+    /// Samples a second, unless `-F` is given.
+    pub frequency: u64,
+    /// The method, as `record` tells it.
+    pub name: &'static str,
+}
+
+impl CallGraph {
+    pub(super) const fn by_eh_frame(registers: &Registers) -> CallGraph {
+        CallGraph {
+            register_mask: registers.all,
+            stack_bytes: 24 << 10,
+            user_chain: false,
+            frequency: 199,
+            name: ".eh_frame over a copy of the stack",
+        }
+    }
+}
+
+/// What to tell a user whose stacks are cut, for each cause whose remedy depends on the architecture.
+pub struct Remedies {
+    pub no_tables: &'static str,
+    pub too_deep: &'static str,
+    pub broken_chain: &'static str,
+    pub no_registers: &'static str,
+}
+
+impl Remedies {
+    /// Where `-g` reads `.eh_frame` and the kernel follows frame pointers.
+    pub(super) const EH_FRAME: Remedies = Remedies {
+        no_tables: match cfg!(feature = "dwarf") {
+            true => "build it with -fasynchronous-unwind-tables",
+            false => "use the full eprof, which reads .eh_frame",
+        },
+        too_deep: "only its innermost frames are kept",
+        broken_chain: "record with -g, or build with -fno-omit-frame-pointer",
+        no_registers: "record with -g",
+    };
+}
+
+pub struct Tracing {
+    pub pt_regs: PtRegs,
+    /// The type and size in bytes of each absolute relocation, which a module's DWARF needs.
+    pub absolute_relocations: &'static [(u32, u8)],
+    pub instruction_length: InstructionLength,
+    /// Clang's DWARF may list the two registers of a 64-bit value in the wrong order.
+    pub clang_swaps_register_pairs: bool,
+    /// Those that differ from the common ones, in the form of `syscalls/signatures.rs`.
+    pub syscall_signatures: &'static str,
+    /// Those that differ from the common ones of `syscalls/constants.rs`.
+    pub syscall_constants: &'static [Row],
+}
+
+/// How to tell that a uprobe is at the start of an instruction.
+pub enum InstructionLength {
+    /// It is [`Instructions::alignment`].
+    Fixed,
+    ByFirstByte(fn(u8) -> usize),
+    /// Only a symbol or the line table can tell.
+    Unknown,
+}
+
+/// Leaves the facts out of a build that cannot use them.
+pub(super) const fn if_tracing(facts: &'static Tracing) -> Option<&'static Tracing> {
+    match cfg!(feature = "tracing") {
+        true => Some(facts),
+        false => None,
+    }
+}
+
+pub(super) const fn if_dwarf(method: &'static CallGraph) -> Option<&'static CallGraph> {
+    match cfg!(feature = "dwarf") {
+        true => Some(method),
+        false => None,
+    }
+}

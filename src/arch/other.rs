@@ -1,0 +1,32 @@
+//! Any other architecture. Its recordings open and get names; nothing that decodes instructions applies.
+
+use super::abi::stated_cpu_model;
+use super::*;
+
+pub const SYSCALL_NUMBERS: &str = "";
+
+pub const FACTS: Facts = Facts {
+    abi: Abi::new(Isa::Other, 8, Endian::Little),
+    name: "unknown",
+    is_uname: |_| false,
+    compat: None,
+    instructions: Instructions { endian: None, alignment: 1, has_mode_bit: false },
+    elf: ElfFacts {
+        machine: object::elf::EM_NONE,
+        has_wide_hash: false,
+        plt: Plt::Unknown,
+        stub_target: None,
+    },
+    kernel: KernelFacts {
+        moves_at_boot: true,
+        is_linked_low: false,
+        module_starts_with_text: true,
+        module_init_is_infix: false,
+        vectors: None,
+        cpu_model: stated_cpu_model,
+    },
+    registers: None,
+    call_graph: None,
+    remedies: &Remedies::EH_FRAME,
+    tracing: None,
+};

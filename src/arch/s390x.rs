@@ -1,0 +1,94 @@
+//! z/Architecture.
+
+use super::abi::cpuinfo_value;
+use super::pt_regs::PtRegs;
+use super::registers::{Registers, NO_REGISTER};
+use super::*;
+use crate::text::find;
+use object::elf;
+
+const ABI: Abi = Abi::new(Isa::S390x, 8, Endian::Big);
+
+pub const SYSCALL_NUMBERS: &str = include_str!("syscalls/s390x.numbers");
+
+pub const FACTS: Facts = Facts {
+    abi: ABI,
+    name: "s390x",
+    is_uname: |name| name == b"s390x",
+    compat: None,
+    instructions: Instructions { endian: None, alignment: 2, has_mode_bit: false },
+    elf: ElfFacts {
+        machine: elf::EM_S390,
+        has_wide_hash: true,
+        plt: Plt::InSections(|code, address, _| (32, plt_stub(code, address))),
+        stub_target: None,
+    },
+    kernel: KernelFacts {
+        moves_at_boot: true,
+        is_linked_low: true,
+        // A PLT comes first.
+        module_starts_with_text: false,
+        module_init_is_infix: false,
+        vectors: None,
+        cpu_model,
+    },
+    registers: Some(&REGISTERS),
+    call_graph: if_dwarf(&CallGraph::by_eh_frame(&REGISTERS)),
+    remedies: &Remedies { broken_chain: "record with -g, or build with -mbackchain", ..Remedies::EH_FRAME },
+    tracing: if_tracing(&Tracing {
+        pt_regs: PtRegs {
+            abi: ABI,
+            count: 16,
+            prefix: "r",
+            first_numbered: 0,
+            first_named: 0,
+            names: &[],
+            first_offset: 24,
+            order: None,
+            stack_pointer: 15,
+            arguments: &[2, 3, 4, 5, 6],
+            stack_arguments: 160,
+            result: 2,
+        },
+        absolute_relocations: &[(elf::R_390_32, 4), (elf::R_390_64, 8)],
+        instruction_length: InstructionLength::ByFirstByte(|byte| [2, 4, 4, 6][usize::from(byte >> 6)]),
+        clang_swaps_register_pairs: false,
+        // `mmap` takes its arguments from a block in memory, and `clone` has the stack first.
+        syscall_signatures: ":p# mmap :pCppp clone",
+        syscall_constants: &[],
+    }),
+};
+
+const REGISTERS: Registers = Registers {
+    sp: 15,
+    pc: 33,
+    link: 14,
+    frame: [11, NO_REGISTER],
+    scratch: 12,
+    volatile: 0xff_003f,
+    all: (1 << 34) - 1,
+    // GCC parks general registers in the floating-point ones, for which a sample may hold stale values.
+    unreliable: 0xffff_0000,
+    return_address_mask: u64::MAX,
+    from_dwarf: |register| match register {
+        0..=15 => Some(register as u8),
+        // Even floating-point registers come first.
+        _ => [16, 18, 20, 22, 17, 19, 21, 23].get(usize::from(register) - 16).copied(),
+    },
+    sigcontext_offset: |register| match u16::from(register) {
+        general @ 0..=15 => Some(16 + 8 * general),
+        float @ 16..=31 => Some(216 + 8 * (float - 16)),
+        _ => Some(8),
+    },
+};
+
+fn cpu_model(cpuinfo: &[u8]) -> Option<Vec<u8>> {
+    let line = cpuinfo_value(cpuinfo, "processor 0")?;
+    Some([b"IBM ", &line[find(line, b"machine = ")? + 10..]].concat())
+}
+
+/// `larl %r1, slot`
+fn plt_stub(code: &[u8], address: u64) -> Option<u64> {
+    let halfwords = Endian::Big.u32(code.strip_prefix(b"\xc0\x10")?, 0)? as i32;
+    Some(address.wrapping_add((i64::from(halfwords) * 2) as u64))
+}

@@ -1,0 +1,93 @@
+//! x86-64.
+
+use super::abi::stated_cpu_model;
+use super::pt_regs::PtRegs;
+use super::registers::{Registers, NO_REGISTER};
+use super::*;
+use object::elf;
+
+const ABI: Abi = Abi::new(Isa::X86_64, 8, Endian::Little);
+
+pub const SYSCALL_NUMBERS: &str = include_str!("syscalls/x86_64.numbers");
+
+pub const FACTS: Facts = Facts {
+    abi: ABI,
+    name: "x86_64",
+    is_uname: |name| name == b"x86_64",
+    compat: Some(Isa::I386),
+    instructions: Instructions { endian: None, alignment: 1, has_mode_bit: false },
+    elf: ElfFacts {
+        machine: elf::EM_X86_64,
+        has_wide_hash: false,
+        plt: Plt::InSections(|code, address, section| plt_stub(code, address, section == ".plt.got")),
+        stub_target: None,
+    },
+    kernel: KernelFacts {
+        moves_at_boot: true,
+        is_linked_low: false,
+        module_starts_with_text: true,
+        module_init_is_infix: false,
+        vectors: None,
+        cpu_model: stated_cpu_model,
+    },
+    registers: Some(&REGISTERS),
+    call_graph: if_dwarf(&CallGraph::by_eh_frame(&REGISTERS)),
+    remedies: &Remedies::EH_FRAME,
+    tracing: if_tracing(&Tracing {
+        pt_regs: PtRegs {
+            abi: ABI,
+            count: 16,
+            prefix: "r",
+            first_numbered: 8,
+            first_named: 0,
+            names: &["ax", "dx", "cx", "bx", "si", "di", "bp", "sp"],
+            first_offset: 0,
+            order: Some(&[10, 12, 11, 5, 13, 14, 4, 19, 9, 8, 7, 6, 3, 2, 1, 0]),
+            stack_pointer: 7,
+            arguments: &[5, 4, 1, 2, 8, 9],
+            stack_arguments: 8,
+            result: 0,
+        },
+        absolute_relocations: &[(elf::R_X86_64_32, 4), (elf::R_X86_64_64, 8)],
+        instruction_length: InstructionLength::Unknown,
+        clang_swaps_register_pairs: false,
+        syscall_signatures: "",
+        syscall_constants: &[],
+    }),
+};
+
+const REGISTERS: Registers = Registers {
+    sp: 7,
+    pc: 8,
+    link: NO_REGISTER,
+    frame: [6, 1],
+    scratch: NO_REGISTER,
+    volatile: 0xf_003d,
+    // The kernel refuses DS, ES, FS and GS.
+    all: 0xff_0fff,
+    unreliable: 0,
+    return_address_mask: u64::MAX,
+    from_dwarf: |register| {
+        [0, 3, 2, 1, 4, 5, 6, 7, 16, 17, 18, 19, 20, 21, 22, 23, 8].get(usize::from(register)).copied()
+    },
+    sigcontext_offset: |register| {
+        let word = match register {
+            16.. => register - 16,
+            _ => *[13, 11, 14, 12, 9, 8, 10, 15, 16].get(usize::from(register))?,
+        };
+        Some(8 * u16::from(word))
+    },
+};
+
+/// `[endbr64] [bnd] jmp *slot(%rip)`
+fn plt_stub(code: &[u8], address: u64, may_be_short: bool) -> (u64, Option<u64>) {
+    let unmarked = code.strip_prefix(b"\xf3\x0f\x1e\xfa");
+    let size = if may_be_short && unmarked.is_none() { 8 } else { 16 };
+    let jump = unmarked.unwrap_or(code);
+    let operand = jump.strip_prefix(b"\xf2").unwrap_or(jump).strip_prefix(b"\xff\x25");
+    let slot = operand.and_then(|operand| {
+        let next = address.wrapping_add((code.len() - operand.len() + 4) as u64);
+        Some(next.wrapping_add(Endian::Little.u32(operand, 0)? as i32 as u64))
+    });
+    (size, slot)
+}
