@@ -27,3 +27,27 @@ fn awaiting_callers(abi: Abi) {
     let _ = kernel.vectors.map(|page| (&page.addresses, page.helpers));
     let _ = (abi.of_process(true), abi.cpu_model(b""));
 }
+
+pub mod unwind {
+    use super::Abi;
+    pub use crate::arch::CallGraph as Request;
+    use crate::unwind::clean_kernel_chain;
+
+    type Bounds<'a> = &'a mut dyn FnMut(u64) -> Option<std::ops::Range<u64>>;
+
+    pub fn on_board(abi: Abi) -> Option<Request> {
+        abi.facts().call_graph.copied()
+    }
+
+    pub fn raw_register_mask(abi: Abi) -> u64 {
+        abi.raw_register_mask()
+    }
+
+    pub fn clean_powerpc_kernel_chain(chain: &[u64], function: Bounds, frames: &mut Vec<u64>) {
+        clean_kernel_chain(Abi::Ppc32, chain, function, frames)
+    }
+
+    pub fn clean_s390x_kernel_chain(chain: &[u64], function: Bounds, frames: &mut Vec<u64>) {
+        clean_kernel_chain(Abi::S390x, chain, function, frames)
+    }
+}

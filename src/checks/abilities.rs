@@ -1,6 +1,8 @@
 //! What this kernel lets this user do, found by trying. No probe that is added here is ever armed.
 
 use crate::arch::pt_regs::PtRegs;
+use crate::arch::CallGraph;
+use crate::bpf;
 use crate::capture::counters::try_event;
 use crate::capture::event::{Event, Events};
 use crate::capture::target::Targets;
@@ -16,7 +18,6 @@ use crate::probe::Definition;
 use crate::sys::perf::Linux;
 use crate::sys::{self, process};
 use crate::text::{escape, find, words};
-use crate::{bpf, unwind};
 use std::path::Path;
 
 pub struct Ability {
@@ -151,8 +152,8 @@ fn kernel_names() -> Result<()> {
 }
 
 fn stacks() -> Result<()> {
-    let Some(unwind::Request { register_mask, stack_bytes, user_chain, frequency, .. }) =
-        unwind::on_board(sys::ARCH)
+    let Some(&CallGraph { register_mask, stack_bytes, user_chain, frequency, .. }) =
+        sys::ARCH.facts().call_graph
     else {
         return Err(failure!("eprof cannot unwind this architecture, so -g needs frame pointers"));
     };

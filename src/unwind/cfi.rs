@@ -1,7 +1,9 @@
 //! DWARF call frame information: `.eh_frame` and `.debug_frame`.
 
+use super::isa::{self, TableQuirks};
 use super::rule::{Rule, Step, Value, CALLER_SP};
-use crate::arch::{Arch, Endian};
+use crate::arch::registers::Registers;
+use crate::arch::{Abi, Endian};
 use crate::symbols::elf::Elf;
 use gimli::{BaseAddresses, CfaRule, CieOrFde, Reader as _, RegisterRule, RunTimeEndian, UnwindSection};
 use object::elf::{PT_GNU_EH_FRAME, PT_LOAD};
@@ -12,8 +14,6 @@ type Fde<'a> = gimli::FrameDescriptionEntry<Reader<'a>>;
 
 /// How every linker starts `.eh_frame_hdr`: version 1, then 32-bit relative pointers and count.
 const USUAL_HEADER: [u8; 4] = [1, 0x1b, 0x03, 0x3b];
-/// The frame address in an x86-64 PLT: `rsp + 8`, and 8 more from some byte of each entry on.
-const PLT_EXPRESSION: [u8; 6] = [0x77, 8, 0x80, 0, 0x3f, 0x1a];
 
 /// Room for a row's rules without allocation. Functions save at most the registers of the ABI.
 pub struct Storage;
@@ -24,8 +24,9 @@ impl gimli::UnwindContextStorage<usize> for Storage {
 }
 
 pub struct Cfi {
-    arch: Arch,
-    endian: Endian,
+    abi: Abi,
+    registers: &'static Registers,
+    quirks: &'static TableQuirks,
     is_debug_frame: bool,
     address: u64,
     bytes: Vec<u8>,
@@ -36,23 +37,24 @@ pub struct Cfi {
 }
 
 impl Cfi {
-    fn new(file: &Elf, is_debug_frame: bool, address: u64, bytes: Vec<u8>) -> Cfi {
+    fn new(file: &Elf, is_debug_frame: bool, address: u64, bytes: Vec<u8>) -> Option<Cfi> {
         let origin = file.segment(PT_LOAD).map_or(0, |segment| segment.address);
-        Cfi {
-            arch: file.arch,
-            endian: file.endian,
+        Some(Cfi {
+            abi: file.arch,
+            registers: file.arch.registers()?,
+            quirks: &isa::backend(file.arch)?.tables,
             is_debug_frame,
             address,
             bytes,
             origin,
             index: Vec::new(),
-        }
+        })
     }
 
     pub fn eh_frame(file: &Elf) -> Option<Cfi> {
         Cfi::by_header(file).or_else(|| {
             let section = file.section(".eh_frame")?;
-            let mut cfi = Cfi::new(file, false, section.address, file.section_data(section)?);
+            let mut cfi = Cfi::new(file, false, section.address, file.section_data(section)?)?;
             cfi.index = cfi.list(&cfi.eh_section());
             Some(cfi)
         })
@@ -63,7 +65,7 @@ impl Cfi {
         if !cfg!(feature = "pc") {
             return None;
         }
-        let mut cfi = Cfi::new(file, true, 0, file.data_of(".debug_frame")?);
+        let mut cfi = Cfi::new(file, true, 0, file.data_of(".debug_frame")?)?;
         cfi.index = cfi.list(&cfi.debug_section());
         Some(cfi)
     }
@@ -79,7 +81,7 @@ impl Cfi {
             let mut loads = file.segments.iter().filter(|segment| segment.kind == PT_LOAD);
             loads.find_map(|load| load.file_size.checked_sub(address.checked_sub(load.address)?))
         })?;
-        let mut cfi = Cfi::new(file, false, address, file.read_address(address, size)?);
+        let mut cfi = Cfi::new(file, false, address, file.read_address(address, size)?)?;
         let count = (file.endian.u32(&header, 8)? as usize).min(header.len() / 8);
         cfi.index.reserve_exact(count);
         for at in (12..).step_by(8).take(count) {
@@ -116,27 +118,27 @@ impl Cfi {
     fn reader(&self) -> Reader<'_> {
         Reader::new(
             &self.bytes,
-            if self.endian == Endian::Big { RunTimeEndian::Big } else { RunTimeEndian::Little },
+            if self.abi.endian() == Endian::Big { RunTimeEndian::Big } else { RunTimeEndian::Little },
         )
     }
 
     fn vendor(&self) -> gimli::Vendor {
-        match self.arch {
-            Arch::Aarch64 => gimli::Vendor::AArch64,
-            _ => gimli::Vendor::Default,
+        match self.quirks.have_signing_state {
+            true => gimli::Vendor::AArch64,
+            false => gimli::Vendor::Default,
         }
     }
 
     fn eh_section(&self) -> gimli::EhFrame<Reader<'_>> {
         let mut section = gimli::EhFrame::from(self.reader());
-        section.set_address_size(self.arch.word_size() as u8);
+        section.set_address_size(self.abi.word_size() as u8);
         section.set_vendor(self.vendor());
         section
     }
 
     fn debug_section(&self) -> gimli::DebugFrame<Reader<'_>> {
         let mut section = gimli::DebugFrame::from(self.reader());
-        section.set_address_size(self.arch.word_size() as u8);
+        section.set_address_size(self.abi.word_size() as u8);
         section.set_vendor(self.vendor());
         section
     }
@@ -165,11 +167,10 @@ impl Cfi {
     }
 
     fn rule_in<'a>(&self, section: &impl UnwindSection<Reader<'a>>, address: u64) -> Option<Rule> {
-        let (arch, facts, fde) = (self.arch, self.arch.registers()?, self.entry(section, address)?);
+        let (facts, fde) = (self.registers, self.entry(section, address)?);
         let mut context = gimli::UnwindContext::<usize, Storage>::new_in();
         let row = fde.unwind_info_for_address(section, &self.bases(), &mut context, address).ok()?;
-        // On s390x the frame address lies above the caller's stack pointer, past its save area.
-        let bias = if arch == Arch::S390x { 160 } else { 0 };
+        let bias = self.quirks.cfa_offset;
         let expression =
             |found: &gimli::UnwindExpression<usize>| self.evaluate(found.get(section).ok()?.0, address);
         let sp = match row.cfa() {
@@ -231,15 +232,12 @@ impl Cfi {
 
     /// The expressions that compilers and linkers write: a register plus an offset, perhaps loaded.
     fn evaluate(&self, mut code: Reader, address: u64) -> Option<Value> {
-        if let Some(&[threshold @ 0x30..=0x3f, 0x2a, 0x33, 0x24, 0x22]) =
-            code.slice().strip_prefix(&PLT_EXPRESSION)
-        {
-            let has_pushed = address as u8 & 15 >= threshold - 0x30;
-            return Some(Value::Reg(self.arch.registers()?.sp, if has_pushed { 16 } else { 8 }));
+        if let Some(value) = (self.quirks.expression)(code.slice(), address) {
+            return Some(value);
         }
         let register =
             code.read_u8().ok()?.checked_sub(gimli::DW_OP_breg0.0).filter(|&number| number < 32)?;
-        let base = (self.arch.registers()?.from_dwarf)(register.into())?;
+        let base = (self.registers.from_dwarf)(register.into())?;
         let offset = i32::try_from(code.read_sleb128().ok()?).ok()?;
         match *code.slice() {
             [] => Some(Value::Reg(base, offset)),

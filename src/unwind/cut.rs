@@ -1,6 +1,6 @@
 //! Why a stack stops before its outermost frame.
 
-use crate::arch::Arch;
+use crate::arch::Abi;
 
 /// The numbers are in recordings, and never change.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -61,27 +61,22 @@ impl Cut {
         }
     }
 
-    pub fn remedy(self, arch: Arch) -> &'static str {
-        match (self, arch) {
-            (Cut::NoTables, Arch::Arm) => "build it with -funwind-tables",
-            (Cut::NoTables, _) if !cfg!(feature = "dwarf") => "use the full eprof, which reads .eh_frame",
-            (Cut::NoTables, _) => "build it with -fasynchronous-unwind-tables",
-            (Cut::StackCopyTooSmall, _) => "copy more with --call-graph dwarf,65528",
-            (Cut::Undecodable, _) => {
+    pub fn remedy(self, abi: Abi) -> &'static str {
+        let own = abi.facts().remedies;
+        match self {
+            Cut::NoTables => own.no_tables,
+            Cut::StackCopyTooSmall => "copy more with --call-graph dwarf,65528",
+            Cut::Undecodable => {
                 "keep its symbols, or record with --call-graph dwarf and report with --sysroot"
             }
-            (Cut::TooDeep, Arch::Ppc32) => "raise the sysctl kernel.perf_event_max_stack",
-            (Cut::TooDeep, _) => "only its innermost frames are kept",
-            (Cut::NoCopy, _) => "sample only user space, with :u",
-            (Cut::AbsentPage, _) => "have the program call mlockall, or write to its stack at the start",
-            (Cut::Unknown, _) => "use a newer one",
-            (Cut::NoCode, _) => "give the board's files with --sysroot",
-            (Cut::BadReturnAddress, _) => "give hand-written assembly unwind directives",
-            (Cut::BrokenChain, Arch::Arm) => "record with -g, or build with -marm -mapcs-frame",
-            (Cut::BrokenChain, Arch::S390x) => "record with -g, or build with -mbackchain",
-            (Cut::BrokenChain | Cut::NoRegisters, Arch::Ppc32) => "record with --call-graph dwarf",
-            (Cut::BrokenChain, _) => "record with -g, or build with -fno-omit-frame-pointer",
-            (Cut::NoRegisters, _) => "record with -g",
+            Cut::TooDeep => own.too_deep,
+            Cut::NoCopy => "sample only user space, with :u",
+            Cut::AbsentPage => "have the program call mlockall, or write to its stack at the start",
+            Cut::Unknown => "use a newer one",
+            Cut::NoCode => "give the board's files with --sysroot",
+            Cut::BadReturnAddress => "give hand-written assembly unwind directives",
+            Cut::BrokenChain => own.broken_chain,
+            Cut::NoRegisters => own.no_registers,
         }
     }
 }

@@ -1,25 +1,19 @@
 //! Chooses the rule for an address from the sources that are exact there.
 
-use super::decode::{self, ppc};
+use super::isa::{self, Lookahead};
 use super::rule::{Arrival, Cache, Key, Rule, Step, Value, CALLER_SP};
 use super::search::{SameFrame, Search, Site};
 use super::text::Text;
-use super::{landmarks, AddressSpace, Cut, Unwinder, S390X_FLOATS};
-use crate::arch::Arch;
+use super::{landmarks, AddressSpace, Cut, Unwinder};
+use crate::arch::Abi;
 
 impl Unwinder {
-    /// On ARM, bit 0 of a return address marks Thumb code.
+    /// A return address carries the mode bit.
     #[inline]
-    pub(super) fn rule(
-        &mut self,
-        arch: Arch,
-        space: &mut dyn AddressSpace,
-        pc: u64,
-        arrival: Arrival,
-    ) -> Rule {
+    pub(super) fn rule(&mut self, abi: Abi, space: &mut dyn AddressSpace, pc: u64, arrival: Arrival) -> Rule {
         let key = key(space, pc, arrival);
         key.and_then(|key| self.rules.get(key)).unwrap_or_else(|| {
-            let text = &mut Text::new(arch, space, &mut self.lines);
+            let text = &mut Text::new(abi, space, &mut self.lines);
             find_once(text, &mut self.search, &mut self.rules, pc, arrival)
         })
     }
@@ -74,55 +68,47 @@ fn borrow_rule(rule: Rule, site: &Site, call: SameFrame) -> Option<Rule> {
 }
 
 fn find(text: &mut Text, search: &mut Search, rules: &mut Cache, mut pc: u64, arrival: Arrival) -> Rule {
-    let (arch, is_calling) = (text.arch, arrival == Arrival::Calling);
-    let Some(facts) = arch.registers() else { return Rule::Cut(Cut::NoTables) };
-    let address = if arch == Arch::Arm { pc & !1 } else { pc };
+    let is_calling = arrival == Arrival::Calling;
+    let Some((facts, backend)) = text.abi.registers().zip(isa::backend(text.abi)) else {
+        return Rule::Cut(Cut::NoTables);
+    };
+    let address = text.abi.facts().instructions.address(pc);
     let inside = address.wrapping_sub(is_calling.into());
-    if let Some(rule) = landmarks::recognize(text, address, arrival) {
+    if let Some(rule) = landmarks::recognize(text, backend.landmarks, address, arrival) {
         return rule;
     }
     let is_readable = text.byte(inside).is_some();
-    if is_readable && is_calling && !decode::follows_call(text, pc) {
-        return Rule::NoCall;
+    match backend.decoder {
+        Some(decoder) if !is_calling => pc |= u64::from((decoder.is_compressed)(text, address)),
+        Some(decoder) if is_readable && !(decoder.follows_call)(text, pc) => return Rule::NoCall,
+        _ => {}
     }
-    if arch == Arch::Arm && !is_calling {
-        pc |= u64::from(decode::is_thumb(text, address));
-    }
-    let mut site = Site { facts, pc, arrival, function: None };
+    let mut site = Site { facts, decoder: backend.decoder, pc, arrival, function: None };
     let entry = text
         .space
         .code(inside)
         .map(|code| code.tables.elf().entry.wrapping_add(inside.wrapping_sub(code.address)));
-    if entry.is_some_and(|entry| landmarks::is_in_entry(text, &site, entry)) {
+    if entry.is_some_and(|entry| (backend.is_in_entry)(text, &site, entry)) {
         return Rule::Outermost;
     }
-    if arch == Arch::Ppc32 && is_calling {
-        let nearby = search.forward(text, &site, false);
-        return ppc::calling(text, pc, nearby);
-    }
-    if let Some(rule) = landmarks::stub(text, &site) {
+    if let Some(rule) = (backend.known_rule)(text, search, &site) {
         return rule;
     }
-    let decodes = is_readable && decode::knows(arch);
-    let finish = |text: &mut Text, step: Step| match arch {
-        Arch::Ppc32 => ppc::interrupted(text, pc, step),
-        _ => Rule::Step(step),
+    let decoder = backend.decoder.filter(|_| is_readable);
+    let finish = |text: &mut Text, step: Step| match backend.decoder {
+        Some(decoder) => (decoder.rule)(text, pc, step),
+        None => Rule::Step(step),
     };
-    // Clang's tables leave out epilogues, so a return that is near at hand knows better.
-    let needs_floats = |step: &Step| {
-        arch == Arch::S390x && matches!(step.sp, Value::Reg(base, _) if S390X_FLOATS.contains(&base))
-    };
-    let mut returns_through_floats = false;
-    if decodes && !is_calling && arch == Arch::S390x {
-        match search.forward(text, &site, false) {
+    let is_unreliable = |step: &Step| matches!(step.sp, Value::Reg(base, _) if facts.is_unreliable(base));
+    let mut tables_first = is_calling || backend.tables.are_asynchronous;
+    match decoder.filter(|_| !is_calling).map(|decoder| decoder.lookahead) {
+        Some(Lookahead::ToReturn) => match search.forward(text, &site, false) {
             // GCC's tables are early in such an epilogue, so only the way from the entry can tell.
-            Some(step) if needs_floats(&step) => returns_through_floats = true,
-            Some(step) => return Rule::Step(step),
+            Some(step) if is_unreliable(&step) => tables_first = false,
+            Some(step) => return finish(text, step),
             None => {}
-        }
-    }
-    if decodes && !is_calling && arch != Arch::S390x {
-        match search.nearby(text, &site) {
+        },
+        Some(Lookahead::ToReturnOrCall) => match search.nearby(text, &site) {
             Ok(step) => return finish(text, step),
             Err(Some(call)) => {
                 let rule = find_once(text, search, rules, call.return_address, Arrival::Calling);
@@ -131,17 +117,19 @@ fn find(text: &mut Text, search: &mut Search, rules: &mut Cache, mut pc: u64, ar
                 }
             }
             Err(None) => {}
-        }
+        },
+        None => {}
     }
     let by_tables =
         |text: &mut Text| text.space.code(inside).and_then(|code| code.tables.rule(code.address, arrival));
-    // Clang does not save the link register in an ARM function that never returns, yet says it is intact.
-    let is_sound = |rule: &Rule| !matches!(rule, Rule::Step(step) if step.pc == Value::Reg(facts.link, 0) && (is_calling || arch == Arch::Arm));
-    let tables_first = is_calling || !(matches!(arch, Arch::Arm | Arch::Ppc32) || returns_through_floats);
+    let may_use_link = !is_calling && backend.tables.trust_link_register;
+    let is_sound = |rule: &Rule| {
+        may_use_link || !matches!(rule, Rule::Step(step) if step.pc == Value::Reg(facts.link, 0))
+    };
     if let Some(rule) = tables_first.then(|| by_tables(text)).flatten().filter(is_sound) {
         return rule;
     }
-    if decodes {
+    if decoder.is_some() {
         site.function = text.space.function(inside).or_else(|| {
             let code = text.space.code(inside)?;
             let (bounds, bias) =
@@ -150,7 +138,7 @@ fn find(text: &mut Text, search: &mut Search, rules: &mut Cache, mut pc: u64, ar
         });
         if let Some(step) = search
             .forward(text, &site, true)
-            .filter(|step| !needs_floats(step))
+            .filter(|step| !is_unreliable(step))
             .or_else(|| search.backward(text, &site))
         {
             return finish(text, step);
@@ -160,7 +148,7 @@ fn find(text: &mut Text, search: &mut Search, rules: &mut Cache, mut pc: u64, ar
         Some(Rule::Step(step)) => finish(text, step),
         Some(rule) => rule,
         None if !is_readable => Rule::Cut(Cut::NoCode),
-        None if is_calling && landmarks::passes_result_on(text, pc) => Rule::Startup,
+        None if is_calling && (backend.passes_result_on)(text, pc) => Rule::Startup,
         None if tables_first => Rule::Cut(Cut::NoTables),
         None => Rule::Cut(Cut::Undecodable),
     }

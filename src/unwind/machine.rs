@@ -3,9 +3,9 @@
 //! It follows only what moves the stack pointer, frame pointers and the return address. Whatever else
 //! a function does to those registers, it must undo by such instructions before it returns.
 
+use super::isa::Decoder;
 use super::rule::{Step, Value, BACK_CHAIN, CALLER_SP};
 use crate::arch::registers::Registers;
-use crate::arch::Arch;
 
 const REGISTERS: usize = BACK_CHAIN as usize + 1;
 
@@ -33,11 +33,11 @@ pub enum Flow {
 #[derive(Clone)]
 pub struct Machine {
     pub facts: &'static Registers,
-    /// On ARM, bit 0 marks Thumb code.
+    /// With the mode bit.
     pub pc: u64,
-    /// Thumb's state of an `IT` block.
-    pub if_then: u8,
-    /// The ARM condition taken to hold, until an instruction without a condition.
+    /// What the decoder carries from one instruction to the next.
+    pub decoder_state: u8,
+    /// The condition code taken to hold, until an instruction without a condition.
     pub assumed: Option<u8>,
     /// It saved a stale link register, so it ran off the end of a call that never returns.
     pub is_lost: bool,
@@ -53,7 +53,7 @@ impl Machine {
         Machine {
             facts,
             pc,
-            if_then: 0,
+            decoder_state: 0,
             assumed: None,
             is_lost: false,
             has_moved_stack: false,
@@ -107,8 +107,7 @@ impl Machine {
         let (value, facts) = (self.get(register), self.facts);
         self.is_lost |= value == Value::Stale;
         let matters = |number| [facts.sp, facts.link, facts.frame[0], facts.frame[1]].contains(&number);
-        // PowerPC's r0 and ARM's r12 carry the link register and the stack pointer to their slots.
-        let carries = register == if facts.link > 31 { 0 } else { 12 };
+        let carries = register == facts.scratch.into();
         if let Some(store) = self.stores.iter_mut().find(|store| store.0 == address) {
             store.1 = value;
         } else if matches!(address, Value::Reg(..))
@@ -145,11 +144,11 @@ impl Machine {
     }
 
     /// Whether an epilogue has run, so that a computed jump is a tail call and no `switch`.
-    pub fn has_left_frame(&self, arch: Arch) -> bool {
+    pub fn has_left_frame(&self, decoder: &Decoder) -> bool {
         match (self.get(self.facts.sp), self.link()) {
             (Value::Reg(base, offset), _) if base == self.facts.sp => offset > 0,
             (Value::Reg(base, top), Value::Load(from, slot)) => {
-                base == from && slot.wrapping_sub(top) == if arch == Arch::Arm { -4 } else { 4 }
+                base == from && Some(slot.wrapping_sub(top)) == decoder.link_slot_in_epilogue
             }
             (Value::Load(base, _), Value::Load(from, _)) => base == from,
             _ => false,
@@ -158,23 +157,23 @@ impl Machine {
 
     /// Whether the link register's first value has gone where a prologue puts it. In a function's body
     /// it is a scratch register, which may be spilled.
-    pub fn has_saved_link(&self, arch: Arch) -> bool {
+    pub fn has_saved_link(&self, decoder: &Decoder) -> bool {
         self.stores.iter().any(|&store| match store {
-            (Value::Reg(_, slot), Value::Reg(register, 0)) if register == self.facts.link => match arch {
-                Arch::Arm => slot < 0,
-                Arch::S390x => slot == 112,
-                _ => true,
-            },
+            (Value::Reg(_, slot), Value::Reg(register, 0)) => {
+                register == self.facts.link && decoder.link_slots.contains(&slot)
+            }
             _ => false,
         })
     }
 
     /// Whether the way here held no part of a prologue or an epilogue.
-    pub fn is_in_body(&self, arch: Arch) -> bool {
-        let link = Value::Reg(self.facts.link, 0);
-        let saves_link = |store: &(Value, Value)| store.1 == link || store.1 == Value::Reg(0, 0);
-        !self.has_moved_stack
-            && (arch != Arch::Ppc32 || self.get(0u32) != link && !self.stores.iter().any(saves_link))
+    pub fn is_in_body(&self, decoder: &Decoder) -> bool {
+        !self.has_moved_stack && !(decoder.is_saving_link)(self)
+    }
+
+    /// The values of the stores that were remembered.
+    pub fn stored(&self) -> impl Iterator<Item = Value> + '_ {
+        self.stores.iter().map(|store| store.1)
     }
 
     /// The step from here, for a machine that started at the function's entry.

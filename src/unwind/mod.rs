@@ -2,7 +2,8 @@
 //!
 //! For each address, `find` works out one [`rule::Rule`] that leads to the caller's frame, from
 //! unwind tables or from the instructions themselves, and it is cached. `stack` applies rules to a
-//! copied stack; `chain` uses them to tell which entries of the kernel's chain are true.
+//! copied stack; `chain` uses them to tell which entries of the kernel's chain are true. All that
+//! differs between architectures is in `isa/`.
 //!
 //! Frames are listed leaf first. The leaf is an exact address. Every other is looked up at minus
 //! one, so an address that a signal interrupted, and a trampoline's, is listed plus one.
@@ -11,9 +12,8 @@
 mod cfi;
 mod chain;
 mod cut;
-mod decode;
-mod exidx;
 mod find;
+mod isa;
 mod landmarks;
 mod machine;
 mod rule;
@@ -24,13 +24,15 @@ mod tables;
 mod tests;
 mod text;
 
+pub use crate::arch::compat::unwind::*;
 #[cfg(feature = "tracing")]
 pub use cfi::Storage as CfiStorage;
-pub use chain::{clean_powerpc_kernel_chain, clean_s390x_kernel_chain};
+pub use chain::clean_kernel_chain;
 pub use cut::Cut;
 pub use tables::Tables;
 
-use crate::arch::{Arch, Endian};
+use crate::arch::{Abi, Endian};
+use isa::UserChain;
 use std::ops::Range;
 
 /// A deeper stack is cut.
@@ -60,7 +62,7 @@ pub trait AddressSpace {
 /// What a sample holds of a thread's state in user space.
 pub struct Snapshot<'a> {
     /// The process's, which may not be the kernel's.
-    pub arch: Arch,
+    pub arch: Abi,
     pub endian: Endian,
     pub register_mask: u64,
     /// Eight bytes for each bit of the mask.
@@ -71,69 +73,13 @@ pub struct Snapshot<'a> {
     pub chain: &'a [u64],
 }
 
-/// GCC parks general registers in these. Samples have held stale values for them, so they are not used.
-const S390X_FLOATS: Range<u8> = 16..32;
-
 impl Snapshot<'_> {
     fn register(&self, number: u8) -> Option<u64> {
-        if self.arch == Arch::S390x && S390X_FLOATS.contains(&number) {
-            return None;
-        }
         let bit = 1u64.checked_shl(number.into()).filter(|bit| self.register_mask & bit != 0)?;
         let value =
             self.endian.u64(self.registers, 8 * (self.register_mask & (bit - 1)).count_ones() as usize)?;
-        Some(value & address_mask(self.arch))
+        Some(value & self.arch.address_mask())
     }
-}
-
-fn address_mask(arch: Arch) -> u64 {
-    match arch.word_size() {
-        4 => u32::MAX.into(),
-        _ => u64::MAX,
-    }
-}
-
-/// What `-g` asks of the kernel.
-pub struct Request {
-    pub register_mask: u64,
-    pub stack_bytes: u32,
-    pub user_chain: bool,
-    pub frequency: u64,
-    pub name: &'static str,
-}
-
-/// `None` where this build can only take the kernel's chain.
-pub fn on_board(arch: Arch) -> Option<Request> {
-    let copy = |stack_bytes, name| {
-        Some(Request {
-            register_mask: raw_register_mask(arch),
-            stack_bytes,
-            user_chain: false,
-            frequency: 199,
-            name,
-        })
-    };
-    match arch {
-        Arch::Ppc32 => Some(Request {
-            // A return address passes through r0, or r12 in the vDSO. The eight bytes hold the one
-            // slot for it that the kernel's chain leaves out.
-            register_mask: 1 << 0 | 1 << 1 | 1 << 12 | 1 << 32 | 1 << 36,
-            stack_bytes: 8,
-            user_chain: true,
-            frequency: 293,
-            name: "the back chain, checked against the code",
-        }),
-        Arch::Arm => copy(16 << 10, ".ARM.exidx and the code, over a copy of the stack"),
-        Arch::S390x | Arch::X86_64 | Arch::Aarch64 if cfg!(feature = "dwarf") => {
-            copy(24 << 10, ".eh_frame over a copy of the stack")
-        }
-        _ => None,
-    }
-}
-
-/// The registers to record beside a raw stack. Zero where stacks cannot be unwound.
-pub fn raw_register_mask(arch: Arch) -> u64 {
-    arch.registers().map_or(0, |registers| registers.all)
 }
 
 /// Keeps what it has learnt about code, in about 200 KB, most of it taken on first use.
@@ -153,10 +99,14 @@ impl Unwinder {
         frames: &mut Vec<u64>,
     ) -> Result<(), Cut> {
         let has_copy = !snapshot.stack.is_empty() && snapshot.register_mask != 0;
-        match (snapshot.arch, snapshot.chain.iter().any(|&entry| !chain::is_marker(entry))) {
-            (Arch::Ppc32, true) => self.follow_back_chain(snapshot, space, frames),
-            (_, true) if !has_copy => self.follow_frame_pointers(snapshot, space, frames),
-            _ => self.follow_stack(snapshot, space, frames),
+        let has_chain = snapshot.chain.iter().any(|&entry| !chain::is_marker(entry));
+        match isa::backend(snapshot.arch).map(|backend| &backend.user_chain) {
+            Some(UserChain::Own(follow)) if has_chain => follow(self, snapshot, space, frames),
+            _ if has_copy || !has_chain => self.follow_stack(snapshot, space, frames),
+            Some(&UserChain::FramePointers(leads_to_caller)) => {
+                self.follow_frame_pointers(leads_to_caller, snapshot, space, frames)
+            }
+            _ => self.follow_frame_pointers(|_| true, snapshot, space, frames),
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use super::Cut;
 
-/// Stands for the word that the stack pointer points to: PowerPC's back chain.
+/// Stands for the word that the stack pointer points to, where that is a back chain.
 pub const BACK_CHAIN: u8 = 37;
 /// Stands for the caller's stack pointer.
 pub const CALLER_SP: u8 = 62;
@@ -57,7 +57,7 @@ pub struct Step {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Rule {
     Step(Step),
-    /// A PowerPC function, which has put `links` frames on the back chain. `spare` is another place
+    /// A function that has put `links` frames on the back chain. `spare` is another place
     /// of the return address, for samples without registers.
     Linked {
         sp: Value,

@@ -4,12 +4,11 @@
 //! The only false paths go on past a call that never returns. So the path with the fewest calls is
 //! taken, and one that uses the link register after a call without restoring it is dropped.
 
-use super::decode::{self, Opening};
+use super::isa::{Decoder, Opening};
 use super::machine::{Flow, Machine};
-use super::rule::{Arrival, Step, Value};
+use super::rule::{Arrival, Rule, Step, Value};
 use super::text::Text;
 use crate::arch::registers::Registers;
-use crate::arch::Arch;
 use std::ops::Range;
 
 const MOST_INSTRUCTIONS: u32 = 12_000;
@@ -22,10 +21,22 @@ const VISITED_WORDS: usize = 1024;
 
 pub struct Site {
     pub facts: &'static Registers,
-    /// On ARM, bit 0 marks Thumb code.
+    pub decoder: Option<&'static Decoder>,
+    /// With the mode bit.
     pub pc: u64,
     pub arrival: Arrival,
     pub function: Option<Range<u64>>,
+}
+
+impl Site {
+    /// The rule where the frame registers hold the caller's values.
+    pub fn frameless(&self, sp: Value, pc: Value) -> Rule {
+        Rule::Step(Step { sp, pc, frame: self.facts.frame.map(|register| Value::Reg(register, 0)) })
+    }
+
+    fn has_second_stack_pointer(&self, text: &mut Text) -> bool {
+        self.decoder.is_some_and(|decoder| (decoder.has_second_stack_pointer)(text, self.pc))
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -74,7 +85,7 @@ impl Search {
     /// Follows the code a short way, to a return or to a call whose rule serves the site too. Many
     /// sites share that rule, so this spares most of the long searches.
     pub fn nearby(&mut self, text: &mut Text, site: &Site) -> Result<Step, Option<SameFrame>> {
-        if decode::has_second_stack_pointer(text, site.pc) {
+        if site.has_second_stack_pointer(text) {
             return Err(None);
         }
         (self.budget, self.past_calls) = (MOST_INSTRUCTIONS / 8, false);
@@ -93,7 +104,7 @@ impl Search {
             }
         }
         self.findings = Findings::default();
-        if site.arrival == Arrival::Interrupted && decode::has_second_stack_pointer(text, site.pc) {
+        if site.arrival == Arrival::Interrupted && site.has_second_stack_pointer(text) {
             return None;
         }
         self.past_calls = past_calls;
@@ -105,13 +116,14 @@ impl Search {
         let is_calling = site.arrival == Arrival::Calling;
         let is_before_prologue = !is_calling && self.findings.saved_link;
         let may_be_frameless = is_before_prologue || !is_calling && !self.findings.call;
-        let thumb = if text.arch == Arch::Arm { site.pc & 1 } else { 0 };
+        let (decoder, instructions) = (site.decoder?, &text.abi.facts().instructions);
+        let mode_bit = site.pc & u64::from(instructions.has_mode_bit);
         (self.budget, self.past_calls) = (MOST_INSTRUCTIONS, !is_before_prologue || site.function.is_some());
         if let Some(function) = &site.function {
-            let step = self.walk(text, site, Machine::new(site.facts, function.start | thumb), Goal::Site);
+            let step = self.walk(text, site, Machine::new(site.facts, function.start | mode_bit), Goal::Site);
             return step.or(self.findings.at_switch.filter(|_| is_calling));
         }
-        let stride = decode::alignment(text.arch, site.pc);
+        let stride: u64 = if site.pc & 1 == 1 { 2 } else { instructions.alignment.into() };
         let lowest =
             site.pc.saturating_sub(if is_before_prologue { 2 * LEAD_IN_BYTES } else { MOST_BYTES_BACK });
         let mut end = site.pc;
@@ -122,7 +134,7 @@ impl Search {
                 match save
                     .checked_sub(stride)
                     .filter(|&at| at >= lowest)
-                    .map(|at| (at, decode::opening(text, at)))
+                    .map(|at| (at, (decoder.opening)(text, at)))
                 {
                     Some((at, Some(Opening::SavesLink))) => break Some(at),
                     Some((at, Some(_))) => save = at,
@@ -132,7 +144,7 @@ impl Search {
             let first = found.map_or(save, |at| at.saturating_sub(LEAD_IN_BYTES));
             let mut is_ruled_out = true;
             for start in (first..end).step_by(stride as usize) {
-                if matches!(decode::opening(text, start), None | Some(Opening::No)) {
+                if matches!((decoder.opening)(text, start), None | Some(Opening::No)) {
                     continue;
                 }
                 if let Some(step) = self.walk(text, site, Machine::new(site.facts, start), Goal::Site) {
@@ -200,6 +212,7 @@ impl Search {
 
     /// Follows one path to its end, and leaves its side paths for later.
     fn follow(&mut self, text: &mut Text, site: &Site, machine: &mut Machine, goal: Goal) -> Option<Step> {
+        let decoder = site.decoder?;
         let returning = |machine: &Machine, pc| machine.step_by_returning(pc).filter(|_| goal != Goal::Site);
         loop {
             if goal == Goal::Site && machine.pc == site.pc && site.arrival == Arrival::Interrupted {
@@ -213,7 +226,7 @@ impl Search {
             }
             let flow = self.budget.checked_sub(1).and_then(|left| {
                 self.budget = left;
-                decode::execute(text, machine)
+                (decoder.execute)(text, machine)
             });
             self.findings.gap |= flow.is_none();
             machine.has_moved_stack |= machine.get(site.facts.sp) != Value::Reg(site.facts.sp, 0);
@@ -222,13 +235,13 @@ impl Search {
                 Flow::Call if goal == Goal::ReturnOrCall => {
                     let frame = site.facts.frame.map(|register| machine.get(register));
                     self.findings.same_frame = machine
-                        .is_in_body(text.arch)
+                        .is_in_body(decoder)
                         .then_some(SameFrame { return_address: machine.pc, frame });
                     return None;
                 }
                 Flow::Call => {
                     if !std::mem::replace(&mut self.findings.call, true) {
-                        self.findings.saved_link = machine.has_saved_link(text.arch);
+                        self.findings.saved_link = machine.has_saved_link(decoder);
                     }
                     machine.finish_call();
                     if goal == Goal::Site && machine.pc == site.pc && site.arrival == Arrival::Calling {
@@ -247,7 +260,7 @@ impl Search {
                 Flow::Jump(_)
                     if goal != Goal::Site
                         && matches!(machine.get(site.facts.sp), Value::Load(..))
-                        && machine.has_left_frame(text.arch) =>
+                        && machine.has_left_frame(decoder) =>
                 {
                     return returning(machine, machine.link());
                 }
@@ -268,7 +281,7 @@ impl Search {
                         return Some(step);
                     }
                 }
-                Flow::Indirect if goal != Goal::Site && machine.has_left_frame(text.arch) => {
+                Flow::Indirect if goal != Goal::Site && machine.has_left_frame(decoder) => {
                     return returning(machine, machine.link());
                 }
                 flow @ (Flow::Switch(_) | Flow::Indirect) => {
@@ -288,5 +301,6 @@ impl Search {
 
 /// Whether code of the same function may follow the call that ends at `pc`.
 fn may_resume(text: &mut Text, site: &Site, pc: u64) -> bool {
-    site.function.as_ref().is_none_or(|function| pc & !1 != function.end) && !decode::is_data(text, pc)
+    site.function.as_ref().is_none_or(|function| pc & !1 != function.end)
+        && site.decoder.is_some_and(|decoder| !(decoder.is_data)(text, pc))
 }

@@ -1,9 +1,9 @@
 //! Unwinds a copy of the stack.
 
+use super::isa::{self, Backend};
 use super::rule::{Arrival, Rule, Step, Value, BACK_CHAIN, CALLER_SP};
-use super::{address_mask, landmarks, AddressSpace, Cut, Snapshot, Unwinder, MOST_FRAMES};
+use super::{AddressSpace, Cut, Snapshot, Unwinder, MOST_FRAMES};
 use crate::arch::registers::Registers;
-use crate::arch::Arch;
 
 /// Where a frame's registers are, other than its stack pointer.
 #[derive(Clone, Copy)]
@@ -18,6 +18,7 @@ enum Source {
 pub struct Frame<'a> {
     snapshot: &'a Snapshot<'a>,
     facts: &'static Registers,
+    backend: &'static Backend,
     /// The address of the copy.
     base: u64,
     sp: u64,
@@ -27,9 +28,9 @@ pub struct Frame<'a> {
 impl<'a> Frame<'a> {
     /// The frame that the sample interrupted.
     pub fn sampled(snapshot: &'a Snapshot) -> Option<Frame<'a>> {
-        let facts = snapshot.arch.registers()?;
+        let (facts, backend) = (snapshot.arch.registers()?, isa::backend(snapshot.arch)?);
         let sp = snapshot.register(facts.sp)?;
-        Some(Frame { snapshot, facts, base: sp, sp, source: Source::Sample })
+        Some(Frame { snapshot, facts, backend, base: sp, sp, source: Source::Sample })
     }
 
     fn read(&self, address: u64) -> Result<u64, Cut> {
@@ -65,13 +66,15 @@ impl<'a> Frame<'a> {
             Source::Unwound([first, _]) if number == self.facts.frame[0] => first,
             Source::Unwound([_, second]) if number == self.facts.frame[1] => second,
             Source::Unwound(_) => Err(Cut::Undecodable),
+            Source::Sample if self.facts.is_unreliable(number) => Err(Cut::NoRegisters),
             Source::Sample => self.snapshot.register(number).ok_or(Cut::NoRegisters),
-            Source::Signal(saved) => {
-                let offset =
-                    landmarks::saved_register_offset(self.snapshot.arch, number).ok_or(Cut::Undecodable)?;
-                self.read(saved.wrapping_add(offset))
-            }
+            Source::Signal(saved) => self.saved_by_kernel(saved, number),
         }
+    }
+
+    fn saved_by_kernel(&self, sigcontext: u64, number: u8) -> Result<u64, Cut> {
+        let offset = (self.facts.sigcontext_offset)(number).ok_or(Cut::Undecodable)?;
+        self.read(sigcontext.wrapping_add(offset.into()))
     }
 
     #[inline(never)]
@@ -80,7 +83,7 @@ impl<'a> Frame<'a> {
             return Err(Cut::Undecodable);
         };
         let base = if base == CALLER_SP { caller_sp } else { self.register(base)? };
-        let sum = base.wrapping_add(i64::from(offset) as u64) & address_mask(self.snapshot.arch);
+        let sum = base.wrapping_add(i64::from(offset) as u64) & self.snapshot.arch.address_mask();
         match value {
             Value::Load(..) => self.read(sum),
             _ => Ok(sum),
@@ -96,24 +99,22 @@ impl<'a> Frame<'a> {
         }
         let pc = self.evaluate(step.pc, sp)?;
         let recover = |index: usize| match (self.evaluate(step.frame[index], sp), step.frame[index]) {
-            // x86-64's tables still name the slot of a register that an epilogue has popped.
-            (Err(Cut::BadReturnAddress), Value::Load(CALLER_SP, _)) if self.snapshot.arch == Arch::X86_64 => {
+            (Err(Cut::BadReturnAddress), Value::Load(CALLER_SP, _))
+                if self.backend.tables.name_popped_slots =>
+            {
                 self.register(self.facts.frame[index])
             }
             (value, _) => value,
         };
         (self.source, self.sp) = (Source::Unwound([recover(0), recover(1)]), sp);
-        // The top bits may hold a pointer authentication code.
-        Ok(if self.snapshot.arch == Arch::Aarch64 { pc & ((1 << 48) - 1) } else { pc })
+        Ok(pc & self.facts.return_address_mask)
     }
 
     /// Becomes the frame that a signal interrupted, and gives its address.
     fn leave_handler(&mut self, offset: u16, indirect: bool) -> Result<u64, Cut> {
         let at = self.sp.wrapping_add(offset.into());
         let saved = if indirect { self.read(at)? } else { at };
-        let offset =
-            landmarks::saved_register_offset(self.snapshot.arch, self.facts.sp).ok_or(Cut::Undecodable)?;
-        (self.source, self.sp) = (Source::Signal(saved), self.read(saved.wrapping_add(offset))?);
+        (self.source, self.sp) = (Source::Signal(saved), self.saved_by_kernel(saved, self.facts.sp)?);
         self.register(self.facts.pc)
     }
 }
@@ -125,21 +126,17 @@ impl Unwinder {
         space: &mut dyn AddressSpace,
         frames: &mut Vec<u64>,
     ) -> Result<(), Cut> {
-        let arch = snapshot.arch;
+        let (abi, instructions) = (snapshot.arch, &snapshot.arch.facts().instructions);
         let mut frame = Frame::sampled(snapshot).ok_or(Cut::NoRegisters)?;
         let (mut pc, mut arrival) = (frame.register(frame.facts.pc)?, Arrival::Interrupted);
         for depth in 0..MOST_FRAMES {
-            let rule = self.rule(arch, space, pc, arrival);
+            let rule = self.rule(abi, space, pc, arrival);
             let is_exact = arrival == Arrival::Interrupted || matches!(rule, Rule::Signal { .. });
             if rule == Rule::NoCall || depth > 0 && matches!(rule, Rule::Cut(_)) && !space.is_code(pc) {
-                // An entry point may jump to its first function with a null link register.
-                return if matches!(arch, Arch::Ppc32 | Arch::S390x) && pc == 0 {
-                    Ok(())
-                } else {
-                    Err(Cut::BadReturnAddress)
-                };
+                let is_outermost = pc == 0 && frame.backend.entry_has_null_link;
+                return if is_outermost { Ok(()) } else { Err(Cut::BadReturnAddress) };
             }
-            let address = if arch == Arch::Arm { pc & !1 } else { pc };
+            let address = instructions.address(pc);
             frames.push(address.wrapping_add((depth > 0 && is_exact).into()));
             arrival = Arrival::Calling;
             pc = match rule {
@@ -151,10 +148,10 @@ impl Unwinder {
                 }
                 Rule::Startup => {
                     let mut words = (0..64)
-                        .step_by(arch.word_size())
+                        .step_by(abi.word_size())
                         .map_while(|at| frame.read(frame.sp.wrapping_add(at)).ok());
                     words
-                        .find(|&word| self.rule(arch, space, word, arrival) == Rule::Outermost)
+                        .find(|&word| self.rule(abi, space, word, arrival) == Rule::Outermost)
                         .ok_or(Cut::NoTables)?
                 }
                 Rule::Cut(cut) => return Err(cut),

@@ -2,16 +2,23 @@
 
 #[cfg(feature = "dwarf")]
 use super::cfi::Cfi;
-use super::exidx::Exidx;
-use super::rule::{Arrival, Rule};
+use super::isa;
+use super::rule::{Arrival, Rule, Step};
 use crate::symbols::elf::Elf;
 use std::cell::OnceCell;
 use std::ops::Range;
 
-/// The file's own tables are read on first use: PowerPC seldom needs them.
+/// A table in a format of one architecture. It holds only between prologue and epilogue, where calls are.
+pub trait IsaTable {
+    /// The function around a link-time address, where the table bounds exactly one.
+    fn function_bounds(&self, address: u64) -> Option<Range<u64>>;
+    fn step(&self, file: &Elf, address: u64) -> Option<Step>;
+}
+
+/// The file's own tables are read on first use: a back chain seldom needs them.
 pub struct Tables {
     file: Elf,
-    exidx: OnceCell<Option<Exidx>>,
+    isa_table: OnceCell<Option<Box<dyn IsaTable>>>,
     #[cfg(feature = "dwarf")]
     eh_frame: OnceCell<Option<Cfi>>,
     #[cfg(feature = "dwarf")]
@@ -27,7 +34,7 @@ impl Tables {
             debug_frame: Cfi::debug_frame(debug.unwrap_or(&file)),
             #[cfg(feature = "dwarf")]
             eh_frame: OnceCell::new(),
-            exidx: OnceCell::new(),
+            isa_table: OnceCell::new(),
             file,
         }
     }
@@ -36,8 +43,8 @@ impl Tables {
         &self.file
     }
 
-    fn exidx(&self) -> Option<&Exidx> {
-        self.exidx.get_or_init(|| Exidx::load(&self.file)).as_ref()
+    fn isa_table(&self) -> Option<&dyn IsaTable> {
+        self.isa_table.get_or_init(|| (isa::backend(self.file.arch)?.tables.load_own)(&self.file)).as_deref()
     }
 
     #[cfg(feature = "dwarf")]
@@ -51,7 +58,7 @@ impl Tables {
         if let Some(bounds) = self.cfi().find_map(|cfi| cfi.function_bounds(address)) {
             return Some(bounds);
         }
-        self.exidx()?.function_bounds(address)
+        self.isa_table()?.function_bounds(address)
     }
 
     pub(super) fn rule(&self, address: u64, arrival: Arrival) -> Option<Rule> {
@@ -59,7 +66,6 @@ impl Tables {
         if let Some(rule) = self.cfi().find_map(|cfi| cfi.rule(address)) {
             return Some(rule);
         }
-        // EXIDX holds only between prologue and epilogue, where calls are.
-        self.exidx().filter(|_| arrival == Arrival::Calling)?.step(&self.file, address).map(Rule::Step)
+        self.isa_table().filter(|_| arrival == Arrival::Calling)?.step(&self.file, address).map(Rule::Step)
     }
 }

@@ -1,7 +1,7 @@
 //! Reads instructions through a small cache, since each read of a file is a system call.
 
 use super::AddressSpace;
-use crate::arch::{Arch, Endian};
+use crate::arch::{Abi, Endian};
 
 const LINE_BYTES: usize = 512;
 const LINES: usize = 64;
@@ -16,7 +16,8 @@ struct Line {
 pub struct Lines(Vec<Line>);
 
 pub struct Text<'a> {
-    pub arch: Arch,
+    pub abi: Abi,
+    endian: Endian,
     pub space: &'a mut dyn AddressSpace,
     lines: &'a mut [Line],
     /// The address of the line last read, and its place in `lines` if it could be read whole.
@@ -24,11 +25,11 @@ pub struct Text<'a> {
 }
 
 impl<'a> Text<'a> {
-    pub fn new(arch: Arch, space: &'a mut dyn AddressSpace, lines: &'a mut Lines) -> Self {
+    pub fn new(abi: Abi, space: &'a mut dyn AddressSpace, lines: &'a mut Lines) -> Self {
         if lines.0.is_empty() {
             lines.0.resize(LINES, Line { key: None, bytes: [0; LINE_BYTES] });
         }
-        Text { arch, space, lines: &mut lines.0, current: (1, None) }
+        Text { abi, endian: abi.instruction_endian(), space, lines: &mut lines.0, current: (1, None) }
     }
 
     fn load(&mut self, start: u64) -> Option<usize> {
@@ -67,15 +68,15 @@ impl<'a> Text<'a> {
         Some(self.pair(address)?[address as usize & 1])
     }
 
-    /// Bit 0 of the address, which marks Thumb code, is ignored.
+    /// Bit 0 of the address, which may be the mode bit, is ignored.
     pub fn half(&mut self, address: u64) -> Option<u32> {
-        self.arch.endian().u16(&self.pair(address)?, 0).map(u32::from)
+        self.endian.u16(&self.pair(address)?, 0).map(u32::from)
     }
 
     #[inline(never)]
     pub fn word(&mut self, address: u64) -> Option<u32> {
         let (first, second) = (self.half(address)?, self.half(address.wrapping_add(2))?);
-        Some(match self.arch.endian() {
+        Some(match self.endian {
             Endian::Big => first << 16 | second,
             Endian::Little => second << 16 | first,
         })

@@ -22,7 +22,8 @@ fn addresses(sample: &Sample) -> Vec<u64> {
 
 fn kernel_frames(chain: &[u64]) -> Vec<u64> {
     let mut frames = Vec::new();
-    clean_powerpc_kernel_chain(
+    clean_kernel_chain(
+        Isa::Ppc32.abi(),
         chain,
         &mut |address| Some(address & !0xff..(address | 0xff) + 1),
         &mut frames,
@@ -34,7 +35,7 @@ impl Unwinder {
     /// As [`Unwinder::unwind`], for a sample that has the kernel's chain and nothing else.
     fn clean_kernel_supplied_user_chain(
         &mut self,
-        arch: Arch,
+        arch: Abi,
         chain: &[u64],
         space: &mut dyn AddressSpace,
         frames: &mut Vec<u64>,
@@ -65,7 +66,12 @@ fn back_chain_that_ends_early_is_cut() {
     let sample = at_entry(&trace);
     let (chain, mut frames) = (sample.back_chain(), Vec::new());
     let mut clean = |chain: &[u64], frames: &mut Vec<u64>| {
-        Unwinder::default().clean_kernel_supplied_user_chain(Arch::Ppc32, chain, &mut trace.process, frames)
+        Unwinder::default().clean_kernel_supplied_user_chain(
+            Isa::Ppc32.abi(),
+            chain,
+            &mut trace.process,
+            frames,
+        )
     };
     assert_eq!(clean(&chain[..4], &mut frames), Err(Cut::BrokenChain));
     assert_eq!(frames, addresses(&sample)[..3]);
@@ -94,7 +100,7 @@ fn return_address_that_follows_no_call_is_no_frame() {
     let mut sample = at_entry(&trace);
     sample.registers[14] = sample.registers[15] + 3;
     let (frames, result) =
-        unwind(&mut Unwinder::default(), Arch::Arm, &mut trace.process, &sample, Method::Copy);
+        unwind(&mut Unwinder::default(), Isa::Arm.abi(), &mut trace.process, &sample, Method::Copy);
     assert_eq!((frames, result), (vec![sample.registers[15]], Err(Cut::BadReturnAddress)));
 }
 
@@ -109,7 +115,7 @@ fn arm_chain_is_trusted_only_through_apcs_frames() {
             [USER_MARKER, truth[0]].into_iter().chain(truth[1..].iter().map(|at| at | thumb)).collect();
         let mut frames = Vec::new();
         let result = Unwinder::default().clean_kernel_supplied_user_chain(
-            Arch::Arm,
+            Isa::Arm.abi(),
             &chain,
             &mut trace.process,
             &mut frames,
@@ -126,7 +132,7 @@ fn s390x_chain_without_back_chain_is_cut() {
     for (chain, expected) in [(&truth[..], Ok(())), (&truth[..1], Err(Cut::BrokenChain))] {
         let mut frames = Vec::new();
         let result = Unwinder::default().clean_kernel_supplied_user_chain(
-            Arch::S390x,
+            Isa::S390x.abi(),
             chain,
             &mut trace.process,
             &mut frames,
@@ -240,7 +246,7 @@ fn powerpc_vdso_wrapper_hides_its_stale_slot() {
     for (chain, expected) in cases {
         let mut frames = Vec::new();
         let result = Unwinder::default().clean_kernel_supplied_user_chain(
-            Arch::Ppc32,
+            Isa::Ppc32.abi(),
             chain,
             &mut process,
             &mut frames,

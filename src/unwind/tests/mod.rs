@@ -4,6 +4,7 @@ mod cases;
 mod trace;
 
 use super::*;
+use crate::arch::Isa;
 use std::path::{Path, PathBuf};
 use trace::{Sample, Trace};
 
@@ -27,15 +28,15 @@ fn fixture(name: &str) -> Trace {
 
 fn unwind(
     unwinder: &mut Unwinder,
-    arch: Arch,
+    arch: Abi,
     process: &mut dyn AddressSpace,
     sample: &Sample,
     method: Method,
 ) -> (Vec<u64>, Result<(), Cut>) {
     let (register_mask, stack, chain) = match method {
-        Method::Copy => (raw_register_mask(arch), &sample.stack[..], Vec::new()),
+        Method::Copy => (arch.raw_register_mask(), &sample.stack[..], Vec::new()),
         Method::BackChain => {
-            let request = on_board(arch).unwrap();
+            let request = arch.facts().call_graph.unwrap();
             (request.register_mask, &sample.stack[..request.stack_bytes as usize], sample.back_chain())
         }
         Method::ChainAlone => (0, &[][..], sample.back_chain()),
@@ -84,9 +85,9 @@ fn replay(trace: &mut Trace, method: Method) -> Faults {
     faults
 }
 
-fn methods(arch: Arch) -> &'static [Method] {
-    match arch {
-        Arch::Ppc32 => &[Method::Copy, Method::BackChain, Method::ChainAlone],
+fn methods(arch: Abi) -> &'static [Method] {
+    match arch.isa() {
+        Isa::Ppc32 => &[Method::Copy, Method::BackChain, Method::ChainAlone],
         _ => &[Method::Copy],
     }
 }

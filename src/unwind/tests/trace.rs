@@ -1,6 +1,6 @@
 //! Replays what `tests/unwind/trace.py` wrote.
 
-use crate::arch::Arch;
+use crate::arch::{Abi, Isa};
 use crate::symbols::elf::{functions, Elf};
 use crate::symbols::SymbolTable;
 use crate::unwind::{AddressSpace, Code, Tables};
@@ -92,7 +92,7 @@ pub struct Sample {
 }
 
 impl Sample {
-    pub fn registers(&self, arch: Arch, mask: u64) -> Vec<u8> {
+    pub fn registers(&self, arch: Abi, mask: u64) -> Vec<u8> {
         let mut bytes = Vec::new();
         let mut writer = crate::arch::Writer::new(&mut bytes, arch.endian());
         for number in (0..64).filter(|number| mask >> number & 1 == 1) {
@@ -104,8 +104,9 @@ impl Sample {
     /// The chain that a PowerPC kernel would collect.
     pub fn back_chain(&self) -> Vec<u64> {
         let base = self.registers[1];
-        let read =
-            |at: u64| Arch::Ppc32.endian().u32(&self.stack, at.checked_sub(base)? as usize).map(u64::from);
+        let read = |at: u64| {
+            Isa::Ppc32.abi().endian().u32(&self.stack, at.checked_sub(base)? as usize).map(u64::from)
+        };
         let is_trampoline = |address: u64| {
             self.truth.iter().any(|&(frame, is)| is && [frame - 1, frame, frame - 4].contains(&address))
         };
@@ -133,7 +134,7 @@ impl Sample {
 }
 
 pub struct Trace {
-    pub arch: Arch,
+    pub arch: Abi,
     pub process: Process,
     pub samples: Vec<Sample>,
 }

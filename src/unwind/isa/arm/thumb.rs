@@ -1,7 +1,7 @@
 //! Thumb and Thumb-2 instructions.
 
-use super::arm::{self, ALWAYS, BEFORE, LOAD, LR, PC, SP, UP, WRITE_BACK};
-use super::{signed, Opening};
+use super::a32::{self, ALWAYS, BEFORE, LOAD, LR, PC, SP, UP, WRITE_BACK};
+use crate::unwind::isa::{signed, Opening};
 use crate::unwind::machine::{Flow, Machine};
 use crate::unwind::rule::Value;
 use crate::unwind::text::Text;
@@ -18,13 +18,15 @@ pub fn opening(first: u32, second: u32) -> Opening {
     }
 }
 
+/// The machine's `decoder_state` is ITSTATE, the progress through an `IT` block.
 pub fn execute(text: &mut Text, m: &mut Machine) -> Option<Flow> {
     let (at, first) = (m.pc, text.half(m.pc)?);
-    let instead = arm::unless_it_runs(m, if m.if_then == 0 { ALWAYS } else { m.if_then >> 4 });
+    let instead = a32::unless_it_runs(m, if m.decoder_state == 0 { ALWAYS } else { m.decoder_state >> 4 });
     if matches!(instead, Some(Flow::Fork(_))) {
         return instead;
     }
-    m.if_then = if m.if_then & 7 == 0 { 0 } else { m.if_then & 0xe0 | m.if_then << 1 & 0x1f };
+    m.decoder_state =
+        if m.decoder_state & 7 == 0 { 0 } else { m.decoder_state & 0xe0 | m.decoder_state << 1 & 0x1f };
     let is_wide = first >= 0xe800;
     m.pc = at.wrapping_add(if is_wide { 4 } else { 2 });
     match instead {
@@ -65,24 +67,24 @@ fn narrow(text: &mut Text, m: &mut Machine, at: u64, half: u32) -> Flow {
         0x46 => m.add(any_to, any_from, 0),
         0x47 if half & 0x80 != 0 => return Flow::Call,
         0x47 if any_from == PC => return Flow::Jump(literal_base(at)),
-        0x47 => return arm::jump_by(m, any_from),
-        0x48..=0x4f => arm::load_literal(text, m, high, literal_base(at).wrapping_add(4 * byte as u64)),
+        0x47 => return a32::jump_by(m, any_from),
+        0x48..=0x4f => a32::load_literal(text, m, high, literal_base(at).wrapping_add(4 * byte as u64)),
         0x60..=0x6f => {
-            return arm::transfer(m, word_access, &[low], middle, Value::Const((half >> 4 & 0x7c) as i32))
+            return a32::transfer(m, word_access, &[low], middle, Value::Const((half >> 4 & 0x7c) as i32))
         }
-        0x90..=0x9f => return arm::transfer(m, word_access, &[high], SP, Value::Const(4 * byte)),
+        0x90..=0x9f => return a32::transfer(m, word_access, &[high], SP, Value::Const(4 * byte)),
         0xa0..=0xa7 => m.forget(high),
         0xa8..=0xaf => m.add(high, SP, 4 * byte),
         0xb0 => m.add(SP, SP, if byte < 128 { 4 * byte } else { -4 * (byte - 128) }),
         0xb1 | 0xb3 | 0xb9 | 0xbb => {
             return Flow::Branch(Machine::target(at, 4 + (half >> 3 & 0x40 | half >> 2 & 0x3e) as i32))
         }
-        0xb4 | 0xb5 => return arm::transfer_many(m, BEFORE | WRITE_BACK, SP, half & 255 | (high & 1) << LR),
+        0xb4 | 0xb5 => return a32::transfer_many(m, BEFORE | WRITE_BACK, SP, half & 255 | (high & 1) << LR),
         0xbc | 0xbd => {
-            return arm::transfer_many(m, LOAD | UP | WRITE_BACK, SP, half & 255 | (high & 1) << PC)
+            return a32::transfer_many(m, LOAD | UP | WRITE_BACK, SP, half & 255 | (high & 1) << PC)
         }
-        0xbf if half & 15 != 0 => m.if_then = half as u8,
-        0xc0..=0xcf => return arm::transfer_many(m, word_access & !BEFORE | WRITE_BACK, high, half & 255),
+        0xbf if half & 15 != 0 => m.decoder_state = half as u8,
+        0xc0..=0xcf => return a32::transfer_many(m, word_access & !BEFORE | WRITE_BACK, high, half & 255),
         0xbe | 0xde => return Flow::Stop,
         0xd0..=0xdd => return Flow::Branch(Machine::target(at, 4 + 2 * signed(half, 8))),
         0xe0..=0xe7 => return Flow::Jump(Machine::target(at, 4 + 2 * signed(half, 11))),
@@ -132,7 +134,7 @@ fn branch(at: u64, first: u32, second: u32) -> Flow {
 fn wide(text: &mut Text, m: &mut Machine, at: u64, first: u32, second: u32) -> Option<Flow> {
     let (word, n, t, d) = (first << 16 | second, first & 15, second >> 12, second >> 8 & 15);
     match first >> 8 {
-        0xe8 | 0xe9 if first & 0x40 == 0 => return Some(arm::transfer_many(m, word, n, second)),
+        0xe8 | 0xe9 if first & 0x40 == 0 => return Some(a32::transfer_many(m, word, n, second)),
         // tbb and tbh.
         0xe8 if first == 0xe8df && second & 0xffe0 == 0xf000 => {
             let entry = text.half(m.pc)? & if second & 16 == 0 { 0xff } else { 0xffff };
@@ -140,12 +142,12 @@ fn wide(text: &mut Text, m: &mut Machine, at: u64, first: u32, second: u32) -> O
         }
         0xe8 if first & 0x20 == 0 => m.forget(if word & LOAD != 0 { t } else { d }),
         0xe8 | 0xe9 => {
-            return Some(arm::transfer(m, word, &[t, d], n, Value::Const(4 * (second & 255) as i32)))
+            return Some(a32::transfer(m, word, &[t, d], n, Value::Const(4 * (second & 255) as i32)))
         }
         0xea | 0xeb => {
             compute(m, first, d, if second & 0x70f0 == 0 { m.get(second & 15) } else { Value::Unknown })
         }
-        0xec..=0xee => arm::coprocessor(m, word),
+        0xec..=0xee => a32::coprocessor(m, word),
         0xf0..=0xf7 if second & 0x8000 != 0 => return Some(branch(at, first, second)),
         0xf0..=0xf7 => {
             let bits = (first & 0x400) << 1 | (t & 7) << 8 | second & 255;
@@ -154,7 +156,7 @@ fn wide(text: &mut Text, m: &mut Machine, at: u64, first: u32, second: u32) -> O
                 0x20 if n != PC => m.add(d, n, bits as i32),
                 0x2a if n != PC => m.add(d, n, -(bits as i32)),
                 0x24 => m.set(d, Value::Const((n << 12 | bits) as i32)),
-                0x2c => arm::move_top(m, d, n << 12 | bits),
+                0x2c => a32::move_top(m, d, n << 12 | bits),
                 _ => m.forget(d),
             }
         }
@@ -162,7 +164,7 @@ fn wide(text: &mut Text, m: &mut Machine, at: u64, first: u32, second: u32) -> O
         0xf9 if word & LOAD == 0 && second & 15 != PC => m.forget(n),
         0xf9 if word & LOAD == 0 => {}
         0xf8 if first == 0xf8df && t != PC => {
-            arm::load_literal(text, m, t, literal_base(at).wrapping_add((second & 0xfff).into()))
+            a32::load_literal(text, m, t, literal_base(at).wrapping_add((second & 0xfff).into()))
         }
         0xf8 | 0xf9 => {
             let (mode, offset) = match (first & 0x80 != 0 || n == PC, second & 0x800 != 0) {
@@ -173,9 +175,9 @@ fn wide(text: &mut Text, m: &mut Machine, at: u64, first: u32, second: u32) -> O
                 _ => (BEFORE | UP, Value::Unknown),
             };
             if first & 0x60 == 0x40 {
-                return Some(arm::transfer(m, mode | word & LOAD, &[t], n, offset));
+                return Some(a32::transfer(m, mode | word & LOAD, &[t], n, offset));
             }
-            arm::transfer(m, mode, &[], n, offset);
+            a32::transfer(m, mode, &[], n, offset);
             if word & LOAD != 0 {
                 m.forget(t);
             }

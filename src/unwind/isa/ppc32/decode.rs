@@ -1,6 +1,6 @@
 //! 32-bit PowerPC instructions.
 
-use super::{signed, Opening};
+use crate::unwind::isa::{signed, Opening};
 use crate::unwind::machine::{Flow, Machine};
 use crate::unwind::rule::{Rule, Step, Value, BACK_CHAIN, CALLER_SP};
 use crate::unwind::text::Text;

@@ -1,15 +1,78 @@
-//! z/Architecture instructions.
+//! z/Architecture: `.eh_frame`, and the code where that is absent or wrong.
 
-use super::{signed, Opening};
+use super::{signed, Backend, Decoder, Lookahead, Opening, TableQuirks, UserChain};
+use crate::unwind::chain::{self, FunctionBounds};
+use crate::unwind::landmarks::{self, Landmark};
 use crate::unwind::machine::{Flow, Machine};
-use crate::unwind::rule::Value;
+use crate::unwind::rule::{Arrival, Rule, Value};
+use crate::unwind::search::Site;
 use crate::unwind::text::Text;
+use std::ops::Range;
 
 const LINK: u32 = 14;
 /// The number of the first floating-point register, where leaves save general ones.
 const F0: u32 = 16;
 
-pub fn opening(word: u32, last: u32) -> Opening {
+pub const BACKEND: Backend = Backend {
+    landmarks: &[
+        Landmark::signal_by_pointer(b"\x0a\x77", 0, 168),
+        Landmark::signal(b"\x0a\xad", 0, 336),
+        Landmark::thread_exit(b"\x0a\x01"),
+    ],
+    is_in_entry: landmarks::is_in_decoded_entry,
+    entry_has_null_link: true,
+    passes_result_on: |_, _| false,
+    known_rule: |text, _, site| after_restore(text, site),
+    decoder: Some(&Decoder {
+        execute,
+        opening: |text, pc| Some(opening(text.word(pc)?, text.half(pc.wrapping_add(4))?)),
+        follows_call: |text, pc| {
+            pc & 1 == 0 && ends_in_call(text.word_before(pc, 6) >> 16, text.word_before(pc, 4))
+        },
+        is_compressed: |_, _| false,
+        is_data: |_, _| false,
+        has_second_stack_pointer: |_, _| false,
+        is_saving_link: |_| false,
+        link_slots: 112..=112,
+        link_slot_in_epilogue: None,
+        lookahead: Lookahead::ToReturn,
+        rule: |_, _, step| Rule::Step(step),
+    }),
+    tables: TableQuirks {
+        load_own: |_| None,
+        are_asynchronous: true,
+        trust_link_register: true,
+        name_popped_slots: false,
+        have_signing_state: false,
+        // Past the register save area.
+        cfa_offset: 160,
+        expression: |_, _| None,
+    },
+    user_chain: UserChain::FramePointers(|_| true),
+    clean_kernel_chain,
+};
+
+/// Clang's tables miss that `lmg` has restored the stack pointer.
+fn after_restore(text: &mut Text, site: &Site) -> Option<Rule> {
+    let is_restored = site.arrival == Arrival::Interrupted
+        && matches!(text.word_before(site.pc, 6) & 0xff0f_f000, 0xeb0f_f000 | 0xeb0f_b000)
+        && text.word_before(site.pc, 4) & 255 == 4;
+    is_restored.then(|| site.frameless(Value::Reg(site.facts.sp, 0), Value::Reg(site.facts.link, 0)))
+}
+
+/// After each interrupted address the kernel lists a saved link register, which leads back into the
+/// same function unless that is a leaf.
+fn clean_kernel_chain(chain: &[u64], function: FunctionBounds, frames: &mut Vec<u64>) {
+    let mut callee: Option<Range<u64>> = None;
+    for entry in chain::addresses(chain) {
+        if !callee.take().is_some_and(|bounds| bounds.contains(&(entry - 1))) {
+            callee = function(entry - u64::from(!frames.is_empty()));
+            frames.push(entry);
+        }
+    }
+}
+
+fn opening(word: u32, last: u32) -> Opening {
     match (word >> 16, last & 255) {
         (first @ 0xeb00..=0xebff, 0x24) if word >> 12 & 15 == 15 => {
             match first & 15 >= LINK && first >> 4 & 15 <= LINK {
@@ -24,11 +87,11 @@ pub fn opening(word: u32, last: u32) -> Opening {
 }
 
 /// Whether six bytes end in `brasl`, `bras`, `bas` or `basr`.
-pub fn ends_in_call(first: u32, word: u32) -> bool {
+fn ends_in_call(first: u32, word: u32) -> bool {
     first & 0xff0f == 0xc005 || word >> 16 & 0xff0f == 0xa705 || word >> 24 == 0x4d || word >> 8 & 255 == 0x0d
 }
 
-pub fn execute(text: &mut Text, m: &mut Machine) -> Option<Flow> {
+fn execute(text: &mut Text, m: &mut Machine) -> Option<Flow> {
     let (at, first) = (m.pc, text.half(m.pc)?);
     let length = [2, 4, 4, 6][first as usize >> 14];
     m.pc = at.wrapping_add(length);
@@ -55,8 +118,8 @@ pub fn execute(text: &mut Text, m: &mut Machine) -> Option<Flow> {
         (0x07, 1.., _) if r1 == 15 => {
             // A PLT entry is `larl %r1; lg %r1,0(%r1); br %r1`.
             let is_stub = text.word_before(at, 6) == 0xe310_1000 && text.word_before(at, 12) >> 16 == 0xc010
-// The first entry loads the lazy binder's address, after an `mvc`.
-|| text.word_before(at, 6) == 0xe310_1010 && text.word_before(at, 12) == 0xd207_f030;
+                // The first entry loads the lazy binder's address, after an `mvc`.
+                || text.word_before(at, 6) == 0xe310_1010 && text.word_before(at, 12) == 0xd207_f030;
             return Some(if is_stub { Flow::Return(m.link()) } else { Flow::Indirect });
         }
         (0x47, ..) if r1 == 15 => return Some(Flow::Indirect),
@@ -116,4 +179,15 @@ pub fn execute(text: &mut Text, m: &mut Machine) -> Option<Flow> {
         _ => {}
     }
     Some(Flow::Next)
+}
+
+#[test]
+fn an_s390x_kernel_function_is_not_its_own_caller() {
+    let mut frames = Vec::new();
+    clean_kernel_chain(
+        &[0x100, 0x140, 0x210, 0, 0x310, 0x320, 0x410],
+        &mut |at| Some(at & !0xff..(at | 0xff) + 1),
+        &mut frames,
+    );
+    assert_eq!(frames, [0x100, 0x210, 0x310, 0x410]);
 }

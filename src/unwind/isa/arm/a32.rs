@@ -1,6 +1,6 @@
 //! A32 instructions, and the encodings that Thumb shares with them.
 
-use super::{signed, Opening};
+use crate::unwind::isa::{signed, Opening};
 use crate::unwind::machine::{Flow, Machine};
 use crate::unwind::rule::Value;
 use crate::unwind::text::Text;

@@ -1,9 +1,10 @@
 //! `.ARM.exidx` and `.ARM.extab`, as the Exception Handling ABI for the ARM Architecture has them.
 
-use super::machine::Machine;
-use super::rule::{Step, Value};
-use crate::arch::{Arch, Endian};
+use crate::arch::{Endian, Isa};
 use crate::symbols::elf::Elf;
+use crate::unwind::machine::Machine;
+use crate::unwind::rule::{Step, Value};
+use crate::unwind::tables::IsaTable;
 use object::elf::PT_ARM_EXIDX;
 use std::ops::Range;
 
@@ -27,7 +28,7 @@ fn relative(place: u32, word: u32) -> u32 {
 
 impl Exidx {
     pub fn load(file: &Elf) -> Option<Exidx> {
-        let segment = file.segment(PT_ARM_EXIDX).filter(|_| file.arch == Arch::Arm)?;
+        let segment = file.segment(PT_ARM_EXIDX)?;
         let bytes = file.read(segment.offset, segment.file_size)?;
         Some(Exidx { address: segment.address as u32, endian: file.endian, bytes })
     }
@@ -53,15 +54,17 @@ impl Exidx {
         let index = low.checked_sub(1)?;
         Some((index, self.endian.u32(&self.bytes, 8 * index + 4)?))
     }
+}
 
+impl IsaTable for Exidx {
     /// Linkers merge neighbours that are alike, except those that point into `.ARM.extab`.
-    pub fn function_bounds(&self, address: u64) -> Option<Range<u64>> {
+    fn function_bounds(&self, address: u64) -> Option<Range<u64>> {
         let (index, _) =
             self.find(address).filter(|&(_, word)| word != CANNOT_UNWIND && word & INLINE == 0)?;
         Some(self.start(index)?..self.start(index + 1)?)
     }
 
-    pub fn step(&self, file: &Elf, address: u64) -> Option<Step> {
+    fn step(&self, file: &Elf, address: u64) -> Option<Step> {
         let (index, mut word) = self.find(address).filter(|&(_, word)| word != CANNOT_UNWIND)?;
         let mut next = u64::from(relative(self.place(8 * index + 4), word));
         let mut read = || {
@@ -92,7 +95,7 @@ impl Exidx {
 }
 
 fn interpret(opcodes: &[u8]) -> Option<Step> {
-    let mut machine = Machine::new(Arch::Arm.registers()?, 0);
+    let mut machine = Machine::new(Isa::Arm.abi().registers()?, 0);
     machine.finish_call();
     machine.forget(PC);
     let mut opcodes = opcodes.iter().map(|&byte| u32::from(byte));

@@ -1,0 +1,106 @@
+//! 32-bit ARM: `.ARM.exidx` at calls, and the code elsewhere. Bit 0 of an address marks Thumb code.
+
+mod a32;
+mod exidx;
+mod mode;
+mod thumb;
+
+use super::{Backend, Decoder, Lookahead, Opening, TableQuirks, UserChain};
+use crate::unwind::chain;
+use crate::unwind::landmarks::{self, Landmark};
+use crate::unwind::rule::{Rule, Step, Value, CALLER_SP};
+use crate::unwind::text::Text;
+
+pub const BACKEND: Backend = Backend {
+    landmarks: &[
+        Landmark::signal(b"\x77\x70\xa0\xe3\x00\x00\x00\xef", 4, 32),
+        Landmark::signal(b"\x77\x70\xa0\xe3\x77\x00\x90\xef", 4, 32),
+        Landmark::signal(b"\x77\x27\x00\xdf", 2, 32),
+        Landmark::signal(b"\x4f\xf0\x77\x07\x00\xdf", 4, 32),
+        Landmark::signal(b"\xad\x70\xa0\xe3\x00\x00\x00\xef", 4, 160),
+        Landmark::signal(b"\xad\x70\xa0\xe3\xad\x00\x90\xef", 4, 160),
+        Landmark::signal(b"\xad\x27\x00\xdf", 2, 160),
+        Landmark::signal(b"\x4f\xf0\xad\x07\x00\xdf", 4, 160),
+        Landmark::thread_exit(b"\x01\x70\xa0\xe3\x00\x00\x00\xef"),
+        Landmark::thread_exit(b"\x4f\xf0\x01\x07\x00\xdf"),
+        Landmark::thread_exit(b"\x01\x27\x00\xdf"),
+    ],
+    is_in_entry: landmarks::is_in_decoded_entry,
+    entry_has_null_link: false,
+    passes_result_on,
+    known_rule: |_, _, _| None,
+    decoder: Some(&Decoder {
+        execute: |text, machine| match is_thumb(machine.pc) {
+            true => thumb::execute(text, machine),
+            false => a32::execute(text, machine),
+        },
+        opening,
+        follows_call,
+        is_compressed: mode::is_thumb,
+        is_data: mode::is_literal_pool,
+        has_second_stack_pointer: is_in_apcs_prologue,
+        is_saving_link: |_| false,
+        link_slots: i32::MIN..=-1,
+        link_slot_in_epilogue: Some(-4),
+        lookahead: Lookahead::ToReturnOrCall,
+        rule: |_, _, step| Rule::Step(step),
+    }),
+    tables: TableQuirks {
+        load_own: |file| Some(Box::new(exidx::Exidx::load(file)?)),
+        are_asynchronous: false,
+        // Clang does not save it in a function that never returns, yet says that it is intact.
+        trust_link_register: false,
+        name_popped_slots: false,
+        have_signing_state: false,
+        cfa_offset: 0,
+        expression: |_, _| None,
+    },
+    user_chain: UserChain::FramePointers(is_apcs_frame),
+    clean_kernel_chain: chain::copy_addresses,
+};
+
+fn is_thumb(pc: u64) -> bool {
+    pc & 1 == 1
+}
+
+fn opening(text: &mut Text, pc: u64) -> Option<Opening> {
+    Some(match text.word(pc)? {
+        word if is_thumb(pc) => thumb::opening(word & 0xffff, word >> 16),
+        // An APCS prologue.
+        a32::MOV_IP_SP if text.word(pc.wrapping_add(4))? >> 16 == 0xe92d => Opening::SavesLink,
+        word => a32::opening(word),
+    })
+}
+
+fn follows_call(text: &mut Text, pc: u64) -> bool {
+    let word = text.word_before(pc, 4);
+    match is_thumb(pc) {
+        true => word & 0xc000_f800 == 0xc000_f000 || word >> 16 & 0xff87 == 0x4780,
+        false => pc & 3 == 0 && (a32::is_call(word) || text.word_before(pc, 8) == a32::MOV_LR_PC),
+    }
+}
+
+/// There `ip` stands for the stack pointer.
+fn is_in_apcs_prologue(text: &mut Text, pc: u64) -> bool {
+    !is_thumb(pc) && (4..=16).step_by(4).any(|back| text.word_before(pc, back) == a32::MOV_IP_SP)
+}
+
+fn passes_result_on(text: &mut Text, pc: u64) -> bool {
+    let calls_by_register = match is_thumb(pc) {
+        true => text.word_before(pc, 2) & 0xff87 == 0x4780,
+        false => text.word_before(pc, 4) >> 4 == 0x0e12_fff3,
+    };
+    calls_by_register && follows_call(text, pc.wrapping_add(4))
+}
+
+/// The kernel follows APCS frames, which alone save the stack pointer. After any other function, what
+/// it finds belongs to some outer frame or is no address at all.
+fn is_apcs_frame(rule: &Rule) -> bool {
+    matches!(
+        rule,
+        Rule::Step(
+            Step { sp: Value::Load(..), .. }
+                | Step { pc: Value::Load(CALLER_SP, -8), frame: [_, Value::Load(CALLER_SP, -16)], .. }
+        )
+    )
+}
