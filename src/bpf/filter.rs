@@ -3,7 +3,7 @@
 use super::load::{attach, Loaded};
 use super::object::Object;
 use super::prologue;
-use crate::arch::Arch;
+use crate::arch::Abi;
 use crate::data::tracepoint::Format;
 use crate::files::open_elf;
 use crate::message::Result;
@@ -37,7 +37,7 @@ impl Filter {
     ) -> Result<Vec<Filter>> {
         // A kernel without BPF often lacks what resolving needs too, but that is not the cause.
         super::available()?;
-        if Arch::from_name(&machine::names().arch) != sys::ARCH {
+        if Abi::from_uname(&machine::names().arch, sys::ENDIAN) != sys::ARCH {
             return Err(failure!(
                 "a filter reads the kernel's registers, so it needs an eprof built for them"
             ));

@@ -1,6 +1,6 @@
 //! An ELF file to be probed: its symbols, at the addresses that its debug information uses.
 
-use crate::arch::{Arch, Cursor, Endian};
+use crate::arch::{Cursor, Endian};
 use crate::message::Result;
 use crate::symbols::elf::{Elf, ElfSymbol, Symtab};
 use crate::text::{escape, Escaped};
@@ -24,7 +24,8 @@ pub struct Symbol<'a> {
     pub size: u64,
     /// `STT_*`.
     pub kind: u8,
-    pub is_thumb: bool,
+    /// Its code is in the compressed mode, such as Thumb.
+    pub has_mode_bit: bool,
     pub is_local: bool,
 }
 
@@ -67,9 +68,9 @@ impl Image {
             let name = &name[..memchr::memchr(b'@', name).unwrap_or(name.len())];
             let (start, is_local) = (self.address(&raw), raw.binding == elf::STB_LOCAL);
             let mut symbol =
-                Symbol { name, start, size: raw.size, kind: raw.kind, is_thumb: false, is_local };
-            if self.elf.arch == Arch::Arm && symbol.is_function() {
-                (symbol.start, symbol.is_thumb) = (start & !1, start & 1 == 1);
+                Symbol { name, start, size: raw.size, kind: raw.kind, has_mode_bit: false, is_local };
+            if self.elf.arch.facts().instructions.has_mode_bit && symbol.is_function() {
+                (symbol.start, symbol.has_mode_bit) = (start & !1, start & 1 == 1);
             }
             if wanted(&symbol) {
                 found.push(symbol);
@@ -114,22 +115,15 @@ impl Image {
     /// Fails at any relocation but an absolute one, since a section that is half done would mislead.
     fn relocate(&self, bytes: &mut [u8], table: &[u8], has_addend: bool) -> Option<()> {
         let (endian, word) = (self.elf.endian, self.elf.word_size());
+        let absolute = self.elf.arch.facts().tracing.map_or(&[][..], |facts| facts.absolute_relocations);
         let mut cursor = Cursor::new(table, endian);
         while !cursor.rest.is_empty() {
             let (at, info) = (cursor.uint(word)?, cursor.uint(word)?);
             let (symbol, kind) =
                 if word == 8 { (info >> 32, info as u32) } else { (info >> 8, info as u32 & 0xff) };
-            let size = match (self.elf.arch, kind) {
-                (_, 0) => 0,
-                (Arch::Ppc32, elf::R_PPC_ADDR32 | elf::R_PPC_UADDR32)
-                | (Arch::Arm, elf::R_ARM_ABS32)
-                | (Arch::S390x, elf::R_390_32)
-                | (Arch::X86_64, elf::R_X86_64_32)
-                | (Arch::Aarch64, elf::R_AARCH64_ABS32) => 4,
-                (Arch::S390x, elf::R_390_64)
-                | (Arch::X86_64, elf::R_X86_64_64)
-                | (Arch::Aarch64, elf::R_AARCH64_ABS64) => 8,
-                _ => return None,
+            let size = match kind {
+                0 => 0,
+                _ => usize::from(absolute.iter().find(|known| known.0 == kind)?.1),
             };
             let place = bytes.get_mut(at.try_into().ok()?..)?.get_mut(..size)?;
             let addend = if has_addend { cursor.uint(word)? } else { endian.uint(place) };

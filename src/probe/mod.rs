@@ -9,8 +9,6 @@ pub mod tracefs;
 pub use glob::glob_matches;
 
 #[cfg(feature = "tracing")]
-mod arm_callers;
-#[cfg(feature = "tracing")]
 pub mod build;
 #[cfg(feature = "tracing")]
 pub mod definition;
@@ -20,6 +18,8 @@ mod dwarf;
 pub mod events;
 #[cfg(feature = "tracing")]
 mod image;
+#[cfg(feature = "tracing")]
+mod isa;
 #[cfg(feature = "tracing")]
 mod resolve;
 #[cfg(feature = "tracing")]

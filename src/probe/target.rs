@@ -7,7 +7,7 @@ use super::resolve::{self, Resolver};
 use super::spec::{checked_words, Spec};
 use super::{build, safety};
 use crate::arch::pt_regs::PtRegs;
-use crate::arch::Arch;
+use crate::arch::Abi;
 use crate::files::for_each_line;
 use crate::message::{Cause, Result};
 use crate::symbols::kallsyms::Line;
@@ -29,9 +29,8 @@ pub struct Target {
     regs: &'static PtRegs,
 }
 
-pub(super) fn regs_of(arch: Arch) -> Result<&'static PtRegs> {
-    PtRegs::of(arch)
-        .ok_or_else(|| failure!("eprof cannot probe code for this architecture ({})", arch.name()))
+pub(super) fn regs_of(abi: Abi) -> Result<&'static PtRegs> {
+    PtRegs::of(abi).ok_or_else(|| failure!("eprof cannot probe code for this architecture ({})", abi.name()))
 }
 
 /// The start of `text`, as far as it can be part of an event's name.
@@ -98,7 +97,7 @@ impl Target {
     pub fn resolve_here(&self, spec: &str) -> Result<Vec<Definition>> {
         let definitions = self.resolve(spec)?;
         if let (Some(image), Some(first)) = (&self.image, definitions.first()) {
-            if image.elf.arch != sys::ARCH {
+            if image.elf.arch.isa() != sys::ARCH.isa() {
                 return Err(failure!(
                     "{} is for {}: use -D here and --load on the board",
                     image.name,

@@ -3,10 +3,10 @@ use super::spec::{checked_words, Spec, Step};
 use super::tracefs::Tracefs;
 use super::*;
 use crate::arch::pt_regs::PtRegs;
-use crate::arch::Arch;
+use crate::arch::{Abi, Isa};
 use crate::testing::{Random, Scratch};
 
-fn definition(line: &str, arch: Arch) -> crate::message::Result<Definition> {
+fn definition(line: &str, arch: Abi) -> crate::message::Result<Definition> {
     Definition::parse(&checked_words(line)?, PtRegs::of(arch).unwrap())
 }
 
@@ -33,7 +33,7 @@ fn reads_perfs_syntax() {
 fn a_definition_survives_its_text() {
     let line =
         "p:probe/seek mod:seek+4 mode=+8(-4(%r2)):x32 at__hi=%r3:s32 at__lo=+0(%sp):x32 c=$comm:string";
-    let parsed = definition(line, Arch::Arm).unwrap();
+    let parsed = definition(line, Isa::Arm.abi()).unwrap();
     assert_eq!(parsed.to_string(), line);
     assert_eq!(parsed.point, Point::Kernel { module: "mod".into(), symbol: "seek".into(), offset: 4 });
     let [mode, at, _] = &parsed.arguments[..] else { panic!("the halves were not joined") };
@@ -43,11 +43,11 @@ fn a_definition_survives_its_text() {
 
 #[test]
 fn raw_registers_are_right_or_refused() {
-    let result = definition("r:g/e f r=$retval:s32", Arch::Ppc32).unwrap();
+    let result = definition("r:g/e f r=$retval:s32", Isa::Ppc32.abi()).unwrap();
     assert_eq!(result.to_string(), "r:g/e f r=%gpr3:s32");
-    assert!(definition("p:g/e f a=%r3:s64", Arch::Ppc32).is_err());
-    assert!(definition("p:g/e f a=%r3:s64", Arch::S390x).is_ok());
-    assert!(definition("-:other/tool f", Arch::Arm).is_err());
+    assert!(definition("p:g/e f a=%r3:s64", Isa::Ppc32.abi()).is_err());
+    assert!(definition("p:g/e f a=%r3:s64", Isa::S390x.abi()).is_ok());
+    assert!(definition("-:other/tool f", Isa::Arm.abi()).is_err());
 }
 
 #[test]
@@ -134,9 +134,9 @@ mod compiled {
 #[test]
 fn a_wide_value_splits_in_its_byte_order() {
     for (arch, fetch, halves) in [
-        (Arch::Ppc32, "+8(%r1)", "v__hi=+8(%gpr1):s32 v__lo=+12(%gpr1):x32"),
-        (Arch::Arm, "+8(%sp)", "v__hi=+12(%sp):s32 v__lo=+8(%sp):x32"),
-        (Arch::Arm, r"\-2", r"v__hi=\0xffffffff:s32 v__lo=\0xfffffffe:x32"),
+        (Isa::Ppc32.abi(), "+8(%r1)", "v__hi=+8(%gpr1):s32 v__lo=+12(%gpr1):x32"),
+        (Isa::Arm.abi(), "+8(%sp)", "v__hi=+12(%sp):s32 v__lo=+8(%sp):x32"),
+        (Isa::Arm.abi(), r"\-2", r"v__hi=\0xffffffff:s32 v__lo=\0xfffffffe:x32"),
     ] {
         let mut parsed = definition(&format!("p:g/e f v={fetch}:s64"), arch).unwrap();
         dwarf::split_in_halves(&mut parsed.arguments[0], parsed.regs);

@@ -1,13 +1,13 @@
 //! Runs the instructions that a prologue may use, as a board's kernel would. It states their encoding
 //! anew, so that a mistake in `code` shows.
 
-use crate::arch::{Arch, Endian};
+use crate::arch::{Abi, Endian};
 
 const CONTEXT: u64 = 0x7000_0000;
 const STACK_TOP: u64 = 0x7100_0000;
 
 pub struct Board {
-    pub arch: Arch,
+    pub arch: Abi,
     /// `struct pt_regs`.
     pub context: Vec<u8>,
     /// Blocks that `helper` can read, by address.

@@ -1,15 +1,15 @@
 use super::interpreter::{bytes_of, Board};
 use crate::arch::pt_regs::PtRegs;
-use crate::arch::Arch;
+use crate::arch::{Abi, Isa};
 use crate::bpf::code::{op, Code};
 use crate::bpf::prologue::wrap;
 use crate::message::Result;
 use crate::probe::Definition;
 
-const BOARDS: [Arch; 4] = [Arch::Ppc32, Arch::Arm, Arch::S390x, Arch::X86_64];
+const BOARDS: [Abi; 4] = [Isa::Ppc32.abi(), Isa::Arm.abi(), Isa::S390x.abi(), Isa::X86_64.abi()];
 
 /// `probe` is a point and arguments, in which `%A` to `%D` are the registers of a call's first four.
-fn wrapped(arch: Arch, probe: &str, result: i32) -> Result<Code> {
+fn wrapped(arch: Abi, probe: &str, result: i32) -> Result<Code> {
     let regs = PtRegs::of(arch).unwrap();
     let mut line = format!("p:test/test {probe}");
     for (mark, &register) in ["%A", "%B", "%C", "%D"].into_iter().zip(regs.arguments) {
@@ -22,7 +22,7 @@ fn wrapped(arch: Arch, probe: &str, result: i32) -> Result<Code> {
 }
 
 /// The error flag and the arguments that a filter gets. `memory` has each value's address and size.
-fn passed(arch: Arch, probe: &str, registers: &[i64], memory: &[(u64, i64, usize)]) -> [i64; 4] {
+fn passed(arch: Abi, probe: &str, registers: &[i64], memory: &[(u64, i64, usize)]) -> [i64; 4] {
     let (regs, word) = (PtRegs::of(arch).unwrap(), arch.word_size());
     let mut context = vec![0x5a; 256];
     for (&value, &register) in registers.iter().zip(regs.arguments) {
@@ -41,19 +41,19 @@ fn passed(arch: Arch, probe: &str, registers: &[i64], memory: &[(u64, i64, usize
 fn null_lseek_on_s390x() {
     let probe = "null_lseek f_mode=+132(%r2):x32 offset=%r3:s64 orig=%r4:s32";
     let file = [(0x1084, 0x8002_001d, 4)];
-    assert_eq!(passed(Arch::S390x, probe, &[0x1000, -3, 2], &file), [0, 0x8002_001d, -3, 2]);
+    assert_eq!(passed(Isa::S390x.abi(), probe, &[0x1000, -3, 2], &file), [0, 0x8002_001d, -3, 2]);
     let registers = [0x1000, 5_000_000_000, 0x1234_5678_ffff_fffe];
-    assert_eq!(passed(Arch::S390x, probe, &registers, &file), [0, 0x8002_001d, 5_000_000_000, -2]);
+    assert_eq!(passed(Isa::S390x.abi(), probe, &registers, &file), [0, 0x8002_001d, 5_000_000_000, -2]);
 }
 
 #[test]
 fn a_register_pair_is_one_number() {
     for (arch, probe) in
-        [(Arch::Ppc32, "f a__hi=%C:s32 a__lo=%D:x32"), (Arch::Arm, "f a__hi=%D:s32 a__lo=%C:x32")]
+        [(Isa::Ppc32.abi(), "f a__hi=%C:s32 a__lo=%D:x32"), (Isa::Arm.abi(), "f a__hi=%D:s32 a__lo=%C:x32")]
     {
         for value in [-3, 5_000_000_000, -5_000_000_000, 0x8000_0000, i64::MIN] {
             let [first, second] =
-                if arch == Arch::Ppc32 { [value >> 32, value] } else { [value, value >> 32] };
+                if arch == Isa::Ppc32.abi() { [value >> 32, value] } else { [value, value >> 32] };
             assert_eq!(passed(arch, probe, &[0, 0, first, second], &[]), [0, value, 0, 0]);
         }
     }
@@ -119,7 +119,7 @@ fn refuses_what_it_cannot_pass() {
         ("f global=@jiffies:u32", "cannot take `global`"),
         ("f far=+0x100000000(%A):u32", "cannot take `far`"),
     ] {
-        let error = wrapped(Arch::S390x, probe, 1).err().unwrap().to_string();
+        let error = wrapped(Isa::S390x.abi(), probe, 1).err().unwrap().to_string();
         assert!(error.contains(why), "{error}");
     }
 }

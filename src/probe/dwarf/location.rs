@@ -155,7 +155,9 @@ impl<'a> Scope<'_, 'a> {
         }
         let is_split =
             matches!(&location, Ok(found @ Location::Pieces(_)) if found.uses(&|_, is_address| !is_address));
-        if is_split && !is_gcc && dwarf.regs.abi == crate::arch::Arch::Ppc32 {
+        let may_be_swapped =
+            dwarf.regs.abi.facts().tracing.is_some_and(|facts| facts.clang_swaps_register_pairs);
+        if is_split && !is_gcc && may_be_swapped {
             let unsure = || {
                 failure!("Clang may describe its two registers in the wrong order here; probe the function's entry")
             };

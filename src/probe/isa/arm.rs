@@ -1,12 +1,16 @@
-//! Shows that only ARM code calls a function. The kernel ends a return probe by jumping back in ARM
-//! state, whatever the caller's was.
+//! Uprobes on 32-bit ARM, whose kernel knows nothing of Thumb code. It ends a return probe by jumping
+//! back in ARM state, whatever the caller's was, so only ARM code may call the function.
 //!
-//! Every position is tried as an instruction and as a pointer. That finds too much rather than too
-//! little, and needs no map of what is code.
+//! In the search for callers, every position is tried as an instruction and as a pointer. That finds
+//! too much rather than too little, and needs no map of what is code.
 
-use super::image::{Image, Symbol};
-use crate::arch::{Arch, Endian};
+use super::Hazards;
+use crate::arch::Endian;
+use crate::message::Result;
+use crate::probe::image::{Image, Symbol};
 use object::elf;
+
+pub const HAZARDS: Hazards = Hazards { check_point, of_return };
 
 /// How far an instruction may lie from the literal that it uses, or a `movt` from its `movw`.
 const LITERAL_REACH: u32 = 8192;
@@ -20,11 +24,30 @@ enum Use {
     Jump(u32),
 }
 
-/// Why `function` may have a Thumb caller; `None` if it cannot.
-pub fn unknown_or_thumb(image: &Image, function: &Symbol) -> Option<String> {
-    if image.elf.arch != Arch::Arm {
-        return None;
+fn check_point(image: &Image, function: &Symbol, address: u64) -> Result<()> {
+    let (name, offset) = (function.text(), address - function.start);
+    // The mapping symbols `$a`, `$t` and `$d` tell what follows them.
+    let marks = image.symbols(&|s| s.name.starts_with(b"$") && s.start <= address);
+    let mark = marks.iter().max_by_key(|mark| mark.start).and_then(|mark| mark.name.get(1));
+    if function.has_mode_bit || mark == Some(&b't') {
+        return Err(failure!("{name} is Thumb code, which a uprobe would corrupt: build it with -marm"));
     }
+    if mark == Some(&b'd') {
+        return Err(failure!("{name}+{offset} is data among the code, which a probe would corrupt"));
+    }
+    if mark.is_none() && offset != 0 {
+        return Err(failure!("{name}+{offset} may be data among the code: use the unstripped file"));
+    }
+    Ok(())
+}
+
+fn of_return(image: &Image, function: &Symbol) -> Option<String> {
+    let reason = unknown_or_thumb(image, function)?;
+    Some(format!("{reason}, and a Thumb caller would go on as ARM code; probe a static function whose callers are all built with -marm"))
+}
+
+/// Why `function` may have a Thumb caller; `None` if it cannot.
+fn unknown_or_thumb(image: &Image, function: &Symbol) -> Option<String> {
     // Otherwise a pointer needs a relocation, which only a writable segment can take.
     let is_fixed_or_patched = image.elf.kind != elf::ET_DYN || image.elf.dynamic(elf::DT_TEXTREL).is_some();
     let (mut pending, mut done) = (vec![*function], 0);
@@ -45,7 +68,7 @@ pub fn unknown_or_thumb(image: &Image, function: &Symbol) -> Option<String> {
                 let jumper = match found {
                     Use::Address => return Some(format!("{name} has its address taken")),
                     Use::ThumbCall => return Some(format!("{name} is called from Thumb code")),
-                    Use::Jump(from) => image.function_at(from.into()).filter(|jumper| !jumper.is_thumb),
+                    Use::Jump(from) => image.function_at(from.into()).filter(|jumper| !jumper.has_mode_bit),
                 };
                 match jumper {
                     Some(jumper) if pending.iter().any(|known| known.start == jumper.start) => {}

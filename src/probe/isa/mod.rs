@@ -1,0 +1,23 @@
+//! The uprobes that one architecture's kernel gets wrong.
+
+mod arm;
+mod ppc32;
+
+use super::image::{Image, Symbol};
+use crate::arch::{Abi, Isa};
+use crate::message::Result;
+
+pub struct Hazards {
+    /// Refuses a probe at this address of the function, if it would do harm.
+    pub check_point: fn(&Image, &Symbol, u64) -> Result<()>,
+    /// Why a return probe on the function could crash the program, with the remedy.
+    pub of_return: fn(&Image, &Symbol) -> Option<String>,
+}
+
+pub fn hazards(abi: Abi) -> Option<&'static Hazards> {
+    match abi.isa() {
+        Isa::Ppc32 => Some(&ppc32::HAZARDS),
+        Isa::Arm => Some(&arm::HAZARDS),
+        Isa::S390x | Isa::X86_64 | Isa::Aarch64 | Isa::I386 | Isa::Other => None,
+    }
+}
