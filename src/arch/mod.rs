@@ -13,6 +13,8 @@ pub mod pt_regs;
 pub mod registers;
 mod s390x;
 pub mod syscalls;
+#[cfg(test)]
+mod tests;
 mod x86_64;
 
 pub use abi::Abi;
