@@ -2,7 +2,7 @@
 
 use super::code::{op, Code, READ_KERNEL};
 use super::object::{Object, Program};
-use super::refusal::Asker;
+use super::refusal::Environment;
 use crate::data::attr::{flag, kind};
 use crate::data::tracepoint::Format;
 use crate::data::Attr;
@@ -22,7 +22,8 @@ const SHORT_LOG: usize = 256 << 10;
 const LONG_LOG: usize = (16 << 20) - 1;
 
 pub(super) fn explain(what: &str, refusal: &Refusal, log: Option<&[u8]>) -> Error {
-    Asker { is_root: process::user_id() == 0, release: &machine::names().release }.explain(what, refusal, log)
+    Environment { is_root: process::user_id() == 0, release: &machine::names().release }
+        .explain(what, refusal, log)
 }
 
 /// Whether this kernel lets us load tracing programs; if not, why.

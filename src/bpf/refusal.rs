@@ -6,14 +6,14 @@ use crate::text::{escape, find, lines, parse_number};
 
 const SHOWN_LINES: usize = 6;
 
-/// What `EPERM` can mean depends on who asks which kernel.
-pub struct Asker<'a> {
+/// What `EPERM` can mean depends on the user and the kernel.
+pub struct Environment<'a> {
     pub is_root: bool,
     /// As `uname -r` prints it.
     pub release: &'a [u8],
 }
 
-impl Asker<'_> {
+impl Environment<'_> {
     fn is_older_than(&self, major: u64, minor: u64) -> bool {
         let mut numbers = self.release.split(|byte| !byte.is_ascii_digit());
         let mut next = || numbers.next().and_then(|digits| parse_number(digits, 10)).unwrap_or(0);

@@ -4,13 +4,13 @@ use super::definition::{Argument, Base, Kind};
 use super::dwarf::{Dwarf, Scope, Sections, Site};
 use super::image::{Image, Symbol};
 use super::safety;
-use super::spec::{Spec, Wanted, RESULT};
+use super::spec::{ArgumentSpec, Spec, RESULT};
 use crate::arch::pt_regs::PtRegs;
 use crate::message::{Error, Result};
 use crate::text::{escape, find, parse_number};
 use std::fmt::Write;
 
-pub struct Place<'a> {
+pub struct ProbePoint<'a> {
     /// The function whose code holds it.
     pub function: Symbol<'a>,
     /// The function whose source it came from, which may have been inlined.
@@ -59,7 +59,7 @@ pub fn ambiguous(spec: &Spec, candidates: &str) -> Error {
     failure!("several functions are called {}; probe one by its address:{candidates}", spec.function)
 }
 
-fn raw_argument(wanted: &Wanted, spec: &Spec, regs: &PtRegs) -> Result<Argument> {
+fn raw_argument(wanted: &ArgumentSpec, spec: &Spec, regs: &PtRegs) -> Result<Argument> {
     // ARM kernels and uprobes have no `$argN`.
     let position = wanted.text.strip_prefix("$arg").and_then(|digits| parse_number(digits.as_bytes(), 10));
     let at_entry = !spec.is_return && spec.offset == 0 && spec.line.is_none();
@@ -83,7 +83,7 @@ fn raw_argument(wanted: &Wanted, spec: &Spec, regs: &PtRegs) -> Result<Argument>
     }
 }
 
-fn needs_types(wanted: &Wanted) -> bool {
+fn needs_types(wanted: &ArgumentSpec) -> bool {
     !wanted.variable.is_empty() && wanted.text != RESULT
 }
 
@@ -119,11 +119,11 @@ impl<'a> Resolver<'a> {
     }
 
     /// At least one.
-    pub fn places(&self, spec: &Spec) -> Result<Vec<Place<'a>>> {
+    pub fn places(&self, spec: &Spec) -> Result<Vec<ProbePoint<'a>>> {
         if needs_debug_information(spec) {
             self.dwarf()?;
         }
-        let mut places: Vec<Place> = Vec::new();
+        let mut places: Vec<ProbePoint> = Vec::new();
         for (function, mut site) in self.sites(spec)? {
             let mut arguments = self.arguments(spec, &function, &site);
             if let Some(later) = self.after_prologue(&site).filter(|_| arguments.is_err() && !spec.is_return)
@@ -133,7 +133,12 @@ impl<'a> Resolver<'a> {
             }
             let named = self.dwarf.as_ref().and_then(|dwarf| dwarf.function_name(&site));
             let source_function = named.unwrap_or_else(|| function.text());
-            places.push(Place { function, source_function, address: site.address, arguments: arguments? });
+            places.push(ProbePoint {
+                function,
+                source_function,
+                address: site.address,
+                arguments: arguments?,
+            });
         }
         // The kernel wants the same argument types at every place of an event.
         for index in 0..places[0].arguments.len() {

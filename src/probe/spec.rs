@@ -17,22 +17,22 @@ pub struct Spec<'a> {
     pub line: Option<u64>,
     pub offset: u64,
     pub is_return: bool,
-    pub arguments: Vec<Wanted<'a>>,
+    pub arguments: Vec<ArgumentSpec<'a>>,
 }
 
 #[derive(Debug, PartialEq)]
-pub struct Wanted<'a> {
+pub struct ArgumentSpec<'a> {
     pub name: String,
     /// As typed, without name and cast.
     pub text: &'a str,
     /// A variable or `$retval`; empty if `text` is in the kernel's syntax.
     pub variable: &'a str,
-    pub steps: Vec<Step<'a>>,
+    pub accessors: Vec<Accessor<'a>>,
     pub cast: Option<&'a str>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Step<'a> {
+pub enum Accessor<'a> {
     /// `->` or `.`: the type tells which is meant.
     Member(&'a str),
     Index(i64),
@@ -67,7 +67,7 @@ impl<'a> Spec<'a> {
             )
         })?;
         for (position, word) in words.iter().enumerate().skip(1) {
-            let wanted = Wanted::parse(word, position)?;
+            let wanted = ArgumentSpec::parse(word, position)?;
             if wanted.variable == RESULT && !spec.is_return {
                 return Err(usage!("{RESULT} needs a return probe: write {point}%return"));
             }
@@ -108,29 +108,30 @@ impl<'a> Spec<'a> {
     }
 }
 
-impl<'a> Wanted<'a> {
-    pub fn parse(word: &'a str, position: usize) -> Result<Wanted<'a>> {
+impl<'a> ArgumentSpec<'a> {
+    pub fn parse(word: &'a str, position: usize) -> Result<ArgumentSpec<'a>> {
         let (name, rest) = split(word, b'=').map_or((None, word), |(name, rest)| (Some(name), rest));
         let (text, cast) = split(rest, b':').map_or((rest, None), |(text, cast)| (text, Some(cast)));
         let identifier = |text: &'a str| text.split_at(text.bytes().take_while(|&b| is_name_byte(b)).count());
         let (variable, mut rest) = text.strip_prefix(RESULT).map_or(identifier(text), |rest| (RESULT, rest));
-        let (mut steps, mut last_name) = (Vec::new(), variable);
+        let (mut accessors, mut last_name) = (Vec::new(), variable);
         while !variable.is_empty() && !rest.is_empty() {
             let step = if let Some(after) = rest.strip_prefix("->").or(rest.strip_prefix(".")) {
                 (last_name, rest) = identifier(after);
-                Some(Step::Member(last_name)).filter(|_| !last_name.is_empty())
+                Some(Accessor::Member(last_name)).filter(|_| !last_name.is_empty())
             } else {
                 let index;
                 (index, rest) =
                     rest.strip_prefix("[").and_then(|after| split(after, b']')).unwrap_or(("", ""));
-                number(index).map(Step::Index)
+                number(index).map(Accessor::Index)
             };
-            steps.push(step.ok_or_else(|| usage!("cannot make sense of `{text}`: write a->b, a.b or a[2]"))?);
+            accessors
+                .push(step.ok_or_else(|| usage!("cannot make sense of `{text}`: write a->b, a.b or a[2]"))?);
         }
         let name = match name.unwrap_or(last_name) {
             "" | RESULT => format!("arg{position}"),
             name => checked_name(name)?,
         };
-        Ok(Wanted { name, text, variable, steps, cast })
+        Ok(ArgumentSpec { name, text, variable, accessors, cast })
     }
 }

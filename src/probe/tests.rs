@@ -1,5 +1,5 @@
 use super::definition::{Base, Kind, Point};
-use super::spec::{checked_words, Spec, Step};
+use super::spec::{checked_words, Accessor, Spec};
 use super::tracefs::Tracefs;
 use super::*;
 use crate::arch::pt_regs::PtRegs;
@@ -17,7 +17,7 @@ fn reads_perfs_syntax() {
     assert_eq!((spec.function, spec.file, spec.offset), ("seek", "mem.c", 16));
     let names: Vec<&str> = spec.arguments.iter().map(|wanted| &*wanted.name).collect();
     assert_eq!(names, ["f_mode", "n", "arg3"]);
-    assert_eq!(spec.arguments[1].steps, [Step::Member("b"), Step::Index(2)]);
+    assert_eq!(spec.arguments[1].accessors, [Accessor::Member("b"), Accessor::Index(2)]);
     assert_eq!(spec.arguments[1].cast, Some("u8"));
 
     let spec = Spec::parse("char/mem.c:12").unwrap();

@@ -167,26 +167,26 @@ impl Cfi {
     }
 
     fn rule_in<'a>(&self, section: &impl UnwindSection<Reader<'a>>, address: u64) -> Option<Rule> {
-        let (facts, fde) = (self.registers, self.entry(section, address)?);
+        let (regs, fde) = (self.registers, self.entry(section, address)?);
         let mut context = gimli::UnwindContext::<usize, Storage>::new_in();
         let row = fde.unwind_info_for_address(section, &self.bases(), &mut context, address).ok()?;
-        let bias = self.quirks.cfa_offset;
+        let cfa_offset = self.quirks.cfa_offset;
         let expression =
             |found: &gimli::UnwindExpression<usize>| self.evaluate(found.get(section).ok()?.0, address);
         let sp = match row.cfa() {
             CfaRule::RegisterAndOffset { register, offset } => {
-                Value::Reg((facts.from_dwarf)(register.0)?, i32::try_from(*offset).ok()?)
+                Value::Reg((regs.from_dwarf)(register.0)?, i32::try_from(*offset).ok()?)
             }
             CfaRule::Expression(found) => expression(found)?,
         };
         let place = |register: u8| {
-            let found = row.registers().find(|rule| (facts.from_dwarf)(rule.0 .0) == Some(register));
+            let found = row.registers().find(|rule| (regs.from_dwarf)(rule.0 .0) == Some(register));
             Some(match found.map(|rule| &rule.1) {
                 None | Some(RegisterRule::SameValue) => Value::Reg(register, 0),
                 Some(RegisterRule::Offset(offset)) => {
-                    Value::Load(CALLER_SP, i32::try_from(*offset).ok()?.checked_add(bias)?)
+                    Value::Load(CALLER_SP, i32::try_from(*offset).ok()?.checked_add(cfa_offset)?)
                 }
-                Some(RegisterRule::Register(other)) => Value::Reg((facts.from_dwarf)(other.0)?, 0),
+                Some(RegisterRule::Register(other)) => Value::Reg((regs.from_dwarf)(other.0)?, 0),
                 Some(RegisterRule::Expression(found)) => match expression(found)? {
                     Value::Reg(base, offset) => Value::Load(base, offset),
                     _ => return None,
@@ -195,14 +195,14 @@ impl Cfi {
             })
         };
         let column = fde.cie().return_address_register();
-        let return_register = (facts.from_dwarf)(column.0)?;
+        let return_register = (regs.from_dwarf)(column.0)?;
         let pc = place(return_register)?;
         // gimli does not tell a register that is declared undefined from one that is never mentioned.
         if pc == Value::Reg(return_register, 0) && self.undefines(section, &fde, column, address) {
             return Some(Rule::Outermost);
         }
-        let frame = facts.frame.map(|register| place(register).unwrap_or(Value::Unknown));
-        Some(Rule::Step(Step { sp: sp.plus(-bias), pc, frame }))
+        let frame = regs.frame.map(|register| place(register).unwrap_or(Value::Unknown));
+        Some(Rule::Step(Step { sp: sp.plus(-cfa_offset), pc, frame }))
     }
 
     /// Whether the return address is declared undefined by `address`, as a thread's first frame does.

@@ -1,6 +1,6 @@
 //! Takes the true frames from the chains that the kernel collects.
 
-use super::rule::{Arrival, Rule};
+use super::rule::{PcKind, Rule};
 use super::{isa, AddressSpace, Cut, Snapshot, Unwinder};
 use crate::arch::Abi;
 use std::ops::Range;
@@ -50,15 +50,15 @@ impl Unwinder {
         space: &mut dyn AddressSpace,
         frames: &mut Vec<u64>,
     ) -> Result<(), Cut> {
-        let (abi, mut arrival) = (snapshot.arch, Arrival::Interrupted);
+        let (abi, mut pc_kind) = (snapshot.arch, PcKind::Interrupted);
         let instructions = &abi.facts().instructions;
         for pc in addresses(snapshot.chain) {
-            let rule = self.rule(abi, space, pc, arrival);
+            let rule = self.rule(abi, space, pc, pc_kind);
             if rule == Rule::NoCall {
                 return Err(Cut::BrokenChain);
             }
             frames.push(instructions.address(pc));
-            arrival = Arrival::Calling;
+            pc_kind = PcKind::ReturnAddress;
             match rule {
                 Rule::Outermost => return Ok(()),
                 _ if !leads_to_caller(&rule) => return Err(Cut::BrokenChain),

@@ -1,7 +1,7 @@
 //! Chooses the rule for an address from the sources that are exact there.
 
 use super::isa::{self, Lookahead};
-use super::rule::{Arrival, Cache, Key, Rule, Step, Value, CALLER_SP};
+use super::rule::{Cache, Key, PcKind, Rule, Step, Value, CALLER_SP};
 use super::search::{SameFrame, Search, Site};
 use super::text::Text;
 use super::{landmarks, AddressSpace, Cut, Unwinder};
@@ -10,35 +10,35 @@ use crate::arch::Abi;
 impl Unwinder {
     /// A return address carries the mode bit.
     #[inline]
-    pub(super) fn rule(&mut self, abi: Abi, space: &mut dyn AddressSpace, pc: u64, arrival: Arrival) -> Rule {
-        let key = key(space, pc, arrival);
+    pub(super) fn rule(&mut self, abi: Abi, space: &mut dyn AddressSpace, pc: u64, pc_kind: PcKind) -> Rule {
+        let key = key(space, pc, pc_kind);
         key.and_then(|key| self.rules.get(key)).unwrap_or_else(|| {
             let text = &mut Text::new(abi, space, &mut self.lines);
-            find_once(text, &mut self.search, &mut self.rules, pc, arrival)
+            find_once(text, &mut self.search, &mut self.rules, pc, pc_kind)
         })
     }
 }
 
 /// A call may be the last instruction of its mapping, so a return address counts for the byte before.
 #[inline(always)]
-fn key(space: &mut dyn AddressSpace, pc: u64, arrival: Arrival) -> Option<Key> {
-    let (file, offset) = space.key(pc.wrapping_sub((arrival == Arrival::Calling).into()))?;
-    Some((file, offset << 1 | arrival as u64))
+fn key(space: &mut dyn AddressSpace, pc: u64, pc_kind: PcKind) -> Option<Key> {
+    let (file, offset) = space.key(pc.wrapping_sub((pc_kind == PcKind::ReturnAddress).into()))?;
+    Some((file, offset << 1 | pc_kind as u64))
 }
 
 #[inline(never)]
-fn find_once(text: &mut Text, search: &mut Search, rules: &mut Cache, pc: u64, arrival: Arrival) -> Rule {
-    let key = key(text.space, pc, arrival);
+fn find_once(text: &mut Text, search: &mut Search, rules: &mut Cache, pc: u64, pc_kind: PcKind) -> Rule {
+    let key = key(text.space, pc, pc_kind);
     if let Some(rule) = key.and_then(|key| rules.get(key)) {
         return rule;
     }
-    match arrival {
+    match pc_kind {
         _ if text.space.is_code(pc) => {}
-        Arrival::Calling if text.space.is_code(pc.wrapping_sub(1)) => {}
-        Arrival::Calling => return Rule::NoCall,
-        Arrival::Interrupted => return Rule::Cut(Cut::NoCode),
+        PcKind::ReturnAddress if text.space.is_code(pc.wrapping_sub(1)) => {}
+        PcKind::ReturnAddress => return Rule::NoCall,
+        PcKind::Interrupted => return Rule::Cut(Cut::NoCode),
     }
-    let rule = find(text, search, rules, pc, arrival);
+    let rule = find(text, search, rules, pc, pc_kind);
     if let Some(key) = key {
         rules.put(key, rule);
     }
@@ -46,12 +46,12 @@ fn find_once(text: &mut Text, search: &mut Search, rules: &mut Cache, pc: u64, a
 }
 
 /// The rule of a later call in the same frame, in terms of the registers at the site.
-fn borrow_rule(rule: Rule, site: &Site, call: SameFrame) -> Option<Rule> {
+fn rule_from_later_call(rule: Rule, site: &Site, call: SameFrame) -> Option<Rule> {
     let translate = |value| match value {
         Value::Reg(base, _) | Value::Load(base, _) => {
-            match site.facts.frame.iter().position(|&frame| frame == base) {
+            match site.regs.frame.iter().position(|&frame| frame == base) {
                 Some(index) if call.frame[index] != Value::Reg(base, 0) => None,
-                _ => (base == site.facts.sp || base == CALLER_SP || site.facts.frame.contains(&base))
+                _ => (base == site.regs.sp || base == CALLER_SP || site.regs.frame.contains(&base))
                     .then_some(value),
             }
         }
@@ -62,19 +62,19 @@ fn borrow_rule(rule: Rule, site: &Site, call: SameFrame) -> Option<Rule> {
             let frame = frame.map(|value| translate(value).unwrap_or(Value::Unknown));
             Some(Rule::Step(Step { sp: translate(sp)?, pc: translate(pc)?, frame }))
         }
-        Rule::Linked { .. } => Some(rule),
+        Rule::BackChain { .. } => Some(rule),
         _ => None,
     }
 }
 
-fn find(text: &mut Text, search: &mut Search, rules: &mut Cache, mut pc: u64, arrival: Arrival) -> Rule {
-    let is_calling = arrival == Arrival::Calling;
-    let Some((facts, backend)) = text.abi.registers().zip(isa::backend(text.abi)) else {
+fn find(text: &mut Text, search: &mut Search, rules: &mut Cache, mut pc: u64, pc_kind: PcKind) -> Rule {
+    let is_calling = pc_kind == PcKind::ReturnAddress;
+    let Some((regs, backend)) = text.abi.registers().zip(isa::backend(text.abi)) else {
         return Rule::Cut(Cut::NoTables);
     };
     let address = text.abi.facts().instructions.address(pc);
     let inside = address.wrapping_sub(is_calling.into());
-    if let Some(rule) = landmarks::recognize(text, backend.landmarks, address, arrival) {
+    if let Some(rule) = landmarks::recognize(text, backend.landmarks, address, pc_kind) {
         return rule;
     }
     let is_readable = text.byte(inside).is_some();
@@ -83,7 +83,7 @@ fn find(text: &mut Text, search: &mut Search, rules: &mut Cache, mut pc: u64, ar
         Some(decoder) if is_readable && !(decoder.follows_call)(text, pc) => return Rule::NoCall,
         _ => {}
     }
-    let mut site = Site { facts, decoder: backend.decoder, pc, arrival, function: None };
+    let mut site = Site { regs, decoder: backend.decoder, pc, pc_kind, function: None };
     let entry = text
         .space
         .code(inside)
@@ -99,7 +99,7 @@ fn find(text: &mut Text, search: &mut Search, rules: &mut Cache, mut pc: u64, ar
         Some(decoder) => (decoder.rule)(text, pc, step),
         None => Rule::Step(step),
     };
-    let is_unreliable = |step: &Step| matches!(step.sp, Value::Reg(base, _) if facts.is_unreliable(base));
+    let is_unreliable = |step: &Step| matches!(step.sp, Value::Reg(base, _) if regs.is_unreliable(base));
     let mut tables_first = is_calling || backend.tables.are_asynchronous;
     match decoder.filter(|_| !is_calling).map(|decoder| decoder.lookahead) {
         Some(Lookahead::ToReturn) => match search.forward(text, &site, false) {
@@ -111,8 +111,8 @@ fn find(text: &mut Text, search: &mut Search, rules: &mut Cache, mut pc: u64, ar
         Some(Lookahead::ToReturnOrCall) => match search.nearby(text, &site) {
             Ok(step) => return finish(text, step),
             Err(Some(call)) => {
-                let rule = find_once(text, search, rules, call.return_address, Arrival::Calling);
-                if let Some(rule) = borrow_rule(rule, &site, call) {
+                let rule = find_once(text, search, rules, call.return_address, PcKind::ReturnAddress);
+                if let Some(rule) = rule_from_later_call(rule, &site, call) {
                     return rule;
                 }
             }
@@ -121,10 +121,10 @@ fn find(text: &mut Text, search: &mut Search, rules: &mut Cache, mut pc: u64, ar
         None => {}
     }
     let by_tables =
-        |text: &mut Text| text.space.code(inside).and_then(|code| code.tables.rule(code.address, arrival));
+        |text: &mut Text| text.space.code(inside).and_then(|code| code.tables.rule(code.address, pc_kind));
     let may_use_link = !is_calling && backend.tables.trust_link_register;
     let is_sound = |rule: &Rule| {
-        may_use_link || !matches!(rule, Rule::Step(step) if step.pc == Value::Reg(facts.link, 0))
+        may_use_link || !matches!(rule, Rule::Step(step) if step.pc == Value::Reg(regs.link, 0))
     };
     if let Some(rule) = tables_first.then(|| by_tables(text)).flatten().filter(is_sound) {
         return rule;

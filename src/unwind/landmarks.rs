@@ -1,7 +1,7 @@
 //! Code that is known by its instructions: signal trampolines and the starts of threads.
 
-use super::machine::{Flow, Machine};
-use super::rule::{Arrival, Rule, Value};
+use super::emulator::{Emulator, Flow};
+use super::rule::{PcKind, Rule, Value};
 use super::search::Site;
 use super::text::Text;
 
@@ -32,11 +32,11 @@ impl Landmark {
     }
 }
 
-pub fn recognize(text: &mut Text, landmarks: &[Landmark], address: u64, arrival: Arrival) -> Option<Rule> {
-    let found = landmarks.iter().find(|&&Landmark { code, second, rule }| match arrival {
-        Arrival::Calling => text.matches(address, code),
-        Arrival::Interrupted if rule == Rule::Outermost => false,
-        Arrival::Interrupted => {
+pub fn recognize(text: &mut Text, landmarks: &[Landmark], address: u64, pc_kind: PcKind) -> Option<Rule> {
+    let found = landmarks.iter().find(|&&Landmark { code, second, rule }| match pc_kind {
+        PcKind::ReturnAddress => text.matches(address, code),
+        PcKind::Interrupted if rule == Rule::Outermost => false,
+        PcKind::Interrupted => {
             text.matches(address, code) || text.matches(address.wrapping_sub(second.into()), code)
         }
     });
@@ -50,29 +50,29 @@ fn distance(site: &Site, entry: u64) -> u64 {
 /// musl's entry begins with `start`, which clears the frame pointer. Its sixth instruction is the call.
 pub fn is_in_musl_entry(text: &mut Text, site: &Site, entry: u64, start: &[u8]) -> bool {
     let distance = distance(site, entry);
-    (distance < 22 || distance == 22 && site.arrival == Arrival::Calling) && text.matches(entry, start)
+    (distance < 22 || distance == 22 && site.pc_kind == PcKind::ReturnAddress) && text.matches(entry, start)
 }
 
 /// Whether the site is in the straight run of code at a program's `entry`. A library's entry point
 /// may be any function, but that would save its return address before a call, or use it.
 pub fn is_in_decoded_entry(text: &mut Text, site: &Site, entry: u64) -> bool {
     let Some(decoder) = site.decoder.filter(|_| distance(site, entry) <= ENTRY_BYTES) else { return false };
-    let (mut machine, mut is_reached, mut has_called) = (Machine::new(site.facts, entry), false, false);
-    machine.set(site.facts.link, Value::Stale);
+    let (mut cpu, mut is_reached, mut has_called) = (Emulator::new(site.regs, entry), false, false);
+    cpu.set(site.regs.link, Value::Stale);
     for _ in 0..48 {
-        is_reached |= site.arrival == Arrival::Interrupted && !has_called && machine.pc & !1 == site.pc & !1;
-        let flow = (decoder.execute)(text, &mut machine).filter(|_| !machine.is_lost);
+        is_reached |= site.pc_kind == PcKind::Interrupted && !has_called && cpu.pc & !1 == site.pc & !1;
+        let flow = (decoder.execute)(text, &mut cpu).filter(|_| !cpu.is_lost);
         match flow {
             Some(Flow::Next) => {}
-            Some(Flow::Call) if is_reached || site.arrival == Arrival::Calling && machine.pc == site.pc => {
+            Some(Flow::Call) if is_reached || site.pc_kind == PcKind::ReturnAddress && cpu.pc == site.pc => {
                 return true
             }
             Some(Flow::Call) => {
-                machine.finish_call();
+                cpu.finish_call();
                 has_called = true;
             }
-            Some(Flow::Jump(target)) if target.wrapping_sub(machine.pc) <= 8 => machine.pc = target,
-            Some(Flow::Jump(_)) => return is_reached && machine.link() != Value::Stale,
+            Some(Flow::Jump(target)) if target.wrapping_sub(cpu.pc) <= 8 => cpu.pc = target,
+            Some(Flow::Jump(_)) => return is_reached && cpu.link() != Value::Stale,
             _ => break,
         }
     }

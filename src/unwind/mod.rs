@@ -12,10 +12,10 @@
 mod cfi;
 mod chain;
 mod cut;
+mod emulator;
 mod find;
 mod isa;
 mod landmarks;
-mod machine;
 mod rule;
 mod search;
 mod stack;
@@ -86,7 +86,7 @@ impl Snapshot<'_> {
 #[derive(Default)]
 pub struct Unwinder {
     rules: rule::Cache,
-    lines: text::Lines,
+    lines: text::CodeCache,
     search: search::Search,
 }
 

@@ -45,7 +45,7 @@ impl Value {
     }
 }
 
-/// The caller's registers.
+/// The caller's registers, as in a row of DWARF's call frame information.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Step {
     pub sp: Value,
@@ -57,13 +57,13 @@ pub struct Step {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Rule {
     Step(Step),
-    /// A function that has put `links` frames on the back chain. `spare` is another place
-    /// of the return address, for samples without registers.
-    Linked {
+    /// A function that has put `own_frames` on the back chain. `fallback_pc` is another place of
+    /// the return address, for samples without registers.
+    BackChain {
         sp: Value,
         pc: Value,
-        spare: Value,
-        links: u8,
+        fallback_pc: Value,
+        own_frames: u8,
     },
     /// A signal trampoline. The interrupted registers are at this offset from the stack pointer, or
     /// where the word there points.
@@ -79,13 +79,12 @@ pub enum Rule {
     Cut(Cut),
 }
 
-/// How a frame came to be at its address.
+/// What a frame's address is.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Arrival {
-    /// By a sample or a signal, at any instruction.
+pub enum PcKind {
+    /// Any instruction, at which a sample or a signal came.
     Interrupted,
-    /// The address is a return address.
-    Calling,
+    ReturnAddress,
 }
 
 /// File, then offset and what else decides the rule.

@@ -4,9 +4,9 @@
 //! The only false paths go on past a call that never returns. So the path with the fewest calls is
 //! taken, and one that uses the link register after a call without restoring it is dropped.
 
-use super::isa::{Decoder, Opening};
-use super::machine::{Flow, Machine};
-use super::rule::{Arrival, Rule, Step, Value};
+use super::emulator::{Emulator, Flow};
+use super::isa::{Decoder, Prologue};
+use super::rule::{PcKind, Rule, Step, Value};
 use super::text::Text;
 use crate::arch::registers::Registers;
 use std::ops::Range;
@@ -20,18 +20,18 @@ const LEAD_IN_BYTES: u64 = 16;
 const VISITED_WORDS: usize = 1024;
 
 pub struct Site {
-    pub facts: &'static Registers,
+    pub regs: &'static Registers,
     pub decoder: Option<&'static Decoder>,
     /// With the mode bit.
     pub pc: u64,
-    pub arrival: Arrival,
+    pub pc_kind: PcKind,
     pub function: Option<Range<u64>>,
 }
 
 impl Site {
     /// The rule where the frame registers hold the caller's values.
     pub fn frameless(&self, sp: Value, pc: Value) -> Rule {
-        Rule::Step(Step { sp, pc, frame: self.facts.frame.map(|register| Value::Reg(register, 0)) })
+        Rule::Step(Step { sp, pc, frame: self.regs.frame.map(|register| Value::Reg(register, 0)) })
     }
 
     fn has_second_stack_pointer(&self, text: &mut Text) -> bool {
@@ -62,7 +62,7 @@ struct Findings {
     /// The first call came after the link register was saved, so the walk began before that.
     saved_link: bool,
     /// Some path could not be followed.
-    gap: bool,
+    is_incomplete: bool,
     /// The layout at a `switch`, which its cases share.
     at_switch: Option<Step>,
     /// What `Goal::ReturnOrCall` stopped at.
@@ -71,8 +71,8 @@ struct Findings {
 
 #[derive(Default)]
 pub struct Search {
-    paths: Vec<Machine>,
-    after_calls: Vec<Machine>,
+    paths: Vec<Emulator>,
+    after_calls: Vec<Emulator>,
     /// One bit for each two bytes of code. Addresses that share a bit only cost a path.
     visited: Vec<u32>,
     /// Instructions left for this site.
@@ -89,38 +89,38 @@ impl Search {
             return Err(None);
         }
         (self.budget, self.past_calls) = (MOST_INSTRUCTIONS / 8, false);
-        self.walk(text, site, Machine::new(site.facts, site.pc), Goal::ReturnOrCall)
+        self.walk(text, site, Emulator::new(site.regs, site.pc), Goal::ReturnOrCall)
             .ok_or(self.findings.same_frame)
     }
 
     /// Follows the code on to a return.
     pub fn forward(&mut self, text: &mut Text, site: &Site, past_calls: bool) -> Option<Step> {
-        let mut machine = Machine::new(site.facts, site.pc);
+        let mut cpu = Emulator::new(site.regs, site.pc);
         self.budget = if past_calls { MOST_INSTRUCTIONS / 4 } else { 48 };
-        if site.arrival == Arrival::Calling {
-            machine.finish_call();
+        if site.pc_kind == PcKind::ReturnAddress {
+            cpu.finish_call();
             if !may_resume(text, site, site.pc) {
                 return None;
             }
         }
         self.findings = Findings::default();
-        if site.arrival == Arrival::Interrupted && site.has_second_stack_pointer(text) {
+        if site.pc_kind == PcKind::Interrupted && site.has_second_stack_pointer(text) {
             return None;
         }
         self.past_calls = past_calls;
-        self.walk(text, site, machine, Goal::Return)
+        self.walk(text, site, cpu, Goal::Return)
     }
 
     /// Follows the code from the function's start. It serves where `forward` has just failed.
     pub fn backward(&mut self, text: &mut Text, site: &Site) -> Option<Step> {
-        let is_calling = site.arrival == Arrival::Calling;
+        let is_calling = site.pc_kind == PcKind::ReturnAddress;
         let is_before_prologue = !is_calling && self.findings.saved_link;
         let may_be_frameless = is_before_prologue || !is_calling && !self.findings.call;
         let (decoder, instructions) = (site.decoder?, &text.abi.facts().instructions);
         let mode_bit = site.pc & u64::from(instructions.has_mode_bit);
         (self.budget, self.past_calls) = (MOST_INSTRUCTIONS, !is_before_prologue || site.function.is_some());
         if let Some(function) = &site.function {
-            let step = self.walk(text, site, Machine::new(site.facts, function.start | mode_bit), Goal::Site);
+            let step = self.walk(text, site, Emulator::new(site.regs, function.start | mode_bit), Goal::Site);
             return step.or(self.findings.at_switch.filter(|_| is_calling));
         }
         let stride: u64 = if site.pc & 1 == 1 { 2 } else { instructions.alignment.into() };
@@ -134,9 +134,9 @@ impl Search {
                 match save
                     .checked_sub(stride)
                     .filter(|&at| at >= lowest)
-                    .map(|at| (at, (decoder.opening)(text, at)))
+                    .map(|at| (at, (decoder.prologue)(text, at)))
                 {
-                    Some((at, Some(Opening::SavesLink))) => break Some(at),
+                    Some((at, Some(Prologue::SavesLink))) => break Some(at),
                     Some((at, Some(_))) => save = at,
                     _ => break None,
                 }
@@ -144,17 +144,17 @@ impl Search {
             let first = found.map_or(save, |at| at.saturating_sub(LEAD_IN_BYTES));
             let mut is_ruled_out = true;
             for start in (first..end).step_by(stride as usize) {
-                if matches!((decoder.opening)(text, start), None | Some(Opening::No)) {
+                if matches!((decoder.prologue)(text, start), None | Some(Prologue::No)) {
                     continue;
                 }
-                if let Some(step) = self.walk(text, site, Machine::new(site.facts, start), Goal::Site) {
+                if let Some(step) = self.walk(text, site, Emulator::new(site.regs, start), Goal::Site) {
                     return Some(step);
                 }
                 if found.is_some_and(|save| start <= save) && is_calling && self.findings.at_switch.is_some()
                 {
                     return self.findings.at_switch;
                 }
-                is_ruled_out &= !self.findings.gap;
+                is_ruled_out &= !self.findings.is_incomplete;
                 // Later adjustments are this prologue's if it has unexplored paths, or the site calls.
                 if found == Some(start) && (is_calling || !is_ruled_out) {
                     break;
@@ -164,7 +164,7 @@ impl Search {
                 return None;
             }
             if may_be_frameless {
-                return Machine::new(site.facts, site.pc).step_to_entry();
+                return Emulator::new(site.regs, site.pc).step_to_entry();
             }
             end = found?;
         }
@@ -178,17 +178,17 @@ impl Search {
         is_new
     }
 
-    fn defer(&mut self, machine: &Machine, after_call: bool) -> Option<&mut Machine> {
+    fn defer(&mut self, cpu: &Emulator, after_call: bool) -> Option<&mut Emulator> {
         let list = if after_call { &mut self.after_calls } else { &mut self.paths };
         if list.len() == MOST_PATHS {
-            self.findings.gap = true;
+            self.findings.is_incomplete = true;
             return None;
         }
-        list.push(machine.clone());
+        list.push(cpu.clone());
         list.last_mut()
     }
 
-    fn walk(&mut self, text: &mut Text, site: &Site, start: Machine, goal: Goal) -> Option<Step> {
+    fn walk(&mut self, text: &mut Text, site: &Site, start: Emulator, goal: Goal) -> Option<Step> {
         self.visited.resize(VISITED_WORDS, 0);
         self.visited.fill(0);
         self.findings = Findings::default();
@@ -196,14 +196,14 @@ impl Search {
         self.after_calls.clear();
         self.paths.push(start);
         loop {
-            let Some(mut machine) = self.paths.pop() else {
+            let Some(mut cpu) = self.paths.pop() else {
                 if self.after_calls.is_empty() {
                     return None;
                 }
                 std::mem::swap(&mut self.paths, &mut self.after_calls);
                 continue;
             };
-            let step = self.follow(text, site, &mut machine, goal);
+            let step = self.follow(text, site, &mut cpu, goal);
             if step.is_some() || self.findings.same_frame.is_some() {
                 return step;
             }
@@ -211,44 +211,43 @@ impl Search {
     }
 
     /// Follows one path to its end, and leaves its side paths for later.
-    fn follow(&mut self, text: &mut Text, site: &Site, machine: &mut Machine, goal: Goal) -> Option<Step> {
+    fn follow(&mut self, text: &mut Text, site: &Site, cpu: &mut Emulator, goal: Goal) -> Option<Step> {
         let decoder = site.decoder?;
-        let returning = |machine: &Machine, pc| machine.step_by_returning(pc).filter(|_| goal != Goal::Site);
+        let returning = |cpu: &Emulator, pc| cpu.step_by_returning(pc).filter(|_| goal != Goal::Site);
         loop {
-            if goal == Goal::Site && machine.pc == site.pc && site.arrival == Arrival::Interrupted {
-                let step = machine.step_to_entry();
-                self.findings.gap |= step.is_none();
+            if goal == Goal::Site && cpu.pc == site.pc && site.pc_kind == PcKind::Interrupted {
+                let step = cpu.step_to_entry();
+                self.findings.is_incomplete |= step.is_none();
                 return step;
             }
             // Both outcomes of a condition run through the same instructions.
-            if machine.assumed.is_none() && !self.is_new(machine.pc) {
+            if cpu.assumed.is_none() && !self.is_new(cpu.pc) {
                 return None;
             }
             let flow = self.budget.checked_sub(1).and_then(|left| {
                 self.budget = left;
-                (decoder.execute)(text, machine)
+                (decoder.execute)(text, cpu)
             });
-            self.findings.gap |= flow.is_none();
-            machine.has_moved_stack |= machine.get(site.facts.sp) != Value::Reg(site.facts.sp, 0);
-            match flow.filter(|_| !machine.is_lost)? {
+            self.findings.is_incomplete |= flow.is_none();
+            cpu.has_moved_stack |= cpu.get(site.regs.sp) != Value::Reg(site.regs.sp, 0);
+            match flow.filter(|_| !cpu.is_lost)? {
                 Flow::Next => {}
                 Flow::Call if goal == Goal::ReturnOrCall => {
-                    let frame = site.facts.frame.map(|register| machine.get(register));
-                    self.findings.same_frame = machine
-                        .is_in_body(decoder)
-                        .then_some(SameFrame { return_address: machine.pc, frame });
+                    let frame = site.regs.frame.map(|register| cpu.get(register));
+                    self.findings.same_frame =
+                        cpu.is_in_body(decoder).then_some(SameFrame { return_address: cpu.pc, frame });
                     return None;
                 }
                 Flow::Call => {
                     if !std::mem::replace(&mut self.findings.call, true) {
-                        self.findings.saved_link = machine.has_saved_link(decoder);
+                        self.findings.saved_link = cpu.has_saved_link(decoder);
                     }
-                    machine.finish_call();
-                    if goal == Goal::Site && machine.pc == site.pc && site.arrival == Arrival::Calling {
-                        return machine.step_to_entry();
+                    cpu.finish_call();
+                    if goal == Goal::Site && cpu.pc == site.pc && site.pc_kind == PcKind::ReturnAddress {
+                        return cpu.step_to_entry();
                     }
-                    if self.past_calls && may_resume(text, site, machine.pc) {
-                        self.defer(machine, true);
+                    if self.past_calls && may_resume(text, site, cpu.pc) {
+                        self.defer(cpu, true);
                     }
                     return None;
                 }
@@ -259,39 +258,39 @@ impl Search {
                 // An epilogue that loads the stack pointer is complete.
                 Flow::Jump(_)
                     if goal != Goal::Site
-                        && matches!(machine.get(site.facts.sp), Value::Load(..))
-                        && machine.has_left_frame(decoder) =>
+                        && matches!(cpu.get(site.regs.sp), Value::Load(..))
+                        && cpu.has_left_frame(decoder) =>
                 {
-                    return returning(machine, machine.link());
+                    return returning(cpu, cpu.link());
                 }
-                Flow::Jump(target) => (machine.pc, machine.assumed) = (target, None),
+                Flow::Jump(target) => (cpu.pc, cpu.assumed) = (target, None),
                 Flow::Branch(target) => {
-                    if let Some(side) = self.defer(machine, false) {
+                    if let Some(side) = self.defer(cpu, false) {
                         side.pc = target;
                     }
                 }
                 Flow::Fork(condition) => {
-                    machine.assumed = Some(condition);
-                    self.defer(machine, false);
-                    machine.assumed = Some(condition ^ 1);
+                    cpu.assumed = Some(condition);
+                    self.defer(cpu, false);
+                    cpu.assumed = Some(condition ^ 1);
                 }
-                Flow::Return(pc) => return returning(machine, pc),
+                Flow::Return(pc) => return returning(cpu, pc),
                 Flow::MayReturn => {
-                    if let Some(step) = returning(machine, machine.link()) {
+                    if let Some(step) = returning(cpu, cpu.link()) {
                         return Some(step);
                     }
                 }
-                Flow::Indirect if goal != Goal::Site && machine.has_left_frame(decoder) => {
-                    return returning(machine, machine.link());
+                Flow::Indirect if goal != Goal::Site && cpu.has_left_frame(decoder) => {
+                    return returning(cpu, cpu.link());
                 }
                 flow @ (Flow::Switch(_) | Flow::Indirect) => {
                     // Without a frame it is a tail call, or its cases need no frame either.
-                    if machine.get(site.facts.sp) != Value::Reg(site.facts.sp, 0) {
-                        self.findings.gap = true;
-                        self.findings.at_switch = self.findings.at_switch.or(machine.step_to_entry());
+                    if cpu.get(site.regs.sp) != Value::Reg(site.regs.sp, 0) {
+                        self.findings.is_incomplete = true;
+                        self.findings.at_switch = self.findings.at_switch.or(cpu.step_to_entry());
                     }
                     let Flow::Switch(target) = flow else { return None };
-                    (machine.pc, machine.assumed) = (target, None);
+                    (cpu.pc, cpu.assumed) = (target, None);
                 }
                 Flow::Stop => return None,
             }

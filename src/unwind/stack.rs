@@ -1,7 +1,7 @@
 //! Unwinds a copy of the stack.
 
 use super::isa::{self, Backend};
-use super::rule::{Arrival, Rule, Step, Value, BACK_CHAIN, CALLER_SP};
+use super::rule::{PcKind, Rule, Step, Value, BACK_CHAIN, CALLER_SP};
 use super::{AddressSpace, Cut, Snapshot, Unwinder, MOST_FRAMES};
 use crate::arch::registers::Registers;
 
@@ -17,7 +17,7 @@ enum Source {
 
 pub struct Frame<'a> {
     snapshot: &'a Snapshot<'a>,
-    facts: &'static Registers,
+    regs: &'static Registers,
     backend: &'static Backend,
     /// The address of the copy.
     base: u64,
@@ -28,9 +28,9 @@ pub struct Frame<'a> {
 impl<'a> Frame<'a> {
     /// The frame that the sample interrupted.
     pub fn sampled(snapshot: &'a Snapshot) -> Option<Frame<'a>> {
-        let (facts, backend) = (snapshot.arch.registers()?, isa::backend(snapshot.arch)?);
-        let sp = snapshot.register(facts.sp)?;
-        Some(Frame { snapshot, facts, backend, base: sp, sp, source: Source::Sample })
+        let (regs, backend) = (snapshot.arch.registers()?, isa::backend(snapshot.arch)?);
+        let sp = snapshot.register(regs.sp)?;
+        Some(Frame { snapshot, regs, backend, base: sp, sp, source: Source::Sample })
     }
 
     fn read(&self, address: u64) -> Result<u64, Cut> {
@@ -61,19 +61,19 @@ impl<'a> Frame<'a> {
 
     fn register(&self, number: u8) -> Result<u64, Cut> {
         match self.source {
-            _ if number == self.facts.sp => Ok(self.sp),
+            _ if number == self.regs.sp => Ok(self.sp),
             _ if number == BACK_CHAIN => self.read(self.sp),
-            Source::Unwound([first, _]) if number == self.facts.frame[0] => first,
-            Source::Unwound([_, second]) if number == self.facts.frame[1] => second,
+            Source::Unwound([first, _]) if number == self.regs.frame[0] => first,
+            Source::Unwound([_, second]) if number == self.regs.frame[1] => second,
             Source::Unwound(_) => Err(Cut::Undecodable),
-            Source::Sample if self.facts.is_unreliable(number) => Err(Cut::NoRegisters),
+            Source::Sample if self.regs.is_unreliable(number) => Err(Cut::NoRegisters),
             Source::Sample => self.snapshot.register(number).ok_or(Cut::NoRegisters),
             Source::Signal(saved) => self.saved_by_kernel(saved, number),
         }
     }
 
     fn saved_by_kernel(&self, sigcontext: u64, number: u8) -> Result<u64, Cut> {
-        let offset = (self.facts.sigcontext_offset)(number).ok_or(Cut::Undecodable)?;
+        let offset = (self.regs.sigcontext_offset)(number).ok_or(Cut::Undecodable)?;
         self.read(sigcontext.wrapping_add(offset.into()))
     }
 
@@ -102,20 +102,20 @@ impl<'a> Frame<'a> {
             (Err(Cut::BadReturnAddress), Value::Load(CALLER_SP, _))
                 if self.backend.tables.name_popped_slots =>
             {
-                self.register(self.facts.frame[index])
+                self.register(self.regs.frame[index])
             }
             (value, _) => value,
         };
         (self.source, self.sp) = (Source::Unwound([recover(0), recover(1)]), sp);
-        Ok(pc & self.facts.return_address_mask)
+        Ok(pc & self.regs.return_address_mask)
     }
 
     /// Becomes the frame that a signal interrupted, and gives its address.
     fn leave_handler(&mut self, offset: u16, indirect: bool) -> Result<u64, Cut> {
         let at = self.sp.wrapping_add(offset.into());
         let saved = if indirect { self.read(at)? } else { at };
-        (self.source, self.sp) = (Source::Signal(saved), self.saved_by_kernel(saved, self.facts.sp)?);
-        self.register(self.facts.pc)
+        (self.source, self.sp) = (Source::Signal(saved), self.saved_by_kernel(saved, self.regs.sp)?);
+        self.register(self.regs.pc)
     }
 }
 
@@ -128,22 +128,22 @@ impl Unwinder {
     ) -> Result<(), Cut> {
         let (abi, instructions) = (snapshot.arch, &snapshot.arch.facts().instructions);
         let mut frame = Frame::sampled(snapshot).ok_or(Cut::NoRegisters)?;
-        let (mut pc, mut arrival) = (frame.register(frame.facts.pc)?, Arrival::Interrupted);
+        let (mut pc, mut pc_kind) = (frame.register(frame.regs.pc)?, PcKind::Interrupted);
         for depth in 0..MOST_FRAMES {
-            let rule = self.rule(abi, space, pc, arrival);
-            let is_exact = arrival == Arrival::Interrupted || matches!(rule, Rule::Signal { .. });
+            let rule = self.rule(abi, space, pc, pc_kind);
+            let is_exact = pc_kind == PcKind::Interrupted || matches!(rule, Rule::Signal { .. });
             if rule == Rule::NoCall || depth > 0 && matches!(rule, Rule::Cut(_)) && !space.is_code(pc) {
                 let is_outermost = pc == 0 && frame.backend.entry_has_null_link;
                 return if is_outermost { Ok(()) } else { Err(Cut::BadReturnAddress) };
             }
             let address = instructions.address(pc);
             frames.push(address.wrapping_add((depth > 0 && is_exact).into()));
-            arrival = Arrival::Calling;
+            pc_kind = PcKind::ReturnAddress;
             pc = match rule {
                 Rule::Step(step) => frame.step(&step)?,
-                Rule::Linked { sp, pc, .. } => frame.step(&Step { sp, pc, frame: [Value::Unknown; 2] })?,
+                Rule::BackChain { sp, pc, .. } => frame.step(&Step { sp, pc, frame: [Value::Unknown; 2] })?,
                 Rule::Signal { offset, indirect } => {
-                    arrival = Arrival::Interrupted;
+                    pc_kind = PcKind::Interrupted;
                     frame.leave_handler(offset, indirect)?
                 }
                 Rule::Startup => {
@@ -151,7 +151,7 @@ impl Unwinder {
                         .step_by(abi.word_size())
                         .map_while(|at| frame.read(frame.sp.wrapping_add(at)).ok());
                     words
-                        .find(|&word| self.rule(abi, space, word, arrival) == Rule::Outermost)
+                        .find(|&word| self.rule(abi, space, word, pc_kind) == Rule::Outermost)
                         .ok_or(Cut::NoTables)?
                 }
                 Rule::Cut(cut) => return Err(cut),

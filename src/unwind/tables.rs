@@ -3,7 +3,7 @@
 #[cfg(feature = "dwarf")]
 use super::cfi::Cfi;
 use super::isa;
-use super::rule::{Arrival, Rule, Step};
+use super::rule::{PcKind, Rule, Step};
 use crate::symbols::elf::Elf;
 use std::cell::OnceCell;
 use std::ops::Range;
@@ -61,11 +61,14 @@ impl Tables {
         self.isa_table()?.function_bounds(address)
     }
 
-    pub(super) fn rule(&self, address: u64, arrival: Arrival) -> Option<Rule> {
+    pub(super) fn rule(&self, address: u64, pc_kind: PcKind) -> Option<Rule> {
         #[cfg(feature = "dwarf")]
         if let Some(rule) = self.cfi().find_map(|cfi| cfi.rule(address)) {
             return Some(rule);
         }
-        self.isa_table().filter(|_| arrival == Arrival::Calling)?.step(&self.file, address).map(Rule::Step)
+        self.isa_table()
+            .filter(|_| pc_kind == PcKind::ReturnAddress)?
+            .step(&self.file, address)
+            .map(Rule::Step)
     }
 }

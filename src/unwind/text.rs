@@ -13,7 +13,7 @@ struct Line {
 }
 
 #[derive(Default)]
-pub struct Lines(Vec<Line>);
+pub struct CodeCache(Vec<Line>);
 
 pub struct Text<'a> {
     pub abi: Abi,
@@ -25,7 +25,7 @@ pub struct Text<'a> {
 }
 
 impl<'a> Text<'a> {
-    pub fn new(abi: Abi, space: &'a mut dyn AddressSpace, lines: &'a mut Lines) -> Self {
+    pub fn new(abi: Abi, space: &'a mut dyn AddressSpace, lines: &'a mut CodeCache) -> Self {
         if lines.0.is_empty() {
             lines.0.resize(LINES, Line { key: None, bytes: [0; LINE_BYTES] });
         }

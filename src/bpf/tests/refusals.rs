@@ -1,9 +1,11 @@
-use crate::bpf::refusal::Asker;
+use crate::bpf::refusal::Environment;
 use crate::sys::bpf::Refusal;
 
 fn explained(errno: i32, is_root: bool, release: &str, log: Option<&str>) -> String {
     let refusal = Refusal { error: std::io::Error::from_raw_os_error(errno), is_locking_limited: true };
-    Asker { is_root, release: release.as_bytes() }.explain("it", &refusal, log.map(str::as_bytes)).to_string()
+    Environment { is_root, release: release.as_bytes() }
+        .explain("it", &refusal, log.map(str::as_bytes))
+        .to_string()
 }
 
 #[test]

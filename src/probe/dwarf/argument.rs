@@ -8,7 +8,7 @@ use crate::arch::Endian;
 use crate::message::{Error, Result};
 use crate::probe::definition::{Argument, Base, Fetch, Kind};
 use crate::probe::image::Symbol;
-use crate::probe::spec::{Step, Wanted, RESULT};
+use crate::probe::spec::{Accessor, ArgumentSpec, RESULT};
 use crate::text::escape;
 use gimli::constants as dw;
 
@@ -141,7 +141,7 @@ impl Scope<'_, '_> {
         }
     }
 
-    fn step(&self, Object { mut location, mut kind, .. }: Object, step: Step) -> Result<Object> {
+    fn step(&self, Object { mut location, mut kind, .. }: Object, step: Accessor) -> Result<Object> {
         let (dwarf, whole) = (self.dwarf, kind.size);
         let element = dwarf.element(kind);
         if kind.class == Class::Pointer {
@@ -149,13 +149,13 @@ impl Scope<'_, '_> {
         }
         let (offset, bits);
         (kind, offset, bits) = match step {
-            Step::Index(index) => {
+            Accessor::Index(index) => {
                 let element = element.filter(|element| element.size != 0);
                 let element = element
                     .ok_or_else(|| failure!("[{index}] needs an array or a pointer to a known type"))?;
                 (element, (index as u64).wrapping_mul(element.size), None)
             }
-            Step::Member(name) => {
+            Accessor::Member(name) => {
                 let record = element.unwrap_or(kind);
                 let member = dwarf.member(record, name).ok_or_else(|| match (record.class, record.size) {
                     (Class::Record, 0) => {
@@ -169,14 +169,14 @@ impl Scope<'_, '_> {
         Ok(Object { location: location.part(offset, kind.size, whole)?, kind, bits })
     }
 
-    pub fn argument(&self, wanted: &Wanted) -> Result<Argument> {
+    pub fn argument(&self, wanted: &ArgumentSpec) -> Result<Argument> {
         let mut object = if wanted.variable == RESULT {
             self.result()?
         } else {
             let (variable, location) = self.variable(wanted.variable)?;
             Object { location, kind: self.dwarf.kind_of(variable), bits: None }
         };
-        for &step in &wanted.steps {
+        for &step in &wanted.accessors {
             object = self.step(object, step)?;
         }
         let Object { location, kind, bits } = object;

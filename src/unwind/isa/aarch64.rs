@@ -3,7 +3,7 @@
 use super::{Backend, TableQuirks, UserChain};
 use crate::unwind::chain;
 use crate::unwind::landmarks::{self, Landmark};
-use crate::unwind::rule::{Arrival, Rule, Value};
+use crate::unwind::rule::{PcKind, Rule, Value};
 use crate::unwind::search::Site;
 use crate::unwind::text::Text;
 
@@ -34,11 +34,11 @@ pub const BACKEND: Backend = Backend {
 
 /// `ret`, or the rest of a PLT entry, which uses x16 and x17 alone.
 fn at_return_or_in_plt(text: &mut Text, site: &Site) -> Option<Rule> {
-    if site.arrival != Arrival::Interrupted {
+    if site.pc_kind != PcKind::Interrupted {
         return None;
     }
     let mut words = (0..4).map_while(|index| text.word(site.pc.wrapping_add(4 * index)));
     let end = words.find(|word| word & 0x1e != 16 || word >> 26 & 7 == 5)?;
     matches!(end, 0xd65f_03c0 | 0xd61f_0220)
-        .then(|| site.frameless(Value::Reg(site.facts.sp, 0), Value::Reg(site.facts.link, 0)))
+        .then(|| site.frameless(Value::Reg(site.regs.sp, 0), Value::Reg(site.regs.link, 0)))
 }

@@ -7,8 +7,8 @@ mod s390x;
 mod x86_64;
 
 use super::chain::FunctionBounds;
+use super::emulator::{Emulator, Flow};
 use super::landmarks::Landmark;
-use super::machine::{Flow, Machine};
 use super::rule::{Rule, Step, Value};
 use super::search::{Search, Site};
 use super::tables::IsaTable;
@@ -79,10 +79,10 @@ type Unwind = fn(&mut Unwinder, &Snapshot, &mut dyn AddressSpace, &mut Vec<u64>)
 
 /// Works out frames from the instructions. An address carries the mode bit, where there is one.
 pub struct Decoder {
-    /// Runs the instruction at the machine's `pc`. `None` if it cannot be read.
-    pub execute: fn(&mut Text, &mut Machine) -> Option<Flow>,
+    /// Runs the instruction at the emulator's `pc`. `None` if it cannot be read.
+    pub execute: fn(&mut Text, &mut Emulator) -> Option<Flow>,
     /// `None` if the instruction cannot be read.
-    pub opening: fn(&mut Text, u64) -> Option<Opening>,
+    pub prologue: fn(&mut Text, u64) -> Option<Prologue>,
     /// False only if the instruction that ends at this address is certainly no call.
     pub follows_call: fn(&mut Text, u64) -> bool,
     /// Whether an interrupted address, which lacks the mode bit, is in the compressed mode.
@@ -92,7 +92,7 @@ pub struct Decoder {
     /// Whether an address is in a prologue where another register stands for the stack pointer.
     pub has_second_stack_pointer: fn(&mut Text, u64) -> bool,
     /// Whether the path so far was part of saving the link register, although the stack has not moved.
-    pub is_saving_link: fn(&Machine) -> bool,
+    pub is_saving_link: fn(&Emulator) -> bool,
     /// Where a prologue may save the link register, from its base register. Other stores are spills.
     pub link_slots: RangeInclusive<i32>,
     /// Where an epilogue that goes by a frame pointer finds it, from the caller's stack pointer.
@@ -113,7 +113,7 @@ pub enum Lookahead {
 
 /// Whether an instruction may open a frame.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Opening {
+pub enum Prologue {
     No,
     MovesStack,
     SavesLink,

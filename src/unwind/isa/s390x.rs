@@ -1,10 +1,10 @@
 //! z/Architecture: `.eh_frame`, and the code where that is absent or wrong.
 
-use super::{signed, Backend, Decoder, Lookahead, Opening, TableQuirks, UserChain};
+use super::{signed, Backend, Decoder, Lookahead, Prologue, TableQuirks, UserChain};
 use crate::unwind::chain::{self, FunctionBounds};
+use crate::unwind::emulator::{Emulator, Flow};
 use crate::unwind::landmarks::{self, Landmark};
-use crate::unwind::machine::{Flow, Machine};
-use crate::unwind::rule::{Arrival, Rule, Value};
+use crate::unwind::rule::{PcKind, Rule, Value};
 use crate::unwind::search::Site;
 use crate::unwind::text::Text;
 use std::ops::Range;
@@ -25,7 +25,7 @@ pub const BACKEND: Backend = Backend {
     known_rule: |text, _, site| after_restore(text, site),
     decoder: Some(&Decoder {
         execute,
-        opening: |text, pc| Some(opening(text.word(pc)?, text.half(pc.wrapping_add(4))?)),
+        prologue: |text, pc| Some(prologue(text.word(pc)?, text.half(pc.wrapping_add(4))?)),
         follows_call: |text, pc| {
             pc & 1 == 0 && ends_in_call(text.word_before(pc, 6) >> 16, text.word_before(pc, 4))
         },
@@ -54,10 +54,10 @@ pub const BACKEND: Backend = Backend {
 
 /// Clang's tables miss that `lmg` has restored the stack pointer.
 fn after_restore(text: &mut Text, site: &Site) -> Option<Rule> {
-    let is_restored = site.arrival == Arrival::Interrupted
+    let is_restored = site.pc_kind == PcKind::Interrupted
         && matches!(text.word_before(site.pc, 6) & 0xff0f_f000, 0xeb0f_f000 | 0xeb0f_b000)
         && text.word_before(site.pc, 4) & 255 == 4;
-    is_restored.then(|| site.frameless(Value::Reg(site.facts.sp, 0), Value::Reg(site.facts.link, 0)))
+    is_restored.then(|| site.frameless(Value::Reg(site.regs.sp, 0), Value::Reg(site.regs.link, 0)))
 }
 
 /// After each interrupted address the kernel lists a saved link register, which leads back into the
@@ -72,17 +72,17 @@ fn clean_kernel_chain(chain: &[u64], function: FunctionBounds, frames: &mut Vec<
     }
 }
 
-fn opening(word: u32, last: u32) -> Opening {
+fn prologue(word: u32, last: u32) -> Prologue {
     match (word >> 16, last & 255) {
         (first @ 0xeb00..=0xebff, 0x24) if word >> 12 & 15 == 15 => {
             match first & 15 >= LINK && first >> 4 & 15 <= LINK {
-                true => Opening::SavesLink,
-                false => Opening::MovesStack,
+                true => Prologue::SavesLink,
+                false => Prologue::MovesStack,
             }
         }
-        (0xa7fb, _) | (0xe3f0, 0x71) if word & 0x8000 != 0 => Opening::MovesStack,
-        (0xb3c1, _) => Opening::MovesStack,
-        _ => Opening::No,
+        (0xa7fb, _) | (0xe3f0, 0x71) if word & 0x8000 != 0 => Prologue::MovesStack,
+        (0xb3c1, _) => Prologue::MovesStack,
+        _ => Prologue::No,
     }
 }
 
@@ -91,16 +91,16 @@ fn ends_in_call(first: u32, word: u32) -> bool {
     first & 0xff0f == 0xc005 || word >> 16 & 0xff0f == 0xa705 || word >> 24 == 0x4d || word >> 8 & 255 == 0x0d
 }
 
-fn execute(text: &mut Text, m: &mut Machine) -> Option<Flow> {
-    let (at, first) = (m.pc, text.half(m.pc)?);
+fn execute(text: &mut Text, cpu: &mut Emulator) -> Option<Flow> {
+    let (at, first) = (cpu.pc, text.half(cpu.pc)?);
     let length = [2, 4, 4, 6][first as usize >> 14];
-    m.pc = at.wrapping_add(length);
+    cpu.pc = at.wrapping_add(length);
     let second = if length > 2 { text.half(at.wrapping_add(2))? } else { 0 };
     let third = if length > 4 { text.half(at.wrapping_add(4))? } else { 0 };
     let (r1, r2, long) = (first >> 4 & 15, first & 15, (second << 16 | third) as i32);
     let (near, far) =
-        (Machine::target(at, 2 * signed(second, 16)), Machine::target(at, long.wrapping_mul(2)));
-    let part = |register| if register == 0 { Value::Const(0) } else { m.get(register) };
+        (Emulator::target(at, 2 * signed(second, 16)), Emulator::target(at, long.wrapping_mul(2)));
+    let part = |register| if register == 0 { Value::Const(0) } else { cpu.get(register) };
     let short_address = part(second >> 12).plus((second & 0xfff) as i32);
     let address = short_address.plus(signed(third >> 8, 8) << 12);
     let (indexed, short_indexed) = (address.sum(part(r2)), short_address.sum(part(r2)));
@@ -113,51 +113,51 @@ fn execute(text: &mut Text, m: &mut Machine) -> Option<Flow> {
     match (first >> 8, r2, third & 255) {
         (0x00, ..) => return Some(Flow::Stop),
         (0x07, LINK, _) if r1 != 0 => {
-            return Some(if r1 == 15 { Flow::Return(m.link()) } else { Flow::MayReturn })
+            return Some(if r1 == 15 { Flow::Return(cpu.link()) } else { Flow::MayReturn })
         }
         (0x07, 1.., _) if r1 == 15 => {
             // A PLT entry is `larl %r1; lg %r1,0(%r1); br %r1`.
             let is_stub = text.word_before(at, 6) == 0xe310_1000 && text.word_before(at, 12) >> 16 == 0xc010
                 // The first entry loads the lazy binder's address, after an `mvc`.
                 || text.word_before(at, 6) == 0xe310_1010 && text.word_before(at, 12) == 0xd207_f030;
-            return Some(if is_stub { Flow::Return(m.link()) } else { Flow::Indirect });
+            return Some(if is_stub { Flow::Return(cpu.link()) } else { Flow::Indirect });
         }
         (0x47, ..) if r1 == 15 => return Some(Flow::Indirect),
         (0x0d, 1.., _) | (0x4d, ..) | (0xa7 | 0xc0, 5, _) if r1 == LINK => return Some(Flow::Call),
         // This one jumps over constants, and leaves their address.
         (0xa7, 5, _) => {
-            m.forget(r1);
+            cpu.forget(r1);
             return Some(Flow::Jump(near));
         }
         (0xa7 | 0xc0, 4, _) if r1 == 15 && second == 1 && length == 4 => return Some(Flow::Stop),
         (0xa7, 4, _) if second != 1 => return Some(by_mask(near)),
         (0xc0, 4, _) if long != 1 => return Some(by_mask(far)),
         (0xa7, 6 | 7, _) | (0x84 | 0x85, ..) | (0xec, _, 0x44 | 0x45) => {
-            m.forget(r1);
+            cpu.forget(r1);
             return Some(Flow::Branch(near));
         }
         (0xec, _, 0x64 | 0x65 | 0x76 | 0x77 | 0x7c..=0x7f) => return Some(Flow::Branch(near)),
-        (0xa7, 9, _) => m.set(r1, Value::Const(signed(second, 16))),
-        (0xc0, 1, _) => m.set(r1, Value::Const(long)),
-        (0xa7, 11, _) => m.add(r1, r1, signed(second, 16)),
-        (0xc2, 8, _) => m.add(r1, r1, long),
-        (0xec, _, 0xd9) => m.add(r1, r2, signed(second, 16)),
-        (0x41, ..) => m.set(r1, short_indexed),
-        (0xe3, _, 0x71) => m.set(r1, indexed),
-        (0xe3, _, 0x04) => m.load(r1, indexed),
-        (0xe3, _, 0x24) => m.store(r1, indexed),
+        (0xa7, 9, _) => cpu.set(r1, Value::Const(signed(second, 16))),
+        (0xc0, 1, _) => cpu.set(r1, Value::Const(long)),
+        (0xa7, 11, _) => cpu.add(r1, r1, signed(second, 16)),
+        (0xc2, 8, _) => cpu.add(r1, r1, long),
+        (0xec, _, 0xd9) => cpu.add(r1, r2, signed(second, 16)),
+        (0x41, ..) => cpu.set(r1, short_indexed),
+        (0xe3, _, 0x71) => cpu.set(r1, indexed),
+        (0xe3, _, 0x04) => cpu.load(r1, indexed),
+        (0xe3, _, 0x24) => cpu.store(r1, indexed),
         (0xeb, _, operation @ (0x04 | 0x24)) => {
             for index in 0..=r2.wrapping_sub(r1) & 15 {
                 let (register, slot) = ((r1 + index) & 15, address.plus(8 * index as i32));
                 match operation {
-                    0x04 => m.load(register, slot),
-                    _ => m.store(register, slot),
+                    0x04 => cpu.load(register, slot),
+                    _ => cpu.store(register, slot),
                 }
             }
         }
-        _ if first == 0xb904 => m.add(to, from, 0),
-        _ if first == 0xb3c1 => m.add(F0 + to, from, 0),
-        _ if first == 0xb3cd => m.add(to, F0 + from, 0),
+        _ if first == 0xb904 => cpu.add(to, from, 0),
+        _ if first == 0xb3c1 => cpu.add(F0 + to, from, 0),
+        _ if first == 0xb3cd => cpu.add(to, F0 + from, 0),
         // Comparisons and stores change no register.
         (0xb9, ..) if matches!(first & 255, 0x20 | 0x21 | 0x30 | 0x31 | 0x60 | 0x61 | 0x72 | 0x73) => {}
         (
@@ -165,7 +165,7 @@ fn execute(text: &mut Text, m: &mut Machine) -> Option<Flow> {
             _,
             0x20 | 0x21 | 0x2f..=0x31 | 0x34 | 0x36 | 0x3e | 0x3f | 0x50 | 0x55 | 0x59 | 0x70 | 0x72,
         ) => {}
-        (0xb9, ..) => m.forget(to),
+        (0xb9, ..) => cpu.forget(to),
         (
             0x0d | 0x10..=0x14 | 0x16..=0x18 | 0x1a..=0x1f | 0x43 | 0x48 | 0x58 | 0x88..=0x8b | 0xa5 | 0xe3,
             ..,
@@ -175,7 +175,7 @@ fn execute(text: &mut Text, m: &mut Machine) -> Option<Flow> {
         | (0xc2, 0..=11, _)
         | (0xc4, 2 | 4..=6 | 8 | 12..=14, _)
         | (0xeb, _, 0x0a..=0x0d | 0x1c | 0x1d | 0xdc..=0xdf | 0xe2 | 0xf2)
-        | (0xec, _, 0x42 | 0x46 | 0x51..=0x5d | 0xd8..=0xdb) => m.forget(r1),
+        | (0xec, _, 0x42 | 0x46 | 0x51..=0x5d | 0xd8..=0xdb) => cpu.forget(r1),
         _ => {}
     }
     Some(Flow::Next)

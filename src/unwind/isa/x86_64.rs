@@ -3,7 +3,7 @@
 use super::{Backend, TableQuirks, UserChain};
 use crate::unwind::chain;
 use crate::unwind::landmarks::{self, Landmark};
-use crate::unwind::rule::{Arrival, Rule, Value};
+use crate::unwind::rule::{PcKind, Rule, Value};
 use crate::unwind::search::Site;
 use crate::unwind::text::Text;
 
@@ -35,7 +35,7 @@ pub const BACKEND: Backend = Backend {
 };
 
 fn at_return_or_plt_jump(text: &mut Text, site: &Site) -> Option<Rule> {
-    let is_there = site.arrival == Arrival::Interrupted
+    let is_there = site.pc_kind == PcKind::Interrupted
         && (text.matches(site.pc, b"\xc3") || text.matches(site.pc, b"\xff\x25"));
     // Lazy binding has pushed a word before its jump.
     (is_there && !text.matches(site.pc.wrapping_sub(6), b"\xff\x35"))

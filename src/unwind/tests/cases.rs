@@ -153,7 +153,7 @@ fn exidx_serves_most_callers() {
             trace
                 .process
                 .code(at - 1)
-                .is_some_and(|code| code.tables.rule(code.address, rule::Arrival::Calling).is_some())
+                .is_some_and(|code| code.tables.rule(code.address, rule::PcKind::ReturnAddress).is_some())
         };
         assert!(callers.iter().filter(has_rule).count() * 4 > callers.len() * 3, "{name}");
     }

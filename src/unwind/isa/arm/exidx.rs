@@ -2,7 +2,7 @@
 
 use crate::arch::{Endian, Isa};
 use crate::symbols::elf::Elf;
-use crate::unwind::machine::Machine;
+use crate::unwind::emulator::Emulator;
 use crate::unwind::rule::{Step, Value};
 use crate::unwind::tables::IsaTable;
 use object::elf::PT_ARM_EXIDX;
@@ -95,9 +95,9 @@ impl IsaTable for Exidx {
 }
 
 fn interpret(opcodes: &[u8]) -> Option<Step> {
-    let mut machine = Machine::new(Isa::Arm.abi().registers()?, 0);
-    machine.finish_call();
-    machine.forget(PC);
+    let mut cpu = Emulator::new(Isa::Arm.abi().registers()?, 0);
+    cpu.finish_call();
+    cpu.forget(PC);
     let mut opcodes = opcodes.iter().map(|&byte| u32::from(byte));
     while let Some(opcode) = opcodes.next() {
         // Registers to pop, and bytes to skip.
@@ -106,7 +106,7 @@ fn interpret(opcodes: &[u8]) -> Option<Step> {
             0x40..=0x7f => (0, (4 * (opcode & 63) + 4).wrapping_neg()),
             0x80..=0x8f => (Some((opcode & 15) << 12 | opcodes.next()? << 4).filter(|&list| list != 0)?, 0),
             0x90..=0x9c | 0x9e => {
-                machine.add(SP, opcode & 15, 0);
+                cpu.add(SP, opcode & 15, 0);
                 continue;
             }
             0xa0..=0xaf => (((2 << (opcode & 7)) - 1) << 4 | (opcode & 8) << 11, 0),
@@ -128,16 +128,12 @@ fn interpret(opcodes: &[u8]) -> Option<Step> {
             0xd0..=0xd7 => (0, 8 * (opcode & 7) + 8),
             _ => return None,
         };
-        let mut address = machine.get(SP);
-        machine.add(SP, SP, (bytes + 4 * list.count_ones()) as i32);
+        let mut address = cpu.get(SP);
+        cpu.add(SP, SP, (bytes + 4 * list.count_ones()) as i32);
         for register in (0..16).filter(|register| list >> register & 1 == 1) {
-            machine.load(register, address);
+            cpu.load(register, address);
             address = address.plus(4);
         }
     }
-    machine.step_by_returning(if machine.get(PC) == Value::Unknown {
-        machine.link()
-    } else {
-        machine.get(PC)
-    })
+    cpu.step_by_returning(if cpu.get(PC) == Value::Unknown { cpu.link() } else { cpu.get(PC) })
 }

@@ -5,7 +5,7 @@ mod exidx;
 mod mode;
 mod thumb;
 
-use super::{Backend, Decoder, Lookahead, Opening, TableQuirks, UserChain};
+use super::{Backend, Decoder, Lookahead, Prologue, TableQuirks, UserChain};
 use crate::unwind::chain;
 use crate::unwind::landmarks::{self, Landmark};
 use crate::unwind::rule::{Rule, Step, Value, CALLER_SP};
@@ -30,11 +30,11 @@ pub const BACKEND: Backend = Backend {
     passes_result_on,
     known_rule: |_, _, _| None,
     decoder: Some(&Decoder {
-        execute: |text, machine| match is_thumb(machine.pc) {
-            true => thumb::execute(text, machine),
-            false => a32::execute(text, machine),
+        execute: |text, cpu| match is_thumb(cpu.pc) {
+            true => thumb::execute(text, cpu),
+            false => a32::execute(text, cpu),
         },
-        opening,
+        prologue,
         follows_call,
         is_compressed: mode::is_thumb,
         is_data: mode::is_literal_pool,
@@ -63,12 +63,12 @@ fn is_thumb(pc: u64) -> bool {
     pc & 1 == 1
 }
 
-fn opening(text: &mut Text, pc: u64) -> Option<Opening> {
+fn prologue(text: &mut Text, pc: u64) -> Option<Prologue> {
     Some(match text.word(pc)? {
-        word if is_thumb(pc) => thumb::opening(word & 0xffff, word >> 16),
+        word if is_thumb(pc) => thumb::prologue(word & 0xffff, word >> 16),
         // An APCS prologue.
-        a32::MOV_IP_SP if text.word(pc.wrapping_add(4))? >> 16 == 0xe92d => Opening::SavesLink,
-        word => a32::opening(word),
+        a32::MOV_IP_SP if text.word(pc.wrapping_add(4))? >> 16 == 0xe92d => Prologue::SavesLink,
+        word => a32::prologue(word),
     })
 }
 

@@ -6,7 +6,7 @@
 
 use super::decode::{LINK, LINK_SLOT};
 use crate::unwind::chain::{ends_early, is_marker, FunctionBounds};
-use crate::unwind::rule::{Arrival, Rule, Value};
+use crate::unwind::rule::{PcKind, Rule, Value};
 use crate::unwind::stack::Frame;
 use crate::unwind::{AddressSpace, Cut, Snapshot, Unwinder};
 use std::ops::Range;
@@ -45,23 +45,25 @@ pub fn follow(
         frames.push(run[0].wrapping_add((!is_leaf).into()));
         let (frame, is_in_handler) = (sampled.take(), runs.peek().is_some());
         is_leaf = false;
-        let rule = unwinder.rule(snapshot.arch, space, run[0], Arrival::Interrupted);
+        let rule = unwinder.rule(snapshot.arch, space, run[0], PcKind::Interrupted);
         let (link, slots) = match run {
             _ if rule == Rule::Outermost => return Ok(()),
             [_, link, slots @ ..] => (*link, slots),
             _ => continue,
         };
         // The caller, unless it is in the first slot, and how many slots are the leaf's own.
-        let (caller, links) = match rule {
-            Rule::Linked { pc: Value::Load(..), links: links @ 1.., .. } => (slots.first().copied(), links),
-            Rule::Linked { pc, spare, links, .. } => {
+        let (caller, own_frames) = match rule {
+            Rule::BackChain { pc: Value::Load(..), own_frames: own_frames @ 1.., .. } => {
+                (slots.first().copied(), own_frames)
+            }
+            Rule::BackChain { pc, fallback_pc, own_frames, .. } => {
                 let place = |place| match (place, &frame) {
                     (Value::Reg(LINK, 0), _) => Some(link),
-                    (LINK_SLOT, _) if links > 0 => slots.first().copied(),
+                    (LINK_SLOT, _) if own_frames > 0 => slots.first().copied(),
                     (LINK_SLOT, Some(frame)) => frame.evaluate(Value::Load(1, 4), 0).ok(),
                     (_, frame) => frame.as_ref()?.evaluate(place, 0).ok(),
                 };
-                (Some(place(pc).or_else(|| place(spare)).ok_or(Cut::NoRegisters)?), links)
+                (Some(place(pc).or_else(|| place(fallback_pc)).ok_or(Cut::NoRegisters)?), own_frames)
             }
             // Undecoded, the function has a frame if it has saved this link register, or made it.
             Rule::Cut(cut) => {
@@ -73,12 +75,12 @@ pub fn follow(
             }
             _ => return Err(Cut::BrokenChain),
         };
-        let mut rest = slots.iter().copied().skip(links.into());
+        let mut rest = slots.iter().copied().skip(own_frames.into());
         let (mut next, mut last) = (caller, None);
         while let Some(pc) = next {
             last = next;
             if pc != 0 {
-                match unwinder.rule(snapshot.arch, space, pc, Arrival::Calling) {
+                match unwinder.rule(snapshot.arch, space, pc, PcKind::ReturnAddress) {
                     // The kernel leaves trampolines out, but for one in the link register.
                     Rule::Signal { .. } if is_in_handler && rest.next().is_none() => break,
                     Rule::Signal { .. } => return Err(Cut::BrokenChain),
@@ -88,7 +90,7 @@ pub fn follow(
                         match rule {
                             Rule::Outermost => return Ok(()),
                             Rule::Step(_) => return Err(Cut::BrokenChain),
-                            Rule::Linked { links: 2, .. } => {
+                            Rule::BackChain { own_frames: 2, .. } => {
                                 next = rest.next();
                                 rest.next();
                                 continue;

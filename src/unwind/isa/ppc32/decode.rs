@@ -1,7 +1,7 @@
 //! 32-bit PowerPC instructions.
 
-use crate::unwind::isa::{signed, Opening};
-use crate::unwind::machine::{Flow, Machine};
+use crate::unwind::emulator::{Emulator, Flow};
+use crate::unwind::isa::{signed, Prologue};
 use crate::unwind::rule::{Rule, Step, Value, BACK_CHAIN, CALLER_SP};
 use crate::unwind::text::Text;
 
@@ -30,85 +30,85 @@ pub fn is_call(word: u32) -> bool {
         && matches!((word >> 26, word >> 1 & 1023), (16 | 18, _) | (19, 16 | 528))
 }
 
-pub fn opening(word: u32) -> Opening {
+pub fn prologue(word: u32) -> Prologue {
     match word {
-        MFLR_R0 => Opening::SavesLink,
-        _ if word >> 16 == 0x9421 || word & 0xffff_07ff == 0x7c21_016e => Opening::MovesStack,
-        _ => Opening::No,
+        MFLR_R0 => Prologue::SavesLink,
+        _ if word >> 16 == 0x9421 || word & 0xffff_07ff == 0x7c21_016e => Prologue::MovesStack,
+        _ => Prologue::No,
     }
 }
 
-pub fn execute(text: &mut Text, m: &mut Machine) -> Option<Flow> {
-    let (at, word) = (m.pc, text.word(m.pc)?);
-    m.pc = at.wrapping_add(4);
+pub fn execute(text: &mut Text, cpu: &mut Emulator) -> Option<Flow> {
+    let (at, word) = (cpu.pc, text.word(cpu.pc)?);
+    cpu.pc = at.wrapping_add(4);
     let (t, a, b, immediate) = (word >> 21 & 31, word >> 16 & 31, word >> 11 & 31, signed(word, 16));
-    let base = if a == 0 { Value::Const(0) } else { m.get(a) };
-    let (always, old_sp) = (t & 0x14 == 0x14, m.get(SP));
+    let base = if a == 0 { Value::Const(0) } else { cpu.get(a) };
+    let (always, old_sp) = (t & 0x14 == 0x14, cpu.get(SP));
     match (word >> 26, word >> 1 & 1023) {
-        (16 | 18, _) if reads_pc(word, text.word_before(at, 4)) => m.forget(LINK.into()),
+        (16 | 18, _) if reads_pc(word, text.word_before(at, 4)) => cpu.forget(LINK.into()),
         // musl's entry steps over a word, whose address it wants.
         _ if word == 0x4800_0009 => {
-            m.forget(LINK.into());
+            cpu.forget(LINK.into());
             return Some(Flow::Jump(at.wrapping_add(8)));
         }
         // Older code finds its GOT by calling a `blrl` there.
-        (18, _) if is_call(word) && text.word(Machine::target(at, signed(word, 26) & !3)) == Some(BLRL) => {
-            m.forget(LINK.into())
+        (18, _) if is_call(word) && text.word(Emulator::target(at, signed(word, 26) & !3)) == Some(BLRL) => {
+            cpu.forget(LINK.into())
         }
         _ if is_call(word) => return Some(Flow::Call),
         (16 | 18, _) if word & 2 != 0 => return Some(Flow::Stop),
-        (16, _) if !always => return Some(Flow::Branch(Machine::target(at, immediate & !3))),
-        (16, _) => return Some(Flow::Jump(Machine::target(at, immediate & !3))),
-        (18, _) => return Some(Flow::Jump(Machine::target(at, signed(word, 26) & !3))),
-        (19, 16) => return Some(if always { Flow::Return(m.link()) } else { Flow::MayReturn }),
+        (16, _) if !always => return Some(Flow::Branch(Emulator::target(at, immediate & !3))),
+        (16, _) => return Some(Flow::Jump(Emulator::target(at, immediate & !3))),
+        (18, _) => return Some(Flow::Jump(Emulator::target(at, signed(word, 26) & !3))),
+        (19, 16) => return Some(if always { Flow::Return(cpu.link()) } else { Flow::MayReturn }),
         (19, 528) if always => {
             let is_stub =
                 text.word_before(at, 4) == MTCTR_R11 && text.word_before(at, 8) >> 21 == 32 << 5 | 11;
-            return Some(if is_stub { Flow::Return(m.link()) } else { Flow::Indirect });
+            return Some(if is_stub { Flow::Return(cpu.link()) } else { Flow::Indirect });
         }
         (0, _) => return Some(Flow::Stop),
         (31, 4) if t == 31 => return Some(Flow::Stop),
-        (14, _) => m.set(t, base.plus(immediate)),
-        (15, _) => m.set(t, base.plus(immediate << 16)),
-        (24, _) => match m.get(t) {
-            Value::Const(value) => m.set(a, Value::Const(value | immediate & 0xffff)),
-            value => m.set(a, if immediate == 0 { value } else { Value::Unknown }),
+        (14, _) => cpu.set(t, base.plus(immediate)),
+        (15, _) => cpu.set(t, base.plus(immediate << 16)),
+        (24, _) => match cpu.get(t) {
+            Value::Const(value) => cpu.set(a, Value::Const(value | immediate & 0xffff)),
+            value => cpu.set(a, if immediate == 0 { value } else { Value::Unknown }),
         },
-        (32, _) if a == SP && immediate == 0 => m.set(t, m.get(BACK_CHAIN)),
-        (32, _) => m.load(t, base.plus(immediate)),
+        (32, _) if a == SP && immediate == 0 => cpu.set(t, cpu.get(BACK_CHAIN)),
+        (32, _) => cpu.load(t, base.plus(immediate)),
         (36, _) => {
-            m.store(t, base.plus(immediate));
+            cpu.store(t, base.plus(immediate));
             // The epilogue may reach the same slot by the back chain.
-            if m.get(t) == Value::Reg(LINK, 0) && immediate & 15 == 4 {
-                m.store(t, m.get(BACK_CHAIN).plus(4));
+            if cpu.get(t) == Value::Reg(LINK, 0) && immediate & 15 == 4 {
+                cpu.store(t, cpu.get(BACK_CHAIN).plus(4));
             }
         }
         // stwu and stwux on the stack pointer keep the back chain whole.
         (opcode @ 37, _) | (opcode @ 31, 183) => {
             if a == SP && t == SP {
-                m.set(BACK_CHAIN, old_sp);
+                cpu.set(BACK_CHAIN, old_sp);
             }
-            m.set(a, base.sum(if opcode == 37 { Value::Const(immediate) } else { m.get(b) }));
+            cpu.set(a, base.sum(if opcode == 37 { Value::Const(immediate) } else { cpu.get(b) }));
             return Some(Flow::Next);
         }
-        (31, 444) if t == b => m.add(a, t, 0),
-        (31, 266) => m.set(t, m.get(a).sum(m.get(b))),
-        (31, 339) if (a, b) == (8, 0) => m.set(t, m.link()),
-        (31, 467) if (a, b) == (8, 0) => m.set(LINK, m.get(t)),
-        (46, _) => (t..32).for_each(|register| m.forget(register)),
-        (33 | 35 | 41 | 43, _) | (31, 55 | 119 | 311 | 375) => [t, a].into_iter().for_each(|r| m.forget(r)),
+        (31, 444) if t == b => cpu.add(a, t, 0),
+        (31, 266) => cpu.set(t, cpu.get(a).sum(cpu.get(b))),
+        (31, 339) if (a, b) == (8, 0) => cpu.set(t, cpu.link()),
+        (31, 467) if (a, b) == (8, 0) => cpu.set(LINK, cpu.get(t)),
+        (46, _) => (t..32).for_each(|register| cpu.forget(register)),
+        (33 | 35 | 41 | 43, _) | (31, 55 | 119 | 311 | 375) => [t, a].into_iter().for_each(|r| cpu.forget(r)),
         (7 | 8 | 12 | 13 | 34 | 40 | 42, _) | (31, 19 | 20 | 23 | 87 | 279 | 339 | 343 | 371 | 534 | 790) => {
-            m.forget(t)
+            cpu.forget(t)
         }
         // The arithmetic instructions.
-        (31, extended) if matches!(extended & 31, 8 | 10 | 11) => m.forget(t),
+        (31, extended) if matches!(extended & 31, 8 | 10 | 11) => cpu.forget(t),
         // The logical ones, shifts, and stores with update.
-        (31, extended) if matches!(extended & 31, 24 | 26 | 28) => m.forget(a),
-        (20..=29 | 39 | 45 | 49 | 51 | 53 | 55, _) | (31, 247 | 439) => m.forget(a),
+        (31, extended) if matches!(extended & 31, 24 | 26 | 28) => cpu.forget(a),
+        (20..=29 | 39 | 45 | 49 | 51 | 53 | 55, _) | (31, 247 | 439) => cpu.forget(a),
         _ => {}
     }
-    if m.get(SP) != old_sp {
-        m.forget(BACK_CHAIN.into());
+    if cpu.get(SP) != old_sp {
+        cpu.forget(BACK_CHAIN.into());
     }
     Some(Flow::Next)
 }
@@ -135,16 +135,16 @@ fn is_irregular(step: &Step) -> bool {
 
 /// The rule of a function that is making a call. The ABI fixes it, unless an epilogue `nearby` differs.
 pub fn calling(text: &mut Text, pc: u64, nearby: Option<Step>) -> Rule {
-    let (sp, pc, links) = match nearby {
+    let (sp, pc, own_frames) = match nearby {
         _ if has_two_frames(text, pc) => (Value::Reg(1, 32), Value::Load(1, 20), 2),
         Some(step) if is_irregular(&step) => return Rule::Step(step),
         _ => (Value::Reg(BACK_CHAIN, 0), LINK_SLOT, 1),
     };
-    Rule::Linked { sp, pc, spare: Value::Unknown, links }
+    Rule::BackChain { sp, pc, fallback_pc: Value::Unknown, own_frames }
 }
 
 pub fn interrupted(text: &mut Text, at: u64, step: Step) -> Rule {
-    let links = match step.sp {
+    let own_frames = match step.sp {
         Value::Reg(1, 0) => 0,
         Value::Reg(1, 32) if has_two_frames(text, at) => 2,
         _ if is_irregular(&step) => return Rule::Step(step),
@@ -152,16 +152,17 @@ pub fn interrupted(text: &mut Text, at: u64, step: Step) -> Rule {
     };
     // Where did the register that carries the return address get it from?
     let carrier = if let Value::Reg(register, _) = step.pc { u32::from(register) } else { 0 };
-    let (mut spare, mut is_link_intact, mut is_stored, mut is_unsaved) = (Value::Unknown, true, false, false);
+    let (mut fallback_pc, mut is_link_intact, mut is_stored, mut is_unsaved) =
+        (Value::Unknown, true, false, false);
     for back in (4..128).step_by(4) {
         let word = text.word_before(at, back);
         let names_carrier = word >> 21 & 31 == carrier;
         match word >> 26 {
             16 | 18 if reads_pc(word, text.word_before(at, back + 4)) => is_link_intact = false,
-            32 if names_carrier => spare = LINK_SLOT,
+            32 if names_carrier => fallback_pc = LINK_SLOT,
             36 if names_carrier => is_stored = true,
             31 if names_carrier && word & !REGISTER_FIELD == MFLR_R0 => {
-                spare = if is_link_intact { Value::Reg(LINK, 0) } else { Value::Unknown };
+                fallback_pc = if is_link_intact { Value::Reg(LINK, 0) } else { Value::Unknown };
                 is_unsaved = !is_stored;
                 break;
             }
@@ -169,16 +170,16 @@ pub fn interrupted(text: &mut Text, at: u64, step: Step) -> Rule {
             19 if word == BLR || is_call(word) => break,
             _ => {}
         }
-        if spare != Value::Unknown {
+        if fallback_pc != Value::Unknown {
             break;
         }
     }
     // The back chain needs no register, whichever the function itself would use.
-    let (sp, pc) = match (links, step.pc) {
+    let (sp, pc) = match (own_frames, step.pc) {
         (1, Value::Load(..)) if is_unsaved => (Value::Reg(BACK_CHAIN, 0), Value::Reg(0, 0)),
         (1, Value::Load(..)) => (Value::Reg(BACK_CHAIN, 0), LINK_SLOT),
         (1, pc) => (Value::Reg(BACK_CHAIN, 0), pc),
         _ => (step.sp, step.pc),
     };
-    Rule::Linked { sp, pc, spare, links }
+    Rule::BackChain { sp, pc, fallback_pc, own_frames }
 }

@@ -4,9 +4,9 @@ mod back_chain;
 mod decode;
 
 use super::{Backend, Decoder, Lookahead, TableQuirks, UserChain};
+use crate::unwind::emulator::Emulator;
 use crate::unwind::landmarks::{self, Landmark};
-use crate::unwind::machine::Machine;
-use crate::unwind::rule::{Arrival, Rule, Value};
+use crate::unwind::rule::{PcKind, Rule, Value};
 use crate::unwind::search::{Search, Site};
 use crate::unwind::text::Text;
 
@@ -22,7 +22,7 @@ pub const BACKEND: Backend = Backend {
     known_rule: at_call,
     decoder: Some(&Decoder {
         execute: decode::execute,
-        opening: |text, pc| text.word(pc).map(decode::opening),
+        prologue: |text, pc| text.word(pc).map(decode::prologue),
         follows_call: |text, pc| pc & 3 == 0 && decode::is_call(text.word_before(pc, 4)),
         is_compressed: |_, _| false,
         is_data: |_, _| false,
@@ -47,14 +47,14 @@ pub const BACKEND: Backend = Backend {
 };
 
 fn at_call(text: &mut Text, search: &mut Search, site: &Site) -> Option<Rule> {
-    (site.arrival == Arrival::Calling).then(|| {
+    (site.pc_kind == PcKind::ReturnAddress).then(|| {
         let nearby = search.forward(text, site, false);
         decode::calling(text, site.pc, nearby)
     })
 }
 
 /// The link register goes to its slot by way of r0.
-fn is_saving_link(machine: &Machine) -> bool {
+fn is_saving_link(cpu: &Emulator) -> bool {
     let link = Value::Reg(decode::LINK, 0);
-    machine.get(0u32) == link || machine.stored().any(|value| value == link || value == Value::Reg(0, 0))
+    cpu.get(0u32) == link || cpu.stored().any(|value| value == link || value == Value::Reg(0, 0))
 }

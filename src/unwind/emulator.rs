@@ -1,4 +1,4 @@
-//! A processor that computes with symbols: each register in terms of those at a starting point.
+//! Symbolic execution: each register in terms of those at a starting point.
 //!
 //! It follows only what moves the stack pointer, frame pointers and the return address. Whatever else
 //! a function does to those registers, it must undo by such instructions before it returns.
@@ -9,7 +9,7 @@ use crate::arch::registers::Registers;
 
 const REGISTERS: usize = BACK_CHAIN as usize + 1;
 
-/// Where an instruction leads. The machine's `pc` is already past it.
+/// Where an instruction leads. The emulator's `pc` is already past it.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Flow {
     Next,
@@ -31,8 +31,8 @@ pub enum Flow {
 }
 
 #[derive(Clone)]
-pub struct Machine {
-    pub facts: &'static Registers,
+pub struct Emulator {
+    pub regs: &'static Registers,
     /// With the mode bit.
     pub pc: u64,
     /// What the decoder carries from one instruction to the next.
@@ -42,32 +42,32 @@ pub struct Machine {
     /// It saved a stale link register, so it ran off the end of a call that never returns.
     pub is_lost: bool,
     pub has_moved_stack: bool,
-    registers: [Value; REGISTERS],
+    values: [Value; REGISTERS],
     /// Addresses and values.
     stores: heapless::Vec<(Value, Value), 10>,
 }
 
-impl Machine {
-    pub fn new(facts: &'static Registers, pc: u64) -> Machine {
-        let registers = std::array::from_fn(|number| Value::Reg(number as u8, 0));
-        Machine {
-            facts,
+impl Emulator {
+    pub fn new(regs: &'static Registers, pc: u64) -> Emulator {
+        let values = std::array::from_fn(|number| Value::Reg(number as u8, 0));
+        Emulator {
+            regs,
             pc,
             decoder_state: 0,
             assumed: None,
             is_lost: false,
             has_moved_stack: false,
-            registers,
+            values,
             stores: heapless::Vec::new(),
         }
     }
 
     pub fn get(&self, register: impl Into<u32>) -> Value {
-        self.registers.get(register.into() as usize).copied().unwrap_or(Value::Unknown)
+        self.values.get(register.into() as usize).copied().unwrap_or(Value::Unknown)
     }
 
     pub fn set(&mut self, register: impl Into<u32>, value: Value) {
-        if let Some(slot) = self.registers.get_mut(register.into() as usize) {
+        if let Some(slot) = self.values.get_mut(register.into() as usize) {
             *slot = value;
         }
     }
@@ -83,7 +83,7 @@ impl Machine {
     }
 
     pub fn link(&self) -> Value {
-        self.get(self.facts.link)
+        self.get(self.regs.link)
     }
 
     /// The address `distance` bytes from `from`.
@@ -104,10 +104,10 @@ impl Machine {
     /// Remembers a store only if it may save something that a caller's frame is found by.
     #[inline(never)]
     pub fn store(&mut self, register: u32, address: Value) {
-        let (value, facts) = (self.get(register), self.facts);
+        let (value, regs) = (self.get(register), self.regs);
         self.is_lost |= value == Value::Stale;
-        let matters = |number| [facts.sp, facts.link, facts.frame[0], facts.frame[1]].contains(&number);
-        let carries = register == facts.scratch.into();
+        let matters = |number| [regs.sp, regs.link, regs.frame[0], regs.frame[1]].contains(&number);
+        let carries = register == regs.scratch.into();
         if let Some(store) = self.stores.iter_mut().find(|store| store.0 == address) {
             store.1 = value;
         } else if matches!(address, Value::Reg(..))
@@ -119,34 +119,34 @@ impl Machine {
     }
 
     pub fn finish_call(&mut self) {
-        for register in (0..32).filter(|register| self.facts.volatile as u32 >> register & 1 == 1) {
+        for register in (0..32).filter(|register| self.regs.volatile as u32 >> register & 1 == 1) {
             self.forget(register);
         }
-        self.set(self.facts.link, Value::Stale);
+        self.set(self.regs.link, Value::Stale);
         self.assumed = None;
     }
 
     /// The step from the starting point, if returning to `pc` now is a sound end of the function.
     pub fn step_by_returning(&self, pc: Value) -> Option<Step> {
-        let (facts, sp) = (self.facts, self.get(self.facts.sp));
+        let (regs, sp) = (self.regs, self.get(self.regs.sp));
         let base = match sp {
-            Value::Reg(base, offset) if base != facts.sp || offset >= 0 => base,
+            Value::Reg(base, offset) if base != regs.sp || offset >= 0 => base,
             Value::Load(base, _) => base,
             _ => return None,
         };
         let is_sound = match pc {
             Value::Reg(_, offset) => offset == 0,
-            Value::Load(from, offset) if from == facts.sp => offset >= 0,
-            Value::Load(from, _) => from == base || facts.frame.contains(&from),
+            Value::Load(from, offset) if from == regs.sp => offset >= 0,
+            Value::Load(from, _) => from == base || regs.frame.contains(&from),
             _ => false,
         };
-        is_sound.then(|| Step { sp, pc, frame: facts.frame.map(|register| self.get(register)) })
+        is_sound.then(|| Step { sp, pc, frame: regs.frame.map(|register| self.get(register)) })
     }
 
     /// Whether an epilogue has run, so that a computed jump is a tail call and no `switch`.
     pub fn has_left_frame(&self, decoder: &Decoder) -> bool {
-        match (self.get(self.facts.sp), self.link()) {
-            (Value::Reg(base, offset), _) if base == self.facts.sp => offset > 0,
+        match (self.get(self.regs.sp), self.link()) {
+            (Value::Reg(base, offset), _) if base == self.regs.sp => offset > 0,
             (Value::Reg(base, top), Value::Load(from, slot)) => {
                 base == from && Some(slot.wrapping_sub(top)) == decoder.link_slot_in_epilogue
             }
@@ -160,7 +160,7 @@ impl Machine {
     pub fn has_saved_link(&self, decoder: &Decoder) -> bool {
         self.stores.iter().any(|&store| match store {
             (Value::Reg(_, slot), Value::Reg(register, 0)) => {
-                register == self.facts.link && decoder.link_slots.contains(&slot)
+                register == self.regs.link && decoder.link_slots.contains(&slot)
             }
             _ => false,
         })
@@ -176,19 +176,19 @@ impl Machine {
         self.stores.iter().map(|store| store.1)
     }
 
-    /// The step from here, for a machine that started at the function's entry.
+    /// The step from here, for an emulator that started at the function's entry.
     pub fn step_to_entry(&self) -> Option<Step> {
-        let facts = self.facts;
+        let regs = self.regs;
         let depth = |register: u8| match self.get(register) {
-            Value::Reg(base, offset) if base == facts.sp => Some(offset),
+            Value::Reg(base, offset) if base == regs.sp => Some(offset),
             _ => None,
         };
-        let bases = [facts.sp, BACK_CHAIN, facts.frame[0], facts.frame[1]];
+        let bases = [regs.sp, BACK_CHAIN, regs.frame[0], regs.frame[1]];
         let sp = bases.iter().find_map(|&base| Some(Value::Reg(base, depth(base)?.wrapping_neg())))?;
         let place = |register: u8| {
             let original = Value::Reg(register, 0);
             let slot = self.stores.iter().find_map(|&store| match store {
-                (Value::Reg(base, slot), value) if base == facts.sp && value == original => {
+                (Value::Reg(base, slot), value) if base == regs.sp && value == original => {
                     (slot >= depth(base).unwrap_or(slot)).then_some(Value::Load(CALLER_SP, slot))
                 }
                 _ => None,
@@ -200,7 +200,7 @@ impl Machine {
                 None => holder().map_or(Value::Unknown, |holder| Value::Reg(holder, 0)),
             }
         };
-        let pc = place(facts.link);
-        (pc != Value::Unknown).then(|| Step { sp, pc, frame: facts.frame.map(place) })
+        let pc = place(regs.link);
+        (pc != Value::Unknown).then(|| Step { sp, pc, frame: regs.frame.map(place) })
     }
 }
