@@ -7,12 +7,12 @@ use object::elf;
 
 const ABI: Abi = Abi::new(Isa::Aarch64, 8, Endian::Little);
 
-pub const SYSCALL_NUMBERS: &str = "";
+pub const NATIVE: Native = Native { syscall_numbers: "", cpu_model: arm::cpu_model };
 
 pub const FACTS: Facts = Facts {
     abi: ABI,
     name: "aarch64",
-    is_uname: |name| name == b"aarch64" || name == b"arm64",
+    uname: &["aarch64", "arm64"],
     compat: Some(Isa::Arm),
     instructions: Instructions { endian: Some(Endian::Little), alignment: 4, has_mode_bit: false },
     elf: ElfFacts {
@@ -30,7 +30,6 @@ pub const FACTS: Facts = Facts {
         module_init_is_infix: false,
         // For its 32-bit processes.
         vectors: Some(&arm::VECTORS),
-        cpu_model: arm::cpu_model,
     },
     registers: Some(&REGISTERS),
     call_graph: if_dwarf(&CallGraph::by_eh_frame(&REGISTERS)),
@@ -66,9 +65,10 @@ const REGISTERS: Registers = Registers {
     scratch: NO_REGISTER,
     volatile: 0x7_ffff,
     all: (1 << 33) - 1,
-    unreliable: 0,
+    unreliable: 0..0,
     // The top bits may hold a pointer authentication code.
     return_address_mask: (1 << 48) - 1,
+    #[cfg(feature = "dwarf")]
     from_dwarf: |register| (register < 32).then_some(register as u8),
     sigcontext_offset: |register| Some(8 * u16::from(register)),
 };

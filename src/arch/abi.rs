@@ -25,7 +25,9 @@ impl Abi {
 
     /// A kernel's. The machine name of `uname` does not always tell the byte order.
     pub fn from_uname(machine: &[u8], endian: Endian) -> Abi {
-        let isa = Isa::ALL.iter().find(|isa| (isa.facts().is_uname)(machine));
+        let isa = Isa::ALL
+            .iter()
+            .find(|isa| isa.facts().uname.iter().any(|name| matches(name.as_bytes(), machine)));
         isa.map_or(Abi::UNKNOWN, |isa| isa.abi()).with_endian(endian)
     }
 
@@ -91,9 +93,20 @@ impl Abi {
         self.registers().map_or(0, |registers| registers.all)
     }
 
-    /// The processor's name, from the text of this kernel's `/proc/cpuinfo`.
+    /// The processor's name, from the text of `/proc/cpuinfo`. Call it on `sys::ARCH`.
+    #[inline(always)]
     pub fn cpu_model(self, cpuinfo: &[u8]) -> Option<Vec<u8>> {
-        (self.facts().kernel.cpu_model)(cpuinfo)
+        (self.isa.native().cpu_model)(cpuinfo)
+    }
+}
+
+fn matches(pattern: &[u8], name: &[u8]) -> bool {
+    match (pattern, name) {
+        ([b'*'], _) | ([], []) => true,
+        ([wanted, pattern @ ..], [byte, name @ ..]) if wanted == byte || *wanted == b'?' => {
+            matches(pattern, name)
+        }
+        _ => false,
     }
 }
 

@@ -10,12 +10,12 @@ use object::elf;
 const ABI: Abi = Abi::new(Isa::Arm, 4, Endian::Little);
 const ALL_REGISTERS: u64 = 0xffff;
 
-pub const SYSCALL_NUMBERS: &str = include_str!("syscalls/arm.numbers");
+pub const NATIVE: Native = Native { syscall_numbers: include_str!("syscalls/arm.numbers"), cpu_model };
 
 pub const FACTS: Facts = Facts {
     abi: ABI,
     name: "arm",
-    is_uname: |name| name.starts_with(b"arm") && name != b"arm64",
+    uname: &["arm*"],
     compat: None,
     instructions: Instructions { endian: Some(Endian::Little), alignment: 4, has_mode_bit: true },
     elf: ElfFacts {
@@ -32,7 +32,6 @@ pub const FACTS: Facts = Facts {
         module_starts_with_text: true,
         module_init_is_infix: true,
         vectors: Some(&VECTORS),
-        cpu_model,
     },
     registers: Some(&Registers {
         sp: 13,
@@ -42,8 +41,9 @@ pub const FACTS: Facts = Facts {
         scratch: 12,
         volatile: 0x100f,
         all: ALL_REGISTERS,
-        unreliable: 0,
+        unreliable: 0..0,
         return_address_mask: u64::MAX,
+        #[cfg(feature = "dwarf")]
         from_dwarf: |register| (register < 16).then_some(register as u8),
         sigcontext_offset: |register| Some(4 * u16::from(register)),
     }),

@@ -6,12 +6,13 @@ use super::syscalls::constants::Row;
 use super::{Abi, Endian, Isa};
 use std::ops::Range;
 
+/// Every build holds these for every architecture, since any build reads any recording.
 pub struct Facts {
     /// With the usual byte order.
     pub abi: Abi,
     pub name: &'static str,
-    /// Whether `uname -m`, or perf's name for it, means this architecture.
-    pub is_uname: fn(&[u8]) -> bool,
+    /// What `uname -m` and perf call it. `?` stands for any byte, and a last `*` for any ending.
+    pub uname: &'static [&'static str],
     /// What its kernel runs as 32-bit processes.
     pub compat: Option<Isa>,
     pub instructions: Instructions,
@@ -24,6 +25,14 @@ pub struct Facts {
     pub remedies: &'static Remedies,
     /// `None` if its code cannot be probed, and in a build without `probe` and `trace`.
     pub tracing: Option<&'static Tracing>,
+}
+
+/// What only an eprof that runs on the architecture needs. A build holds its own alone.
+pub struct Native {
+    /// As `scripts/syscall-numbers` writes them. Empty if there is no table.
+    pub syscall_numbers: &'static str,
+    /// The processor's name, from the text of `/proc/cpuinfo`.
+    pub cpu_model: fn(&[u8]) -> Option<Vec<u8>>,
 }
 
 pub struct Instructions {
@@ -86,8 +95,6 @@ pub struct KernelFacts {
     /// only at the start.
     pub module_init_is_infix: bool,
     pub vectors: Option<&'static VectorsPage>,
-    /// The processor's name, from the text of `/proc/cpuinfo`.
-    pub cpu_model: fn(&[u8]) -> Option<Vec<u8>>,
 }
 
 /// Kernel code at a fixed address of every process, for which there is no `MMAP` record or ELF file.

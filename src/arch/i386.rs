@@ -3,12 +3,12 @@
 use super::abi::stated_cpu_model;
 use super::*;
 
-pub const SYSCALL_NUMBERS: &str = "";
+pub const NATIVE: Native = Native { syscall_numbers: "", cpu_model: stated_cpu_model };
 
 pub const FACTS: Facts = Facts {
     abi: Abi::new(Isa::I386, 4, Endian::Little),
     name: "i386",
-    is_uname: |name| matches!(name, [b'i', _, b'8', b'6']),
+    uname: &["i?86"],
     compat: None,
     instructions: Instructions { endian: None, alignment: 1, has_mode_bit: false },
     elf: ElfFacts {
@@ -23,7 +23,6 @@ pub const FACTS: Facts = Facts {
         module_starts_with_text: true,
         module_init_is_infix: false,
         vectors: None,
-        cpu_model: stated_cpu_model,
     },
     registers: None,
     call_graph: None,

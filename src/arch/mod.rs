@@ -40,24 +40,24 @@ macro_rules! instruction_sets {
                 }
             }
 
-            /// Apart from [`Facts`], which every build holds for every architecture. Inlined, so that
-            /// a constant `self` leaves the other tables, 5 KB each, out of the binary.
+            /// Inlined, so that a constant `self` leaves the other architectures' out of the binary.
             #[inline(always)]
-            fn syscall_numbers(self) -> &'static str {
+            fn native(self) -> Native {
                 match self {
-                    $(Isa::$isa => $module::SYSCALL_NUMBERS,)*
+                    $(Isa::$isa => $module::NATIVE,)*
                 }
             }
         }
     };
 }
 
+// The first whose `uname` patterns match is taken, so `arm64` must be tried before `arm*`.
 instruction_sets! {
     Ppc32 in ppc32,
+    Aarch64 in aarch64,
     Arm in arm,
     S390x in s390x,
     X86_64 in x86_64,
-    Aarch64 in aarch64,
     I386 in i386,
     Other in other,
 }

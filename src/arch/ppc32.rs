@@ -10,12 +10,13 @@ use object::elf;
 
 const ABI: Abi = Abi::new(Isa::Ppc32, 4, Endian::Big);
 
-pub const SYSCALL_NUMBERS: &str = include_str!("syscalls/ppc32.numbers");
+pub const NATIVE: Native =
+    Native { syscall_numbers: include_str!("syscalls/ppc32.numbers"), cpu_model: stated_cpu_model };
 
 pub const FACTS: Facts = Facts {
     abi: ABI,
     name: "ppc",
-    is_uname: |name| name == b"ppc" || name == b"powerpc",
+    uname: &["ppc", "powerpc"],
     compat: None,
     instructions: Instructions { endian: None, alignment: 4, has_mode_bit: false },
     elf: ElfFacts {
@@ -30,7 +31,6 @@ pub const FACTS: Facts = Facts {
         module_starts_with_text: true,
         module_init_is_infix: false,
         vectors: None,
-        cpu_model: stated_cpu_model,
     },
     registers: Some(&Registers {
         sp: 1,
@@ -41,8 +41,9 @@ pub const FACTS: Facts = Facts {
         volatile: 0x1ff9,
         // Without SIER and MMCRA, which older kernels refuse.
         all: (1 << 43) - 1,
-        unreliable: 0,
+        unreliable: 0..0,
         return_address_mask: u64::MAX,
+        #[cfg(feature = "dwarf")]
         from_dwarf: |register| match register {
             0..=31 => Some(register as u8),
             65 => Some(36),

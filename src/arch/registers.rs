@@ -1,5 +1,7 @@
 //! Registers, numbered as the kernel numbers them in a sample (`asm/perf_regs.h`).
 
+use std::ops::Range;
+
 /// Stands where an architecture has no such register.
 pub const NO_REGISTER: u8 = 63;
 
@@ -17,17 +19,12 @@ pub struct Registers {
     /// What `perf record --call-graph dwarf` samples.
     pub all: u64,
     /// Those whose values in a sample cannot be trusted.
-    pub unreliable: u64,
+    pub unreliable: Range<u8>,
     /// The bits of a saved return address that are the address. Others may hold a signature.
     pub return_address_mask: u64,
     /// The kernel's number for a register of DWARF's call frame information.
+    #[cfg(feature = "dwarf")]
     pub from_dwarf: fn(u16) -> Option<u8>,
     /// A register's offset among those that the kernel saves for a signal handler.
     pub sigcontext_offset: fn(u8) -> Option<u16>,
-}
-
-impl Registers {
-    pub fn is_unreliable(&self, number: u8) -> bool {
-        self.unreliable.checked_shr(number.into()).is_some_and(|bits| bits & 1 == 1)
-    }
 }

@@ -9,12 +9,12 @@ use object::elf;
 
 const ABI: Abi = Abi::new(Isa::S390x, 8, Endian::Big);
 
-pub const SYSCALL_NUMBERS: &str = include_str!("syscalls/s390x.numbers");
+pub const NATIVE: Native = Native { syscall_numbers: include_str!("syscalls/s390x.numbers"), cpu_model };
 
 pub const FACTS: Facts = Facts {
     abi: ABI,
     name: "s390x",
-    is_uname: |name| name == b"s390x",
+    uname: &["s390x"],
     compat: None,
     instructions: Instructions { endian: None, alignment: 2, has_mode_bit: false },
     elf: ElfFacts {
@@ -30,7 +30,6 @@ pub const FACTS: Facts = Facts {
         module_starts_with_text: false,
         module_init_is_infix: false,
         vectors: None,
-        cpu_model,
     },
     registers: Some(&REGISTERS),
     call_graph: if_dwarf(&CallGraph::by_eh_frame(&REGISTERS)),
@@ -68,8 +67,9 @@ const REGISTERS: Registers = Registers {
     volatile: 0xff_003f,
     all: (1 << 34) - 1,
     // GCC parks general registers in the floating-point ones, for which a sample may hold stale values.
-    unreliable: 0xffff_0000,
+    unreliable: 16..32,
     return_address_mask: u64::MAX,
+    #[cfg(feature = "dwarf")]
     from_dwarf: |register| match register {
         0..=15 => Some(register as u8),
         // Even floating-point registers come first.

@@ -8,12 +8,13 @@ use object::elf;
 
 const ABI: Abi = Abi::new(Isa::X86_64, 8, Endian::Little);
 
-pub const SYSCALL_NUMBERS: &str = include_str!("syscalls/x86_64.numbers");
+pub const NATIVE: Native =
+    Native { syscall_numbers: include_str!("syscalls/x86_64.numbers"), cpu_model: stated_cpu_model };
 
 pub const FACTS: Facts = Facts {
     abi: ABI,
     name: "x86_64",
-    is_uname: |name| name == b"x86_64",
+    uname: &["x86_64"],
     compat: Some(Isa::I386),
     instructions: Instructions { endian: None, alignment: 1, has_mode_bit: false },
     elf: ElfFacts {
@@ -28,7 +29,6 @@ pub const FACTS: Facts = Facts {
         module_starts_with_text: true,
         module_init_is_infix: false,
         vectors: None,
-        cpu_model: stated_cpu_model,
     },
     registers: Some(&REGISTERS),
     call_graph: if_dwarf(&CallGraph::by_eh_frame(&REGISTERS)),
@@ -65,8 +65,9 @@ const REGISTERS: Registers = Registers {
     volatile: 0xf_003d,
     // The kernel refuses DS, ES, FS and GS.
     all: 0xff_0fff,
-    unreliable: 0,
+    unreliable: 0..0,
     return_address_mask: u64::MAX,
+    #[cfg(feature = "dwarf")]
     from_dwarf: |register| {
         [0, 3, 2, 1, 4, 5, 6, 7, 16, 17, 18, 19, 20, 21, 22, 23, 8].get(usize::from(register)).copied()
     },

@@ -232,7 +232,7 @@ impl Cfi {
 
     /// The expressions that compilers and linkers write: a register plus an offset, perhaps loaded.
     fn evaluate(&self, mut code: Reader, address: u64) -> Option<Value> {
-        if let Some(value) = (self.quirks.expression)(code.slice(), address) {
+        if let Some(value) = self.quirks.expression.and_then(|evaluate| evaluate(code.slice(), address)) {
             return Some(value);
         }
         let register =

@@ -99,7 +99,8 @@ fn find(text: &mut Text, search: &mut Search, rules: &mut Cache, mut pc: u64, pc
         Some(decoder) => (decoder.rule)(text, pc, step),
         None => Rule::Step(step),
     };
-    let is_unreliable = |step: &Step| matches!(step.sp, Value::Reg(base, _) if regs.is_unreliable(base));
+    let is_unreliable =
+        |step: &Step| matches!(step.sp, Value::Reg(base, _) if regs.unreliable.contains(&base));
     let mut tables_first = is_calling || backend.tables.are_asynchronous;
     match decoder.filter(|_| !is_calling).map(|decoder| decoder.lookahead) {
         Some(Lookahead::ToReturn) => match search.forward(text, &site, false) {

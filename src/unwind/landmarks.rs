@@ -12,35 +12,45 @@ pub struct Landmark {
     code: &'static [u8],
     /// The offset of its second instruction.
     second: u8,
-    rule: Rule,
+    kind: Kind,
+}
+
+/// Much smaller than the [`Rule`] that it stands for.
+#[derive(Clone, Copy)]
+enum Kind {
+    Signal { offset: u16, indirect: bool },
+    ThreadExit,
 }
 
 impl Landmark {
     /// A call of `sigreturn` or `rt_sigreturn`. The saved registers lie `offset` above the stack pointer.
     pub const fn signal(code: &'static [u8], second: u8, offset: u16) -> Landmark {
-        Landmark { code, second, rule: Rule::Signal { offset, indirect: false } }
+        Landmark { code, second, kind: Kind::Signal { offset, indirect: false } }
     }
 
     /// The same, where a pointer to the saved registers lies there.
     pub const fn signal_by_pointer(code: &'static [u8], second: u8, offset: u16) -> Landmark {
-        Landmark { code, second, rule: Rule::Signal { offset, indirect: true } }
+        Landmark { code, second, kind: Kind::Signal { offset, indirect: true } }
     }
 
     /// The `exit` system call, which only `clone` makes straight after a call.
     pub const fn thread_exit(code: &'static [u8]) -> Landmark {
-        Landmark { code, second: 0, rule: Rule::Outermost }
+        Landmark { code, second: 0, kind: Kind::ThreadExit }
     }
 }
 
 pub fn recognize(text: &mut Text, landmarks: &[Landmark], address: u64, pc_kind: PcKind) -> Option<Rule> {
-    let found = landmarks.iter().find(|&&Landmark { code, second, rule }| match pc_kind {
-        PcKind::ReturnAddress => text.matches(address, code),
-        PcKind::Interrupted if rule == Rule::Outermost => false,
-        PcKind::Interrupted => {
+    let found = landmarks.iter().find(|&&Landmark { code, second, kind }| match (pc_kind, kind) {
+        (PcKind::ReturnAddress, _) => text.matches(address, code),
+        (PcKind::Interrupted, Kind::ThreadExit) => false,
+        (PcKind::Interrupted, Kind::Signal { .. }) => {
             text.matches(address, code) || text.matches(address.wrapping_sub(second.into()), code)
         }
     });
-    found.map(|landmark| landmark.rule)
+    Some(match found?.kind {
+        Kind::Signal { offset, indirect } => Rule::Signal { offset, indirect },
+        Kind::ThreadExit => Rule::Outermost,
+    })
 }
 
 fn distance(site: &Site, entry: u64) -> u64 {

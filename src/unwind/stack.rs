@@ -66,7 +66,7 @@ impl<'a> Frame<'a> {
             Source::Unwound([first, _]) if number == self.regs.frame[0] => first,
             Source::Unwound([_, second]) if number == self.regs.frame[1] => second,
             Source::Unwound(_) => Err(Cut::Undecodable),
-            Source::Sample if self.regs.is_unreliable(number) => Err(Cut::NoRegisters),
+            Source::Sample if self.regs.unreliable.contains(&number) => Err(Cut::NoRegisters),
             Source::Sample => self.snapshot.register(number).ok_or(Cut::NoRegisters),
             Source::Signal(saved) => self.saved_by_kernel(saved, number),
         }

@@ -103,7 +103,7 @@ impl Table {
     /// Inlined, so that a constant `arch` leaves the other architectures' tables out of the binary.
     #[inline(always)]
     pub fn of(arch: Abi) -> Table {
-        Table::read(arch, arch.isa().syscall_numbers())
+        Table::read(arch, arch.isa().native().syscall_numbers)
     }
 
     fn read(arch: Abi, numbers: &'static str) -> Table {

@@ -26,7 +26,7 @@ pub const BACKEND: Backend = Backend {
         name_popped_slots: false,
         have_signing_state: true,
         cfa_offset: 0,
-        expression: |_, _| None,
+        expression: None,
     },
     user_chain: UserChain::FramePointers(|_| true),
     clean_kernel_chain: chain::copy_addresses,

@@ -64,8 +64,10 @@ pub struct TableQuirks {
     /// How far the CFA lies above the caller's stack pointer.
     pub cfa_offset: i32,
     /// The value, at an address, of a DWARF expression that only this architecture's linkers write.
-    pub expression: fn(&[u8], u64) -> Option<Value>,
+    pub expression: Option<Evaluate>,
 }
+
+type Evaluate = fn(&[u8], u64) -> Option<Value>;
 
 /// How the kernel collects the user part of a call chain.
 pub enum UserChain {

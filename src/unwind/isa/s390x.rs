@@ -46,7 +46,7 @@ pub const BACKEND: Backend = Backend {
         have_signing_state: false,
         // Past the register save area.
         cfa_offset: 160,
-        expression: |_, _| None,
+        expression: None,
     },
     user_chain: UserChain::FramePointers(|_| true),
     clean_kernel_chain,

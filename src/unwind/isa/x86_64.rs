@@ -28,7 +28,7 @@ pub const BACKEND: Backend = Backend {
         name_popped_slots: true,
         have_signing_state: false,
         cfa_offset: 0,
-        expression: plt_cfa,
+        expression: if cfg!(feature = "dwarf") { Some(plt_cfa) } else { None },
     },
     user_chain: UserChain::FramePointers(|_| true),
     clean_kernel_chain: chain::copy_addresses,

@@ -53,7 +53,7 @@ pub const BACKEND: Backend = Backend {
         name_popped_slots: false,
         have_signing_state: false,
         cfa_offset: 0,
-        expression: |_, _| None,
+        expression: None,
     },
     user_chain: UserChain::FramePointers(is_apcs_frame),
     clean_kernel_chain: chain::copy_addresses,
@@ -82,7 +82,7 @@ fn follows_call(text: &mut Text, pc: u64) -> bool {
 
 /// There `ip` stands for the stack pointer.
 fn is_in_apcs_prologue(text: &mut Text, pc: u64) -> bool {
-    !is_thumb(pc) && (4..=16).step_by(4).any(|back| text.word_before(pc, back) == a32::MOV_IP_SP)
+    !is_thumb(pc) && (1..5u32).any(|back| text.word_before(pc, (4 * back).into()) == a32::MOV_IP_SP)
 }
 
 fn passes_result_on(text: &mut Text, pc: u64) -> bool {

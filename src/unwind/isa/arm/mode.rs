@@ -98,7 +98,8 @@ pub fn is_literal_pool(text: &mut Text, pc: u64) -> bool {
     if text.word(pool).is_some_and(|word| (0x0100_0000..0xff00_0000).contains(&word)) {
         return false;
     }
-    (2..if is_thumb { 2048 } else { 4096 }).step_by(2).any(|back: u64| {
+    (1..if is_thumb { 1024 } else { 2048 }).any(|halfwords: u32| {
+        let back = u64::from(2 * halfwords);
         let (at, word) = (pool.wrapping_sub(back), text.word_before(pool, back));
         let (base, offset) = match word & 0xffff {
             _ if !is_thumb && word & 0x0fff_0000 == 0x059f_0000 => (at.wrapping_add(8), word & 0xfff),

@@ -118,7 +118,7 @@ fn has_two_frames(text: &mut Text, pc: u64) -> bool {
     let is_opening = |text: &mut Text, back| {
         [OPEN_16_BYTES, MFLR_R0, OPEN_16_BYTES] == [0, 4, 8].map(|more| text.word_before(pc, back + more))
     };
-    for back in (4..96).step_by(4) {
+    for back in (1..24u32).map(|words| u64::from(4 * words)) {
         match text.word_before(pc, back) {
             BLR => break,
             OPEN_16_BYTES => return is_opening(text, back),
@@ -154,7 +154,7 @@ pub fn interrupted(text: &mut Text, at: u64, step: Step) -> Rule {
     let carrier = if let Value::Reg(register, _) = step.pc { u32::from(register) } else { 0 };
     let (mut fallback_pc, mut is_link_intact, mut is_stored, mut is_unsaved) =
         (Value::Unknown, true, false, false);
-    for back in (4..128).step_by(4) {
+    for back in (1..32u32).map(|words| u64::from(4 * words)) {
         let word = text.word_before(at, back);
         let names_carrier = word >> 21 & 31 == carrier;
         match word >> 26 {

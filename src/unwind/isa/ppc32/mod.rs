@@ -40,7 +40,7 @@ pub const BACKEND: Backend = Backend {
         name_popped_slots: false,
         have_signing_state: false,
         cfa_offset: 0,
-        expression: |_, _| None,
+        expression: None,
     },
     user_chain: UserChain::Own(back_chain::follow),
     clean_kernel_chain: back_chain::clean_kernel_chain,
