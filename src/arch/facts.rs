@@ -67,12 +67,15 @@ pub type StubTarget = fn(&[u8]) -> Option<&[u8]>;
 /// Takes a PLT stub's address, its size, and the address of the GOT slot that it jumps through.
 pub type EachStub<'a> = &'a mut dyn FnMut(u64, u64, u64);
 
+/// From code, its address and its section's name: the bytes to step over, and the GOT slot if they are
+/// a stub.
+pub type DecodeStub = fn(&[u8], u64, &str) -> (u64, Option<u64>);
+
 /// How PLT stubs are found.
 pub enum Plt {
     Unknown,
-    /// They fill the PLT's sections. From code, its address and its section's name, this gives the
-    /// bytes to step over, and the GOT slot if they are a stub.
-    InSections(fn(&[u8], u64, &str) -> (u64, Option<u64>)),
+    /// They fill the PLT's sections.
+    InSections(DecodeStub),
     /// They have no section, and are reached from `PT_DYNAMIC`.
     ByDynamicTags(fn(&dyn DynamicFile, EachStub) -> Option<()>),
 }
