@@ -3,8 +3,8 @@
 use super::target::online_cpus;
 use crate::data::{fact, Facts, Status};
 use crate::files::{for_each_line, read_small};
-use crate::sys::machine;
-use crate::text::{find, lines, number_after, parse_number, words};
+use crate::sys::{machine, ARCH};
+use crate::text::{number_after, parse_number, words};
 use std::os::unix::ffi::OsStrExt;
 
 pub fn machine() -> Facts {
@@ -16,7 +16,7 @@ pub fn machine() -> Facts {
     facts.set(fact::ARCH, &names.arch);
     facts.set(
         fact::CPU_MODEL,
-        &cpu_model(&read_small("/proc/cpuinfo")).unwrap_or_else(|| b"unknown CPU".to_vec()),
+        &ARCH.cpu_model(&read_small("/proc/cpuinfo")).unwrap_or_else(|| b"unknown CPU".to_vec()),
     );
     facts.set(fact::CPUS, online_cpus().len().to_string().as_bytes());
     facts.set(
@@ -31,28 +31,6 @@ pub fn machine() -> Facts {
     }
     facts.set(fact::COMMAND, command.trim_ascii());
     facts
-}
-
-/// Each architecture has its own key in `/proc/cpuinfo`.
-pub(super) fn cpu_model(info: &[u8]) -> Option<Vec<u8>> {
-    let value = |key: &[u8]| {
-        lines(info).find_map(|line| {
-            let (name, value) = line.split_at(memchr::memchr(b':', line)?);
-            (name.trim_ascii() == key).then(|| value[1..].trim_ascii())
-        })
-    };
-    let arm_part = value(b"CPU part").map(|part| match (value(b"CPU implementer"), part) {
-        (Some(b"0x41"), [b'0', b'x', b'c', b'0', digit @ b'5'..=b'9']) => {
-            [b"Cortex-A", &[*digit][..]].concat()
-        }
-        (Some(b"0x41"), b"0xc0f") => b"Cortex-A15".to_vec(),
-        (maker, _) => [b"ARM ", maker.unwrap_or(b""), b" part ", part].concat(),
-    });
-    let s390 = || {
-        value(b"processor 0")
-            .and_then(|line| Some([b"IBM ", &line[find(line, b"machine = ")? + 10..]].concat()))
-    };
-    arm_part.or_else(|| value(b"model name").or_else(|| value(b"cpu")).map(<[u8]>::to_vec)).or_else(s390)
 }
 
 /// The counters since boot; `elapsed` is left to the caller.

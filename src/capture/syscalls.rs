@@ -3,7 +3,7 @@
 use super::event::{Event, Events};
 use crate::arch::pt_regs::PtRegs;
 use crate::arch::syscalls::{Pointee, Table};
-use crate::arch::Arch;
+use crate::arch::Abi;
 use crate::data::attr::field;
 use crate::data::syscall_events::Layout;
 use crate::message::Result;
@@ -155,7 +155,7 @@ pub fn events(table: &Table, numbers: &[u32], hidden: &[i32], bpf: UseBpf) -> Re
 /// `getname_flags` returns a `struct filename`, which starts with the kernel's copy of the name and
 /// the user's pointer. Reading the user's memory at entry would fault on pages not yet touched.
 fn path_probe(long_size: usize) -> Result<Temporary> {
-    let regs = PtRegs::of(Arch::from_name(&sys::machine::names().arch));
+    let regs = PtRegs::of(Abi::from_uname(&sys::machine::names().arch, sys::ENDIAN));
     let regs = regs.ok_or_else(|| failure!("eprof cannot place probes on this architecture"))?;
     let member = |name: &str, offsets: &[i64], kind| Argument {
         name: name.into(),
@@ -182,7 +182,7 @@ mod tests {
 
     fn filter(lists: &[&str]) -> Result<String> {
         let lists: Vec<String> = lists.iter().map(|list| list.to_string()).collect();
-        select(&Table::of(Arch::X86_64), &lists).map(|numbers| number_filter(&numbers))
+        select(&Table::of(crate::arch::Isa::X86_64.abi()), &lists).map(|numbers| number_filter(&numbers))
     }
 
     #[test]

@@ -4,7 +4,7 @@ use super::event::Events;
 use super::procfs::{parse_code_mapping, Stat};
 use super::sampler::Sampler;
 use super::target::{parse_list, Scope, Targets};
-use super::{facts, Rate, Sampling, Stacks};
+use super::{Rate, Sampling, Stacks};
 use crate::data::attr::{field, flag, kind};
 use crate::data::Attr;
 use crate::message::{self, Result};
@@ -178,18 +178,4 @@ fn only_code_is_taken_from_maps() {
     assert_eq!(map.path, b"/my dir/a b (deleted)");
     assert_eq!(parse_code_mapping(b"7000-8000 rwxp 00000000 00:00 0 ").unwrap().path, b"//anon");
     assert_eq!(parse_code_mapping(b"7000-8000 rw-p 00000000 00:00 0 "), None);
-}
-
-#[test]
-fn each_architecture_names_its_cpu() {
-    let model = |info: &str| String::from_utf8(facts::cpu_model(info.as_bytes()).unwrap()).unwrap();
-    assert_eq!(model("processor\t: 0\ncpu\t\t: e300c2\nclock\t\t: 333MHz\n"), "e300c2");
-    assert_eq!(
-        model("model name\t: ARMv7 Processor\nCPU implementer\t: 0x41\nCPU part\t: 0xc07\n"),
-        "Cortex-A7"
-    );
-    assert_eq!(
-        model("processor 0: version = FF,  identification = 0,  machine = 8561\ncpu number : 0\n"),
-        "IBM 8561"
-    );
 }

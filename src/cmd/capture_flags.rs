@@ -1,17 +1,17 @@
 //! The flags that say what to sample, for every command that does.
 
 use super::args::{Args, Seconds, Word};
-use crate::arch::Arch;
+use crate::arch::Abi;
 use crate::capture::event::Events;
 use crate::capture::target::{parse_list, Targets};
 use crate::capture::{Options, Rate, Sampling, Session, Stacks};
 use crate::data::attr::field;
 use crate::data::fact;
 use crate::message::Result;
+use crate::sys;
 use crate::sys::perf::{Kernel, Linux};
 use crate::sys::process::Streams;
 use crate::text::{parse_decimal, Escaped};
-use crate::{sys, unwind};
 use argh::{ArgsInfo, FromArgs};
 use std::str::FromStr;
 
@@ -115,7 +115,7 @@ pub fn open_session(args: &Args, streams: Streams) -> Result<(Session, bool)> {
         (_, Some(period)) => Rate::Period(period),
         _ => Rate::Default,
     };
-    let stacks = flags.stacks(Arch::from_name(&sys::machine::names().arch))?;
+    let stacks = flags.stacks(Abi::from_uname(&sys::machine::names().arch, sys::ENDIAN))?;
     let mut session = Session::open(Options {
         targets: target.targets(),
         events: events(args)?,
@@ -145,19 +145,20 @@ const KERNELS_CHAIN: &str = "the kernel's chain of frame pointers";
 
 impl SamplingFlags {
     /// What to ask of the kernel, and the method's name.
-    fn stacks(&self, arch: Arch) -> Result<Option<(Stacks, &'static str)>> {
+    fn stacks(&self, arch: Abi) -> Result<Option<(Stacks, &'static str)>> {
         let chain = Stacks { register_mask: 0, stack_bytes: 0, user_chain: true, default_frequency: 997 };
-        Ok(Some(match (self.call_graph, unwind::on_board(arch)) {
+        Ok(Some(match (self.call_graph, arch.facts().call_graph) {
             (None, _) if !self.stacks => return Ok(None),
-            (None, Some(unwind::Request { register_mask, stack_bytes, user_chain, frequency, name })) => {
-                (Stacks { register_mask, stack_bytes, user_chain, default_frequency: frequency }, name)
-            }
+            (
+                None,
+                Some(&crate::arch::CallGraph { register_mask, stack_bytes, user_chain, frequency, name }),
+            ) => (Stacks { register_mask, stack_bytes, user_chain, default_frequency: frequency }, name),
             (None, None) => {
                 note!("taking {KERNELS_CHAIN}: this build of eprof cannot unwind {} code", arch.name());
                 (chain, KERNELS_CHAIN)
             }
             (Some(CallGraph::FramePointers), _) => (chain, KERNELS_CHAIN),
-            (Some(CallGraph::RawStack(stack_bytes)), _) => match unwind::raw_register_mask(arch) {
+            (Some(CallGraph::RawStack(stack_bytes)), _) => match arch.raw_register_mask() {
                 0 => {
                     return Err(failure!(
                         "eprof cannot unwind this architecture's stacks; use --call-graph fp"

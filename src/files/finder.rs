@@ -4,7 +4,7 @@ use super::identity::Verdict;
 use super::open::try_elf;
 use super::sysroot::{below, roots_in, Tree};
 use super::{open_regular, Identity};
-use crate::arch::Arch;
+use crate::arch::Abi;
 use crate::symbols::elf::Elf;
 use crate::text::{base_name, hex, Escaped};
 use std::fs::File;
@@ -14,7 +14,7 @@ pub struct Wanted<'a> {
     /// On the device; `vmlinux` for the kernel and `NAME.ko` for a module.
     pub path: &'a [u8],
     pub identity: &'a Identity,
-    pub arch: Arch,
+    pub arch: Abi,
     /// A symbol table is not enough to stop looking.
     pub needs_dwarf: bool,
     /// The root of the machine that ran it, if that is this one.
@@ -189,7 +189,7 @@ fn is_name_of(name: &[u8], wanted: &[u8]) -> bool {
         || (wanted == b"vmlinux" && name.starts_with(b"vmlinux-"))
 }
 
-fn are_several_builds(paths: &[PathBuf], arch: Arch) -> bool {
+fn are_several_builds(paths: &[PathBuf], arch: Abi) -> bool {
     let mut files =
         paths.iter().filter_map(|path| try_elf(path)).filter(|file| arch.runs(file.arch) && file.has_code());
     files

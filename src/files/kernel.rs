@@ -2,7 +2,6 @@
 
 use super::open::for_each_run_of_lines;
 use super::{for_each_line, read_small};
-use crate::arch::Arch;
 use crate::symbols::elf::build_id_in_notes;
 use crate::symbols::kallsyms::{Kallsyms, Landmarks, Line, Unusable};
 use crate::sys::{memory, ARCH, ENDIAN};
@@ -82,7 +81,7 @@ impl LoadedModule {
     pub fn text_address(&self) -> u64 {
         let stated = read_small(&format!("/sys/module/{}/sections/.text", Escaped(&self.name)));
         let stated = stated.trim_ascii().strip_prefix(b"0x").and_then(|digits| parse_number(digits, 16));
-        stated.unwrap_or(if ARCH == Arch::S390x { 0 } else { self.base })
+        stated.unwrap_or(if ARCH.facts().kernel.module_starts_with_text { self.base } else { 0 })
     }
 }
 

@@ -3,7 +3,6 @@
 use super::dso::{ANONYMOUS, KERNEL, UNMAPPED, VECTORS};
 use super::processes::{Context, RECENT_THREADS};
 use super::{DsoId, Kind, Model, NameId, News, NO_NAME};
-use crate::arch::Arch;
 use crate::data::{Mode, Sample};
 use crate::symbols::elf::address_of;
 use crate::symbols::{demangle, MOST_SYMBOLS};
@@ -39,15 +38,6 @@ pub struct Place {
 /// A recorder has nothing to say of an address without a name or bounds, so one frame, at this offset,
 /// stands for all of a file's.
 const BARE_ADDRESSES: u64 = u64::MAX;
-
-/// ARM's helpers are at fixed offsets of the vectors page, by the kernel's ABI.
-const VECTORS_PAGE: Range<u64> = 0xffff_0000..0xffff_1000;
-const KUSER_HELPERS: [(Range<u64>, &str); 4] = [
-    (0xf60..0xfa0, "__kuser_cmpxchg64"),
-    (0xfa0..0xfc0, "__kuser_memory_barrier"),
-    (0xfc0..0xfe0, "__kuser_cmpxchg"),
-    (0xfe0..0xffc, "__kuser_get_tls"),
-];
 
 impl Model {
     /// The names of the sample's thread and process at that time.
@@ -124,11 +114,10 @@ impl Model {
             (Mode::User, Some(span)) => {
                 place(span.value.dso, address.wrapping_sub(span.value.bias), span.start..span.end)
             }
-            (Mode::User, None)
-                if VECTORS_PAGE.contains(&address) && matches!(self.arch, Arch::Arm | Arch::Aarch64) =>
-            {
-                place(VECTORS, address - VECTORS_PAGE.start, VECTORS_PAGE)
-            }
+            (Mode::User, None) => match self.arch.facts().kernel.vectors.map(|page| &page.addresses) {
+                Some(page) if page.contains(&address) => place(VECTORS, address - page.start, page.clone()),
+                _ => place(UNMAPPED, address, 0..0),
+            },
             _ => place(UNMAPPED, address, 0..0),
         }
     }
@@ -210,8 +199,14 @@ impl Model {
         let dso = &self.dsos[place.dso as usize];
         let address = match dso.kind {
             Kind::Vectors => {
-                let (offsets, name) =
-                    KUSER_HELPERS.iter().find(|(offsets, _)| offsets.contains(&place.offset))?;
+                let (offsets, name) = self
+                    .arch
+                    .facts()
+                    .kernel
+                    .vectors?
+                    .helpers
+                    .iter()
+                    .find(|(offsets, _)| offsets.contains(&place.offset))?;
                 let name = self.names.intern(name.as_bytes());
                 return self.add_function(place.dso, offsets.clone(), name);
             }

@@ -3,7 +3,7 @@
 use super::dso::KERNEL;
 use super::loader::unbracketed;
 use super::{Dso, DsoId, Gap, Kind, Model, News};
-use crate::arch::Arch;
+use crate::arch::Abi;
 use crate::data::{Mmap, Mode};
 use crate::files::{self, KallsymsError, LoadedModule, UnreadKallsyms};
 use crate::message::Cause;
@@ -73,7 +73,7 @@ impl Kernel {
     }
 
     /// Reads the list, or what is left of it.
-    fn read_list(&mut self, path: &Path, arch: Arch, stops_after_text: bool) {
+    fn read_list(&mut self, path: &Path, arch: Abi, stops_after_text: bool) {
         let name = Escaped::path(path);
         let is_running = path == Path::new(RUNNING);
         let mut list = self.list.take().unwrap_or_default();
@@ -83,9 +83,10 @@ impl Kernel {
                 let shift = self.shift_from(list.landmarks.text, list.landmarks.stext);
                 let is_wide = |address: u64| address >> 32 != 0;
                 let listed_wide = is_wide(list.first_function);
-                // s390x's kernel is linked low, and moved high.
                 let has_other_width = match self.landmark {
-                    Some((_, base)) => is_wide(base) != listed_wide && (listed_wide || arch != Arch::S390x),
+                    Some((_, base)) => {
+                        is_wide(base) != listed_wide && (listed_wide || !arch.facts().kernel.is_linked_low)
+                    }
                     None => listed_wide && arch.word_size() == 4,
                 };
                 if has_other_width || shift.is_some_and(|shift| shift % 4096 != 0) {
@@ -247,11 +248,12 @@ impl Model {
         };
         let address = |name: &[u8]| symtab.find(name).map(|symbol| symbol.value);
         let shift = match is_image {
-            true => self.kernel.shift_from(address(b"_text"), address(b"_stext")).or(matches!(
-                self.arch,
-                Arch::Ppc32 | Arch::Arm
-            )
-            .then_some(0)),
+            true => self.kernel.shift_from(address(b"_text"), address(b"_stext")).or((!self
+                .arch
+                .facts()
+                .kernel
+                .moves_at_boot)
+                .then_some(0)),
             false => Some(dso.base).filter(|&base| base != 0),
         };
         let Some(shift) = shift else {

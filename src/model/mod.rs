@@ -23,7 +23,7 @@ pub use gap::Gap;
 pub use processes::{CommId, Context};
 pub use stack::Stack;
 
-use crate::arch::{Arch, Cursor, Endian};
+use crate::arch::{Abi, Cursor, Endian};
 use crate::data::attr::{field, kind};
 use crate::data::features::{self, feature};
 use crate::data::tracepoint::TracingData;
@@ -73,7 +73,7 @@ pub enum News {
 
 pub struct Model {
     pub facts: Facts,
-    pub arch: Arch,
+    pub arch: Abi,
     pub endian: Endian,
     pub events: Vec<Event>,
     pub tracing: Option<TracingData>,
@@ -124,7 +124,7 @@ impl Model {
     pub fn new(sources: Sources, endian: Endian, is_live: bool) -> Model {
         let mut model = Model {
             facts: Facts::default(),
-            arch: Arch::Other,
+            arch: Abi::UNKNOWN,
             endian,
             events: Vec::new(),
             tracing: None,
@@ -211,7 +211,7 @@ impl Model {
                 self.facts.read(text);
                 self.is_ours = true;
                 self.is_unwound = !self.facts.get(fact::UNWOUND).is_empty();
-                self.arch = Arch::from_name(self.facts.get(fact::ARCH).as_bytes());
+                self.arch = Abi::from_uname(self.facts.get(fact::ARCH).as_bytes(), self.endian);
             }
             Item::Note(Note::Status(status)) => {
                 (self.first_status, self.status) = (self.first_status.or(Some(status)), Some(status));
@@ -273,7 +273,7 @@ impl Model {
             }
             _ => {
                 features::read_fact(number, section, &mut self.facts);
-                self.arch = Arch::from_name(self.facts.get(fact::ARCH).as_bytes());
+                self.arch = Abi::from_uname(self.facts.get(fact::ARCH).as_bytes(), self.endian);
             }
         }
     }

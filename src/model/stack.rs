@@ -2,7 +2,6 @@
 
 use super::frames::Place;
 use super::{FrameId, Kind, Model};
-use crate::arch::Arch;
 use crate::data::attr::field;
 use crate::data::{Mode, Sample, CONTEXT_KERNEL, CONTEXT_USER, LOWEST_CONTEXT};
 use crate::unwind::{self, AddressSpace, Code, Cut, Snapshot, Unwinder};
@@ -119,11 +118,7 @@ impl Model {
                 .filter(|frame| frame.name != super::NO_NAME)
                 .map(|frame| frame.start..frame.end)
         };
-        match arch {
-            Arch::Ppc32 => unwind::clean_powerpc_kernel_chain(kernel, &mut function, &mut stack.addresses),
-            Arch::S390x => unwind::clean_s390x_kernel_chain(kernel, &mut function, &mut stack.addresses),
-            _ => stack.addresses.extend(kernel.iter().filter(|&&entry| entry != 0 && entry < LOWEST_CONTEXT)),
-        }
+        unwind::clean_kernel_chain(arch, kernel, &mut function, &mut stack.addresses);
         stack.kernel_depth = stack.addresses.len();
 
         // A kernel thread has no user side.
@@ -132,11 +127,7 @@ impl Model {
         }
         self.unwinding.has_raw_stacks |= !self.is_live && !sample.user.stack.is_empty();
         let snapshot = Snapshot {
-            arch: match self.arch {
-                Arch::X86_64 if sample.user.is_32_bit => Arch::I386,
-                Arch::Aarch64 if sample.user.is_32_bit => Arch::Arm,
-                arch => arch,
-            },
+            arch: self.arch.of_process(sample.user.is_32_bit),
             endian: self.endian,
             register_mask: if sample.user.registers.is_empty() {
                 0

@@ -13,6 +13,7 @@ pub mod machine;
 #[cfg(board_build)]
 mod memcpy;
 pub mod memory;
+pub mod native;
 pub mod net;
 pub mod perf;
 pub mod process;
@@ -23,30 +24,14 @@ mod wait;
 mod write;
 
 pub use clock::{now, own_cpu_time, wall_clock, MILLISECOND, SECOND};
+pub use native::ARCH;
 pub use ring::Ring;
 pub use wait::{poll, Watch};
 pub use write::{write_all, write_some, Patience};
 
-use crate::arch::{Arch, Endian};
+use crate::arch::Endian;
 
 pub const ENDIAN: Endian = if cfg!(target_endian = "big") { Endian::Big } else { Endian::Little };
-
-/// The architecture that this eprof was built for.
-pub const ARCH: Arch = if cfg!(target_arch = "powerpc") {
-    Arch::Ppc32
-} else if cfg!(target_arch = "arm") {
-    Arch::Arm
-} else if cfg!(target_arch = "s390x") {
-    Arch::S390x
-} else if cfg!(target_arch = "x86_64") {
-    Arch::X86_64
-} else if cfg!(target_arch = "aarch64") {
-    Arch::Aarch64
-} else if cfg!(target_arch = "x86") {
-    Arch::I386
-} else {
-    Arch::Other
-};
 
 /// The result of a call that returns a negative number and sets `errno`.
 fn checked<Signed: Default + Ord>(result: Signed) -> std::io::Result<Signed> {

@@ -1,5 +1,5 @@
 use super::*;
-use crate::arch::{Arch, Writer};
+use crate::arch::{Abi, Isa, Writer};
 use crate::data::syscall_events::{ENTER, EXIT, PATH};
 use crate::data::tracepoint::Format;
 use crate::data::Task;
@@ -7,14 +7,14 @@ use crate::data::Task;
 /// Feeds a tracer the events of a kernel, a millisecond apart.
 struct Feed {
     tracer: Tracer<'static>,
-    arch: Arch,
+    arch: Abi,
     time: u64,
     tid: u32,
     is_32_bit: bool,
 }
 
 impl Feed {
-    fn new(arch: Arch, choice: Choice) -> Feed {
+    fn new(arch: Abi, choice: Choice) -> Feed {
         let size = arch.word_size();
         let format = |first: &str, second: &str, second_size: usize, signed: u8| {
             let text = format!(
@@ -34,7 +34,7 @@ impl Feed {
         Feed { tracer, arch, time: 0, tid: 7, is_32_bit: false }
     }
 
-    fn of(arch: Arch) -> Feed {
+    fn of(arch: Abi) -> Feed {
         Feed::new(arch, Choice { lines: true, ..Choice::default() })
     }
 
@@ -82,13 +82,13 @@ impl Feed {
     }
 }
 
-fn spelt(arch: Arch, name: &str, registers: &[u64], result: i64) -> String {
+fn spelt(arch: Abi, name: &str, registers: &[u64], result: i64) -> String {
     Feed::of(arch).enter(name, registers).exit(name, result).calls().concat()
 }
 
 #[test]
 fn a_line_has_time_duration_thread_and_paths() {
-    for arch in [Arch::Ppc32, Arch::Arm, Arch::S390x, Arch::X86_64] {
+    for arch in [Isa::Ppc32.abi(), Isa::Arm.abi(), Isa::S390x.abi(), Isa::X86_64.abi()] {
         let mut feed = Feed::of(arch);
         feed.enter("openat", &[-100i64 as u64, 0x1000, 0, 0o666]).event(PATH, &[0x1000], b"/etc/x\0");
         feed.event(PATH, &[0x2000], b"/other\0").event(PATH, &[0x1000], b"").exit("openat", -2);
@@ -104,32 +104,32 @@ fn a_line_has_time_duration_thread_and_paths() {
 #[test]
 fn register_pairs_are_joined() {
     let pread = "pread64(3, 0x10, 8, 4294967298) = 8";
-    assert_eq!(spelt(Arch::Ppc32, "pread64", &[3, 16, 8, 99, 1, 2], 8), pread);
-    assert_eq!(spelt(Arch::Arm, "pread64", &[3, 16, 8, 99, 2, 1], 8), pread);
-    assert_eq!(spelt(Arch::S390x, "pread64", &[3, 16, 8, 1 << 32 | 2], 8), pread);
+    assert_eq!(spelt(Isa::Ppc32.abi(), "pread64", &[3, 16, 8, 99, 1, 2], 8), pread);
+    assert_eq!(spelt(Isa::Arm.abi(), "pread64", &[3, 16, 8, 99, 2, 1], 8), pread);
+    assert_eq!(spelt(Isa::S390x.abi(), "pread64", &[3, 16, 8, 1 << 32 | 2], 8), pread);
     assert_eq!(
-        spelt(Arch::Arm, "_llseek", &[3, 1, 2, 16, 1], 0),
+        spelt(Isa::Arm.abi(), "_llseek", &[3, 1, 2, 16, 1], 0),
         "_llseek(3, 4294967298, 0x10, SEEK_CUR) = 0"
     );
-    assert_eq!(spelt(Arch::Ppc32, "preadv", &[3, 16, 1, 2, 1], 0), "preadv(3, 0x10, 1, 4294967298) = 0");
+    assert_eq!(spelt(Isa::Ppc32.abi(), "preadv", &[3, 16, 1, 2, 1], 0), "preadv(3, 0x10, 1, 4294967298) = 0");
 }
 
 #[test]
 fn constants_are_each_architectures_own() {
     let open = |arch, flags| spelt(arch, "open", &[0, flags, 0o644], 3);
-    assert_eq!(open(Arch::Ppc32, 0o200101), "open(NULL, O_WRONLY|O_CREAT|O_LARGEFILE, 0644) = 3");
-    assert_eq!(open(Arch::Arm, 0o200002), "open(NULL, O_RDWR|O_DIRECT) = 3");
-    assert_eq!(open(Arch::S390x, 0o200000 | 1 << 30), "open(NULL, O_RDONLY|O_DIRECTORY|0x40000000) = 3");
-    assert_eq!(open(Arch::X86_64, 0o24210002), "open(NULL, O_RDWR|O_SYNC|O_TMPFILE, 0644) = 3");
-    assert_eq!(spelt(Arch::Ppc32, "ioctl", &[1, 0x5401, 0], 0), "ioctl(1, 0x5401, 0) = 0");
-    assert_eq!(spelt(Arch::Arm, "kill", &[-5i64 as u64, 15], 0), "kill(-5, SIGTERM) = 0");
+    assert_eq!(open(Isa::Ppc32.abi(), 0o200101), "open(NULL, O_WRONLY|O_CREAT|O_LARGEFILE, 0644) = 3");
+    assert_eq!(open(Isa::Arm.abi(), 0o200002), "open(NULL, O_RDWR|O_DIRECT) = 3");
+    assert_eq!(open(Isa::S390x.abi(), 0o200000 | 1 << 30), "open(NULL, O_RDONLY|O_DIRECTORY|0x40000000) = 3");
+    assert_eq!(open(Isa::X86_64.abi(), 0o24210002), "open(NULL, O_RDWR|O_SYNC|O_TMPFILE, 0644) = 3");
+    assert_eq!(spelt(Isa::Ppc32.abi(), "ioctl", &[1, 0x5401, 0], 0), "ioctl(1, 0x5401, 0) = 0");
+    assert_eq!(spelt(Isa::Arm.abi(), "kill", &[-5i64 as u64, 15], 0), "kill(-5, SIGTERM) = 0");
     assert_eq!(
-        spelt(Arch::Ppc32, "mmap2", &[0, 4096, 3, 0x62, u64::MAX, 2], -0x1000_0000),
+        spelt(Isa::Ppc32.abi(), "mmap2", &[0, 4096, 3, 0x62, u64::MAX, 2], -0x1000_0000),
         "mmap2(NULL, 4096, PROT_READ|PROT_WRITE, MAP_PRIVATE|MAP_ANONYMOUS|MAP_NORESERVE, -1, 0x2000) = 0xf0000000"
     );
-    assert_eq!(spelt(Arch::S390x, "mmap", &[16, 1, 2], 4096), "mmap(0x10) = 0x1000");
+    assert_eq!(spelt(Isa::S390x.abi(), "mmap", &[16, 1, 2], 4096), "mmap(0x10) = 0x1000");
     assert_eq!(
-        spelt(Arch::Arm, "pause", &[], -514),
+        spelt(Isa::Arm.abi(), "pause", &[], -514),
         "pause() = ? ERESTARTNOHAND (To be restarted if no handler)"
     );
 }
@@ -137,7 +137,7 @@ fn constants_are_each_architectures_own() {
 #[test]
 fn contents_are_in_straces_spelling() {
     let with = |name: &str, register, bytes: &[u8], is_cut| {
-        let mut feed = Feed::of(Arch::Ppc32);
+        let mut feed = Feed::of(Isa::Ppc32.abi());
         feed.enter(name, &[3, 16, 99])
             .tracer
             .add_content(7, Content { register, bytes: bytes.to_vec(), is_cut });
@@ -167,7 +167,7 @@ fn contents_are_in_straces_spelling() {
 
 #[test]
 fn an_exit_is_never_paired_with_another_calls_entry() {
-    let mut feed = Feed::of(Arch::Ppc32);
+    let mut feed = Feed::of(Isa::Ppc32.abi());
     feed.exit("poll", 1).enter("close", &[1]).item(Item::Lost(2)).exit("close", -9);
     // PowerPC reports whatever r0 holds as the number of a return from a signal handler.
     feed.enter("rt_sigreturn", &[]).exit("read", 5);
@@ -188,7 +188,7 @@ fn an_exit_is_never_paired_with_another_calls_entry() {
 
 #[test]
 fn an_exec_by_a_second_thread_returns_in_the_first() {
-    let mut feed = Feed::of(Arch::X86_64);
+    let mut feed = Feed::of(Isa::X86_64.abi());
     feed.tid = 8;
     feed.enter("execve", &[]).item(Item::Comm { pid: 7, tid: 7, name: b"new", is_exec: true }).tid = 7;
     assert!(feed.exit("execve", 0).tracer.printer.text.ends_with(" new/7 execve(NULL, NULL, NULL) = 0\n"));
@@ -196,7 +196,7 @@ fn an_exec_by_a_second_thread_returns_in_the_first() {
 
 #[test]
 fn a_process_of_another_word_size_gets_numbers() {
-    let mut feed = Feed::of(Arch::X86_64);
+    let mut feed = Feed::of(Isa::X86_64.abi());
     feed.is_32_bit = true;
     assert_eq!(
         feed.enter("close", &[u64::MAX]).exit("close", 1).calls(),
@@ -208,7 +208,7 @@ fn a_process_of_another_word_size_gets_numbers() {
 
 #[test]
 fn the_summary_counts_calls_errors_and_latency() {
-    let mut feed = Feed::new(Arch::Arm, Choice { summary: true, ..Choice::default() });
+    let mut feed = Feed::new(Isa::Arm.abi(), Choice { summary: true, ..Choice::default() });
     feed.enter("close", &[]).exit("close", 0).enter("read", &[]).exit("read", -4).enter("read", &[]).time +=
         2_000_000;
     feed.exit("read", 1);

@@ -1,9 +1,10 @@
 //! `.ARM.exidx` and `.ARM.extab`, as the Exception Handling ABI for the ARM Architecture has them.
 
-use super::machine::Machine;
-use super::rule::{Step, Value};
-use crate::arch::{registers, Arch, Endian};
+use crate::arch::{Endian, Isa};
 use crate::symbols::elf::Elf;
+use crate::unwind::emulator::Emulator;
+use crate::unwind::rule::{Step, Value};
+use crate::unwind::tables::IsaTable;
 use object::elf::PT_ARM_EXIDX;
 use std::ops::Range;
 
@@ -27,7 +28,7 @@ fn relative(place: u32, word: u32) -> u32 {
 
 impl Exidx {
     pub fn load(file: &Elf) -> Option<Exidx> {
-        let segment = file.segment(PT_ARM_EXIDX).filter(|_| file.arch == Arch::Arm)?;
+        let segment = file.segment(PT_ARM_EXIDX)?;
         let bytes = file.read(segment.offset, segment.file_size)?;
         Some(Exidx { address: segment.address as u32, endian: file.endian, bytes })
     }
@@ -53,15 +54,17 @@ impl Exidx {
         let index = low.checked_sub(1)?;
         Some((index, self.endian.u32(&self.bytes, 8 * index + 4)?))
     }
+}
 
+impl IsaTable for Exidx {
     /// Linkers merge neighbours that are alike, except those that point into `.ARM.extab`.
-    pub fn function_bounds(&self, address: u64) -> Option<Range<u64>> {
+    fn function_bounds(&self, address: u64) -> Option<Range<u64>> {
         let (index, _) =
             self.find(address).filter(|&(_, word)| word != CANNOT_UNWIND && word & INLINE == 0)?;
         Some(self.start(index)?..self.start(index + 1)?)
     }
 
-    pub fn step(&self, file: &Elf, address: u64) -> Option<Step> {
+    fn step(&self, file: &Elf, address: u64) -> Option<Step> {
         let (index, mut word) = self.find(address).filter(|&(_, word)| word != CANNOT_UNWIND)?;
         let mut next = u64::from(relative(self.place(8 * index + 4), word));
         let mut read = || {
@@ -92,9 +95,9 @@ impl Exidx {
 }
 
 fn interpret(opcodes: &[u8]) -> Option<Step> {
-    let mut machine = Machine::new(registers::of(Arch::Arm)?, 0);
-    machine.finish_call();
-    machine.forget(PC);
+    let mut cpu = Emulator::new(Isa::Arm.abi().registers()?, 0);
+    cpu.finish_call();
+    cpu.forget(PC);
     let mut opcodes = opcodes.iter().map(|&byte| u32::from(byte));
     while let Some(opcode) = opcodes.next() {
         // Registers to pop, and bytes to skip.
@@ -103,7 +106,7 @@ fn interpret(opcodes: &[u8]) -> Option<Step> {
             0x40..=0x7f => (0, (4 * (opcode & 63) + 4).wrapping_neg()),
             0x80..=0x8f => (Some((opcode & 15) << 12 | opcodes.next()? << 4).filter(|&list| list != 0)?, 0),
             0x90..=0x9c | 0x9e => {
-                machine.add(SP, opcode & 15, 0);
+                cpu.add(SP, opcode & 15, 0);
                 continue;
             }
             0xa0..=0xaf => (((2 << (opcode & 7)) - 1) << 4 | (opcode & 8) << 11, 0),
@@ -125,16 +128,12 @@ fn interpret(opcodes: &[u8]) -> Option<Step> {
             0xd0..=0xd7 => (0, 8 * (opcode & 7) + 8),
             _ => return None,
         };
-        let mut address = machine.get(SP);
-        machine.add(SP, SP, (bytes + 4 * list.count_ones()) as i32);
+        let mut address = cpu.get(SP);
+        cpu.add(SP, SP, (bytes + 4 * list.count_ones()) as i32);
         for register in (0..16).filter(|register| list >> register & 1 == 1) {
-            machine.load(register, address);
+            cpu.load(register, address);
             address = address.plus(4);
         }
     }
-    machine.step_by_returning(if machine.get(PC) == Value::Unknown {
-        machine.link()
-    } else {
-        machine.get(PC)
-    })
+    cpu.step_by_returning(if cpu.get(PC) == Value::Unknown { cpu.link() } else { cpu.get(PC) })
 }
