@@ -14,8 +14,9 @@ mod capture;
 #[cfg(feature = "checks")]
 mod checks;
 mod cmd;
-mod data;
+mod event;
 mod files;
+mod format;
 mod hash;
 mod model;
 mod probe;

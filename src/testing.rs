@@ -1,5 +1,6 @@
 //! What the unit tests of several modules share.
 
+use crate::event::{Body, Record, Sample, Sink};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU32, Ordering};
 
@@ -78,4 +79,20 @@ pub fn recordings() -> impl Iterator<Item = (&'static str, Vec<u8>)> {
 
 pub fn fixture(path: &str) -> Vec<u8> {
     std::fs::read(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests").join(path)).unwrap()
+}
+
+/// For tests that make their records by hand.
+pub trait Take {
+    fn take(&mut self, body: Body);
+
+    /// With the weight of its period.
+    fn take_sample(&mut self, sample: Sample) {
+        self.take(Body::Sample(&Sample { weight: sample.period, ..sample }))
+    }
+}
+
+impl<S: Sink + ?Sized> Take for S {
+    fn take(&mut self, body: Body) {
+        self.record(&Record::new(0, body)).unwrap()
+    }
 }

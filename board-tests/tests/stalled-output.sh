@@ -2,7 +2,6 @@
 cc_gcc hot hot.c
 board -n 'mkfifo full unread'
 background 'exec sleep 100 <full'
-background 'exec cat /dev/zero >full'
 
 # All at once, since each waits three seconds for its reader.
 cat >commands <<'END'
@@ -14,15 +13,17 @@ record -o -
 record -o unread
 trace -o unread
 END
+echo 'echo >>started; while sleep 0.5; do :; done' >busy
+put busy
 put commands
 board -n 'while read -r command; do
-		eprof $command sleep 61 >full 2>&1 </dev/null & echo $! >>pids
+		eprof $command sh busy >full 2>&1 </dev/null & echo $! >>pids
 	done <commands'
-# Those that wait for a FIFO's reader have not started theirs, nor has the recorder, whose first write blocks.
-has_started() { [ "$(board -n 'pgrep -f "^sleep 61" | wc -l')" -ge 3 ]; }
-eventually 60 has_started
-board -n 'sleep 1; kill $(cat pids)'
-have_ended() { ! board -n 'pgrep -f "sleep 6[1]$"' >left; }
+# The two that wait for a FIFO's reader never start theirs.
+eventually 60 board -n '[ "$(cat started | wc -l)" = 5 ]' 2>/dev/null
+background 'exec cat /dev/zero >full'
+board -n 'sleep 3; kill $(cat pids)'
+have_ended() { ! board -n 'pgrep -f "sh bus[y]$"' >left; }
 eventually 20 have_ended
 equal "the probes that are left" "$(board -n 'grep -s eprof_ /sys/kernel/tracing/kprobe_events || :')" ''
 

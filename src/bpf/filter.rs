@@ -4,7 +4,7 @@ use super::load::{attach, Loaded};
 use super::object::Object;
 use super::prologue;
 use crate::arch::Abi;
-use crate::data::tracepoint::Format;
+use crate::event::tracepoint::Format;
 use crate::files::open_elf;
 use crate::message::Result;
 use crate::probe::events::Temporary;

@@ -3,9 +3,9 @@
 use super::code::{op, Code, READ_KERNEL};
 use super::object::{Object, Program};
 use super::refusal::Environment;
-use crate::data::attr::{flag, kind};
-use crate::data::tracepoint::Format;
-use crate::data::Attr;
+use crate::event::attr::{flag, kind};
+use crate::event::tracepoint::Format;
+use crate::event::Attr;
 use crate::message::{verbosity, Cause, Error, Result};
 use crate::sys::bpf::{self, Map, ProgramKind, Refusal};
 use crate::sys::perf::{Control, EventFd, Linux, Slot, CLOSE_ON_EXEC};

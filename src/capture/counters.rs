@@ -4,8 +4,8 @@ use super::event::Event;
 use super::negotiate::{self, Refusal};
 use super::procfs::Stat;
 use super::target::{Scope, Thread};
-use crate::data::attr::{flag, kind, read_format};
-use crate::data::{event_names, Attr, Count};
+use crate::event::attr::{flag, kind, read_format};
+use crate::event::{event_names, Attr, Count};
 use crate::message::{Cause, Result};
 use crate::sys::perf::{EventFd, Kernel, Slot};
 

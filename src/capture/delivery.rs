@@ -2,9 +2,9 @@
 
 use super::queue::Backlog;
 use super::tasks::Tasks;
-use crate::arch::Writer;
-use crate::data::record::{kind, take_record};
-use crate::data::{Decoder, Item, Note, PlainLayout, Sink};
+use crate::event::{Attr, Body, Note, PackedLayout, Record, Sample, Sink};
+use crate::format::record::{kind, take_record, Header};
+use crate::format::{take_packed, Decoder};
 use crate::message::Result;
 use crate::sys::{ENDIAN, SECOND};
 
@@ -12,21 +12,21 @@ use crate::sys::{ENDIAN, SECOND};
 const SLICE_BYTES: usize = 8 << 10;
 /// To free the start of a batch, the rest must be moved.
 const LEAST_FREED_BYTES: usize = 128 << 10;
-const MOST_EVERY: usize = 1 << 12;
+const MOST_THINNING: usize = 1 << 12;
 /// Once samples are being thinned, what waits at the end is thinned to fit this time.
 const ENDING: u64 = 4 * SECOND;
 
 pub struct Delivery {
-    pub decoder: Decoder,
-    plain: Option<PlainLayout>,
-    pub trailer: &'static [u8],
+    decoder: Decoder,
+    /// Only for a lone event.
+    packed: Option<PackedLayout>,
     /// Process records may have been lost.
-    pub is_stale: bool,
+    pub needs_snapshot: bool,
     /// The sum of the kernel's `LOST` records.
     pub lost_in_kernel: u64,
     pub tasks: Tasks,
     /// One sample in this many is kept.
-    every: usize,
+    one_in: usize,
     /// Which one, so that spans with few samples do not all lose theirs.
     phase: usize,
     /// Since the sink last kept up.
@@ -34,40 +34,46 @@ pub struct Delivery {
     slice_time: u64,
     /// When a sink that is behind should be done.
     end: Option<u64>,
-    has_asked_patience: bool,
+    has_announced_wait: bool,
 }
 
 impl Delivery {
-    pub fn new(plain: Option<PlainLayout>, trailer: &'static [u8]) -> Delivery {
+    pub fn new() -> Delivery {
         Delivery {
             decoder: Decoder::new(ENDIAN),
-            plain,
-            trailer,
-            is_stale: false,
+            packed: None,
+            needs_snapshot: false,
             lost_in_kernel: 0,
             tasks: Tasks::default(),
-            every: 1,
+            one_in: 1,
             phase: 0,
             has_thinned: false,
             slice_time: 0,
             end: None,
-            has_asked_patience: false,
+            has_announced_wait: false,
         }
     }
 
+    pub fn add_event(&mut self, attr: Attr, ids: &[u64], sink: &mut dyn Sink) -> Result<()> {
+        self.packed = PackedLayout::of(&attr).filter(|_| !self.decoder.has_events());
+        let id_bytes: Vec<u8> = ids.iter().flat_map(|id| id.to_ne_bytes()).collect();
+        self.decoder.add_event(attr, &id_bytes).map_err(|fault| failure!("cannot record this: {fault}"))?;
+        self.synthesize(Body::Attr { attr, ids }, sink)
+    }
+
     pub fn is_thinning(&self) -> bool {
-        self.every > 1
+        self.one_in > 1
     }
 
     /// For a sink that has kept up.
-    pub fn promptly(&mut self, records: &[u8], sink: &mut dyn Sink) -> Result<()> {
+    pub fn deliver_whole(&mut self, records: &[u8], sink: &mut dyn Sink) -> Result<()> {
         self.has_thinned = false;
-        self.all(records, sink)
+        self.decode_and_deliver(records, sink)
     }
 
     /// For one that is behind. Were the queue left to overflow, all of one long stretch would be lost,
     /// and with it whole processes. So it keeps one sample in so many that the backlog does not grow.
-    pub fn thinly(
+    pub fn deliver_thinned(
         &mut self,
         mut records: Vec<u8>,
         backlog: &dyn Fn() -> Backlog,
@@ -80,20 +86,22 @@ impl Delivery {
                 records.drain(..std::mem::take(&mut spent));
                 records.shrink_to_fit();
             }
-            let span = first_records(&records[spent..], SLICE_BYTES.saturating_mul(self.every));
-            self.slice_of(span, sink)?;
+            let span = first_records(&records[spent..], SLICE_BYTES.saturating_mul(self.one_in));
+            self.deliver_slice(span, sink)?;
             spent += span.len();
             let now = backlog();
-            let every = self.choose_every(records.len() - spent + now.bytes, &before, &now).min(MOST_EVERY);
-            if std::mem::replace(&mut self.every, every) != every {
-                self.made(sink, &|out| out.note(&Note::Thinning(every as u32)))?;
+            let one_in =
+                self.choose_thinning(records.len() - spent + now.bytes, &before, &now).min(MOST_THINNING);
+            if std::mem::replace(&mut self.one_in, one_in) != one_in {
+                self.decoder.thinned_out = one_in as u32 - 1;
+                self.synthesize(Body::Note(Note::Thinning(one_in as u32)), sink)?;
             }
-            (self.has_thinned, before) = (self.has_thinned || every > 1, now);
+            (self.has_thinned, before) = (self.has_thinned || one_in > 1, now);
         }
         Ok(())
     }
 
-    fn choose_every(&mut self, waiting: usize, before: &Backlog, now: &Backlog) -> usize {
+    fn choose_thinning(&mut self, waiting: usize, before: &Backlog, now: &Backlog) -> usize {
         // The sink writes only every other slice or so.
         self.slice_time = (3 * self.slice_time + now.time.saturating_sub(before.time)) / 4;
         if !now.is_final {
@@ -107,64 +115,75 @@ impl Delivery {
         if self.has_thinned {
             return 1 + (needed / time_left.max(self.slice_time).max(1)) as usize;
         }
-        if time_left == 0 && needed > ENDING && !std::mem::replace(&mut self.has_asked_patience, true) {
+        if time_left == 0 && needed > ENDING && !std::mem::replace(&mut self.has_announced_wait, true) {
             note!("{} KiB of samples are still to be written; two signals give them up", waiting >> 10);
         }
         1
     }
 
-    fn slice_of(&mut self, mut span: &[u8], sink: &mut dyn Sink) -> Result<()> {
-        if self.every == 1 {
-            return self.all(span, sink);
+    fn deliver_slice(&mut self, mut span: &[u8], sink: &mut dyn Sink) -> Result<()> {
+        if self.one_in == 1 {
+            return self.decode_and_deliver(span, sink);
         }
         let (mut seen, mut lost) = (0, 0);
         while let Some((header, record)) = take_record(&mut span, ENDIAN) {
             seen += usize::from(header.kind == kind::SAMPLE);
-            match header.kind == kind::SAMPLE && (self.phase + seen) % self.every != 0 {
+            match header.kind == kind::SAMPLE && (self.phase + seen) % self.one_in != 0 {
                 true => lost += 1,
-                false => self.all(record, sink)?,
+                false => self.decode_and_deliver(record, sink)?,
             }
         }
-        self.phase = (self.phase + seen) % MOST_EVERY;
-        self.lose(lost, sink)
+        self.phase = (self.phase + seen) % MOST_THINNING;
+        self.report_lost(lost, sink)
     }
 
-    pub fn lose(&mut self, samples: u64, sink: &mut dyn Sink) -> Result<()> {
+    pub fn report_lost(&mut self, samples: u64, sink: &mut dyn Sink) -> Result<()> {
         if samples == 0 {
             return Ok(());
         }
-        let trailer = self.trailer;
-        self.made(sink, &|out| out.lost(samples, trailer))
+        self.synthesize(Body::Lost(samples), sink)
     }
 
     #[inline(never)]
     #[cfg_attr(board_build, optimize(speed))]
-    fn all(&mut self, mut records: &[u8], sink: &mut dyn Sink) -> Result<()> {
+    fn decode_and_deliver(&mut self, mut records: &[u8], sink: &mut dyn Sink) -> Result<()> {
+        let packed = self.packed.filter(|_| !self.is_thinning());
         loop {
-            if let Some(samples) = self.plain.and_then(|layout| layout.take(&mut records)) {
-                sink.plain_samples(samples)?;
+            if let Some(samples) = packed.and_then(|layout| take_packed(layout, &mut records)) {
+                self.decoder.time = samples.last_time();
+                sink.samples(samples)?;
             }
-            let Some((header, record)) = take_record(&mut records, ENDIAN) else { return Ok(()) };
-            if header.kind == kind::LOST {
-                self.is_stale = true;
-                self.lost_in_kernel += ENDIAN.u64(record, 16).unwrap_or(0);
-            }
+            let Some((header, encoded)) = take_record(&mut records, ENDIAN) else { return Ok(()) };
+            let mut sample = Sample::default();
             if header.kind != kind::SAMPLE {
-                self.tasks.see(header, record);
-            }
-            if !self.decoder.deliver(header, record, sink)? && header.kind == kind::SAMPLE {
-                sink.other(&[], &Item::LostSamples(1))?;
+                self.side_band(header, encoded, sink)?;
+            } else if self.decoder.decode_sample(header, encoded, &mut sample).is_ok() {
+                sink.record(&Record { time: sample.time, body: Body::Sample(&sample), encoded })?;
+            } else {
+                self.synthesize(Body::LostSamples(1), sink)?;
             }
         }
     }
 
-    /// Delivers records of our own making.
-    pub fn made(&mut self, sink: &mut dyn Sink, make: &dyn Fn(&mut Writer)) -> Result<()> {
-        let (mut records, before) = (Vec::new(), (self.is_stale, self.lost_in_kernel));
-        make(&mut Writer::new(&mut records, ENDIAN));
-        self.all(&records, sink)?;
-        (self.is_stale, self.lost_in_kernel) = before;
-        Ok(())
+    #[inline(never)]
+    fn side_band(&mut self, header: Header, encoded: &[u8], sink: &mut dyn Sink) -> Result<()> {
+        let Ok(record) = self.decoder.decode(header, encoded) else {
+            self.needs_snapshot = true;
+            return Ok(());
+        };
+        if let Body::Lost(count) = record.body {
+            self.needs_snapshot = true;
+            self.lost_in_kernel += count;
+        }
+        self.tasks.see(&record.body);
+        sink.record(&Record { encoded, ..record })
+    }
+
+    /// Delivers a record that does not come from the kernel.
+    #[inline(never)]
+    pub fn synthesize(&mut self, body: Body, sink: &mut dyn Sink) -> Result<()> {
+        self.tasks.see(&body);
+        sink.record(&Record::new(self.decoder.time, body))
     }
 }
 
@@ -184,8 +203,8 @@ fn first_records(records: &[u8], wanted: usize) -> &[u8] {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::data::attr::field;
-    use crate::data::Attr;
+    use crate::arch::Writer;
+    use crate::event::attr::field;
     use crate::model::{Model, Sources};
     use crate::view::{Profile, ThreadKeys};
     use std::cell::Cell;
@@ -196,7 +215,7 @@ mod tests {
         let attr = Attr { sample_type: field::IP | field::TID | field::TIME, period: 1, ..Attr::default() };
         let mut records = Vec::new();
         let mut out = Writer::new(&mut records, ENDIAN);
-        out.event(&attr, &[]);
+
         for time in 0..40_000 {
             let pid = 1 + time / 5000;
             if time % 5000 == 0 {
@@ -216,13 +235,15 @@ mod tests {
             }
         };
         let mut profile = Profile::new(Model::new(Sources::default(), ENDIAN, false), ThreadKeys::default());
-        assert!(Delivery::new(PlainLayout::of(&attr), &[]).thinly(records, &backlog, &mut profile).is_ok());
+        let mut delivery = Delivery::new();
+        delivery.add_event(attr, &[], &mut profile).unwrap();
+        assert!(delivery.deliver_thinned(records, &backlog, &mut profile).is_ok());
 
         assert_eq!((profile.samples[0] + profile.model.lost(), profile.entry_count()), (40_000, 8));
         for (index, entry) in profile.entries(0) {
             assert_eq!(profile.model.processes.comm(entry.comm), [b'1' + index as u8]);
             assert!(entry.count.weight.abs_diff(5000) < 50, "{index} {}", entry.count.weight);
-            assert_eq!(entry.count.weight, entry.count.samples + u64::from(entry.count.unseen));
+            assert_eq!(entry.count.weight, entry.count.samples + u64::from(entry.count.thinned_out));
         }
         (profile.model.lost(), looks.get())
     }

@@ -1,16 +1,42 @@
 //! From what follows `-e` to events.
 
-use crate::data::attr::{flag, kind};
-use crate::data::tracepoint::Format;
-use crate::data::{event_names, Attr};
+use crate::event::attr::{flag, kind};
+use crate::event::tracepoint::Format;
+use crate::event::{event_names, Attr};
 use crate::message::Result;
 use crate::probe::tracefs::Tracefs;
 use crate::text::Escaped;
 use std::ffi::CString;
 use std::path::PathBuf;
 
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Rate {
+    #[default]
+    Default,
+    Frequency(u64),
+    Period(u64),
+}
+
+/// What each sample must hold for its stack.
+#[derive(Clone, Copy)]
+pub struct Stacks {
+    pub register_mask: u64,
+    pub stack_bytes: u32,
+    /// Whether the kernel should follow the user's frames too.
+    pub user_chain: bool,
+    pub default_frequency: u64,
+}
+
+/// How one event is sampled.
+#[derive(Clone, Copy, Default)]
+pub struct Sampling {
+    pub rate: Rate,
+    pub stacks: Option<Stacks>,
+}
+
 #[derive(Clone)]
 pub struct Event {
+    pub sampling: Sampling,
     /// Only the kind, the number, the excluded modes, the precision and any extra fields to sample or read are set.
     pub attr: Attr,
     /// Whether a lower precision will do.
@@ -30,6 +56,7 @@ impl Event {
     pub fn generic(kind: u32, config: u64) -> Event {
         Event {
             attr: Attr { kind, config, ..Attr::default() },
+            sampling: Sampling::default(),
             precision_may_drop: false,
             format: None,
             filter: None,
@@ -74,6 +101,8 @@ impl Event {
 #[derive(Default)]
 pub struct Events {
     pub list: Vec<Event>,
+    /// For the default event, which is taken if the list is empty.
+    pub default_sampling: Sampling,
     /// For BPF filters that name the kernel's variables.
     pub vmlinux: Option<PathBuf>,
     tracefs: Option<Tracefs>,
@@ -121,6 +150,11 @@ impl Events {
     #[cfg(not(feature = "bpf"))]
     fn add_object(&mut self, _: &str) -> Result<()> {
         Err(no_bpf())
+    }
+
+    pub fn sample_all(&mut self, sampling: Sampling) {
+        self.default_sampling = sampling;
+        self.list.iter_mut().for_each(|event| event.sampling = sampling);
     }
 
     /// Sets the filter of the tracepoints from index `first` on, which are those of the last `-e`.

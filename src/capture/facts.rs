@@ -1,7 +1,7 @@
 //! What a recording and `top`'s header say about this machine.
 
 use super::target::online_cpus;
-use crate::data::{fact, Facts, Status};
+use crate::event::{fact, Facts, Status};
 use crate::files::{for_each_line, read_small};
 use crate::sys::{machine, ARCH};
 use crate::text::{number_after, parse_number, words};

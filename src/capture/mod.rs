@@ -22,7 +22,7 @@ mod tasks;
 mod tests;
 pub mod workload;
 
+pub use event::{Rate, Sampling, Stacks};
 #[cfg(feature = "checks")]
 pub use sampler::Sampler;
-pub use sampler::{Rate, Sampling, Stacks};
-pub use session::{Options, Session, Stop};
+pub use session::{Options, Session};

@@ -3,8 +3,8 @@
 use super::event::Event;
 use super::procfs;
 use super::target::Scope;
-use crate::data::attr::{field, flag, kind, read_format};
-use crate::data::Attr;
+use crate::event::attr::{field, flag, kind, read_format};
+use crate::event::Attr;
 use crate::message::{Cause, Error};
 use crate::sys::perf::{Control, EventFd, Kernel, Slot, CLOSE_ON_EXEC};
 use crate::sys::{process, ENDIAN};

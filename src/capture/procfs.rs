@@ -1,6 +1,6 @@
 //! Reading `/proc`. Any process may vanish at any moment, so nothing here fails: it finds nothing.
 
-use crate::data::{Inode, Mmap, Mode};
+use crate::event::{Inode, Mmap, Mode};
 use crate::files::read_small;
 use crate::text::{number_after, parse_number};
 use std::os::unix::ffi::OsStrExt;

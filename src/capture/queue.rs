@@ -6,10 +6,11 @@
 
 use super::negotiate;
 use crate::arch::Writer;
-use crate::data::record::{kind, Header};
-use crate::data::{Attr, Decoder, Sorter};
+use crate::event::Attr;
+use crate::format::record::{kind, Header};
+use crate::format::{Decoder, Sorter};
 use crate::message::{Cause, Result};
-use crate::sys::perf::{EventFd, Slot};
+use crate::sys::perf::{EventFd, Kernel, Slot};
 use crate::sys::{self, memory, signals, Ring, Watch, ENDIAN};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -157,11 +158,11 @@ impl Queue {
     pub fn new(rings: Vec<(i32, Ring)>, fds: Vec<(Slot, EventFd)>, ring_bytes: usize, attr: &Attr) -> Queue {
         // Behind a shorter stack, a kernel thread's chain could pass for one.
         let stack_bytes = Some(attr.user_stack_bytes as usize).filter(|&bytes| bytes >= 2048).unwrap_or(0);
-        // The batch in hand can be as large again, so samples take at most a third of the budget.
+        // The batch in hand can be as large again, so samples take at most a quarter of the budget.
         let bound = (ring_bytes * rings.len())
             .saturating_mul(6)
             .max(USUAL_BOUND)
-            .min(memory::budget() / 6)
+            .min(memory::budget() / 8)
             .max(SMALLEST_BOUND);
         // All events keep the time at one place, so the first stands for them all.
         let mut decoder = Decoder::new(ENDIAN);
@@ -242,12 +243,12 @@ impl Queue {
     }
 
     /// The thread also stops the events at `deadline`, when the main one may be blocked in a write.
-    pub fn start_draining(&self, deadline: u64) -> std::io::Result<()> {
+    pub fn start_draining(&self, kernel: &'static dyn Kernel, deadline: u64) -> std::io::Result<()> {
         let queue = self.clone();
-        signals::spawn_thread(Box::new(move || queue.keep_draining(deadline)))
+        signals::spawn_thread(Box::new(move || queue.keep_draining(kernel, deadline)))
     }
 
-    fn keep_draining(&self, deadline: u64) {
+    fn keep_draining(&self, kernel: &dyn Kernel, deadline: u64) {
         // Any event of a ring reports it ready, but one whose thread has exited is ready forever.
         let mut live: Vec<Vec<i32>> = Vec::new();
         let state = self.state();
@@ -268,13 +269,13 @@ impl Queue {
         let mut watches = Vec::new();
         while sys::now() < deadline && signals::stop_requests() == 0 {
             live.retain(|fds| !fds.is_empty());
-            if live.is_empty() {
+            if live.is_empty() || self.state().fds.is_empty() {
                 self.state().have_targets_exited = true;
                 return signals::wake();
             }
             watches.clear();
             watches.extend(live.iter().filter_map(|fds| fds.last()).map(|&fd| Watch::readable(fd)));
-            sys::poll(&mut watches, deadline);
+            kernel.wait(&mut watches, deadline);
             for (_, fds) in watches.iter().zip(&mut live).filter(|(watch, _)| watch.is_closed()) {
                 fds.pop();
             }
@@ -313,7 +314,7 @@ mod tests {
         let mut records = Vec::new();
         write(&mut Writer::new(&mut records, ENDIAN));
         let mut rest = &records[..];
-        while let Some((header, record)) = crate::data::record::take_record(&mut rest, ENDIAN) {
+        while let Some((header, record)) = crate::format::record::take_record(&mut rest, ENDIAN) {
             batch.admit(header, record, bound);
         }
     }
@@ -348,9 +349,8 @@ mod tests {
 
     #[test]
     fn two_rings_wait_in_time_order_and_within_the_budget() {
-        use crate::data::attr::field;
-        use crate::sys::perf::Kernel;
-        sys::fake::set_budget(Some(1200 << 10));
+        use crate::event::attr::field;
+        sys::fake::set_budget(Some(1600 << 10));
         let kernel = sys::fake::Fake { fires: false, ..sys::fake::Fake::new(|_, _, _| None) };
         let rings = (0..2).map(|cpu| (cpu, kernel.map(0, 32).unwrap())).collect();
         let attr = Attr { sample_type: field::IP | field::TID | field::TIME, ..Attr::default() };

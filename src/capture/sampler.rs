@@ -1,11 +1,11 @@
 //! Chooses the attributes for sampling, falls back from `cycles`, and gives each CPU its ring.
 
-use super::event::Event;
+use super::event::{Event, Events, Rate, Sampling};
 use super::negotiate::{self, Opened, Refusal};
 use super::procfs;
 use super::target::Scope;
-use crate::data::attr::{field, flag, kind, read_format};
-use crate::data::{event_names, Attr};
+use crate::event::attr::{field, flag, kind, read_format};
+use crate::event::{event_names, Attr};
 use crate::message::{Cause, Result};
 use crate::sys::perf::{Control, EventFd, Kernel, Slot};
 use crate::sys::{memory, process, Ring, MILLISECOND, SECOND};
@@ -17,31 +17,6 @@ const SHORTEST_CLOCK_PERIOD: u64 = 10_000;
 const SMALLEST_RING: u64 = 32 << 10;
 /// What a plain user may lock for each CPU, unless told otherwise.
 const LARGEST_RING: u64 = 512 << 10;
-
-#[derive(Clone, Copy, Default, PartialEq)]
-pub enum Rate {
-    #[default]
-    Default,
-    Frequency(u64),
-    Period(u64),
-}
-
-/// What each sample must hold for its stack.
-#[derive(Clone, Copy)]
-pub struct Stacks {
-    pub register_mask: u64,
-    pub stack_bytes: u32,
-    /// Whether the kernel should follow the user's frames too.
-    pub user_chain: bool,
-    pub default_frequency: u64,
-}
-
-#[derive(Clone, Default)]
-pub struct Sampling {
-    pub rate: Rate,
-    pub pages: Option<usize>,
-    pub stacks: Option<Stacks>,
-}
 
 pub struct Sampled {
     pub name: String,
@@ -61,30 +36,25 @@ pub struct Sampler {
     pub ring_bytes: usize,
 }
 
-struct Plan<'a> {
+struct Plan {
     kernel: &'static dyn Kernel,
-    sampling: &'a Sampling,
     scope: Scope,
-    frequency: u64,
 }
 
 impl Sampler {
-    /// Opens `named`, or the default event if there is none. Everything starts disabled.
+    /// Everything starts disabled.
     pub fn open(
         kernel: &'static dyn Kernel,
-        named: &[Event],
-        sampling: &Sampling,
+        events: &Events,
+        ring_pages: Option<usize>,
         scope: Scope,
     ) -> Result<Sampler> {
-        let is_paced =
-            named.is_empty() || named.iter().any(|event| !event.has_data()) || sampling.rate != Rate::Default;
-        let frequency = if is_paced { sampling.frequency(kernel) } else { 0 };
-        let mut plan = Plan { kernel, sampling, scope, frequency };
-        let mut chosen = plan.choose(named);
+        let mut plan = Plan { kernel, scope };
+        let mut chosen = plan.choose(events);
         if plan.scope.is_whole_cpus() && chosen.as_ref().is_err_and(|(_, refusal)| refusal.is_denied()) {
             plan.scope = plan.scope.own_processes();
             // The first refusal names the setting that gives what was asked.
-            chosen = plan.choose(named).inspect(|_| negotiate::note_own_processes(kernel)).or(chosen);
+            chosen = plan.choose(events).inspect(|_| negotiate::note_own_processes(kernel)).or(chosen);
         }
         let (fallback, chosen) = chosen.map_err(|(event, refusal)| refusal.explain(kernel, &event))?;
         if !fallback.is_empty() {
@@ -95,9 +65,13 @@ impl Sampler {
         }) {
             negotiate::note_user_only(kernel);
         }
-        if sampling.stacks.is_some_and(|stacks| stacks.register_mask != 0)
-            && !chosen[0].1.attr.samples(field::REGS_USER)
-        {
+        chosen.iter().find_map(|(event, _)| event.capped_frequency(kernel)).inspect(|(most, wanted)| {
+            note!("sampling at {most} Hz, not {wanted}: that is kernel.perf_event_max_sample_rate");
+        });
+        if chosen.iter().any(|(event, opened)| {
+            event.sampling.stacks.is_some_and(|stacks| stacks.register_mask != 0)
+                && !opened.attr.samples(field::REGS_USER)
+        }) {
             note!("taking the kernel's own call chains, which need frame pointers: this kernel cannot sample user registers");
         }
 
@@ -134,7 +108,7 @@ impl Sampler {
         sampler.watch_siblings(kernel);
         // A ring holds about half a second, and is drained when it is half full.
         let suitable = (bytes_per_second / 2).clamp(SMALLEST_RING, LARGEST_RING).next_power_of_two() as usize;
-        sampler.map_rings(kernel, sampling.pages.unwrap_or((suitable / kernel.page_size()).max(2)))?;
+        sampler.map_rings(kernel, ring_pages.unwrap_or((suitable / kernel.page_size()).max(2)))?;
         Ok(sampler)
     }
 
@@ -168,7 +142,9 @@ Err(error) => note_once!("libraries that other threads load will have no names: 
     fn map_rings(&mut self, kernel: &dyn Kernel, wanted_pages: usize) -> Result<()> {
         let owner = |cpu: i32| self.fds.iter().find(|(slot, _)| slot.cpu == cpu).map(|(_, event)| event.fd);
         let owners: Vec<_> = self.scope.cpus.iter().filter_map(|&cpu| Some((cpu, owner(cpu)?))).collect();
-        let wanted_pages = within_budget(wanted_pages, kernel.page_size(), owners.len());
+        let stack_bytes =
+            self.events.iter().map(|event| event.attr.user_stack_bytes as usize).max().unwrap_or(0);
+        let wanted_pages = within_budget(wanted_pages, kernel.page_size(), owners.len(), stack_bytes);
         let mut pages = wanted_pages;
         self.rings = loop {
             match owners
@@ -212,9 +188,10 @@ Err(error) => note_once!("libraries that other threads load will have no names: 
     }
 }
 
-/// The rings get a quarter of the memory budget. They are locked, and their records are copied to be sorted.
-fn within_budget(wanted_pages: usize, page_size: usize, rings: usize) -> usize {
-    let most_pages = 1 << (memory::budget() / 4 / rings.max(1) / page_size).max(2).ilog2();
+/// The rings get a fifth of the memory budget. Each must hold a few copies of a stack all the same.
+fn within_budget(wanted_pages: usize, page_size: usize, rings: usize, stack_bytes: usize) -> usize {
+    let most_pages =
+        1 << ((memory::budget() / 5 / rings.max(1)).max(4 * stack_bytes) / page_size).max(2).ilog2();
     if wanted_pages > most_pages {
         let kib = |pages: usize| (pages as u64 * page_size as u64) >> 10;
         note!(
@@ -226,21 +203,26 @@ fn within_budget(wanted_pages: usize, page_size: usize, rings: usize) -> usize {
     wanted_pages.min(most_pages)
 }
 
-impl Sampling {
-    /// Samples a second, within the kernel's cap.
-    fn frequency(&self, kernel: &dyn Kernel) -> u64 {
-        let wanted = match self.rate {
-            Rate::Frequency(frequency) => frequency,
-            Rate::Period(_) => return 0,
-            Rate::Default => self.stacks.map_or(DEFAULT_FREQUENCY, |stacks| stacks.default_frequency),
-        };
+impl Event {
+    /// Samples a second, as asked for; `None` for an event that is sampled by its count.
+    fn wanted_frequency(&self) -> Option<u64> {
+        let Sampling { rate, stacks } = self.sampling;
+        match rate {
+            Rate::Frequency(frequency) => Some(frequency),
+            Rate::Default if !self.has_data() => {
+                Some(stacks.map_or(DEFAULT_FREQUENCY, |stacks| stacks.default_frequency))
+            }
+            Rate::Default | Rate::Period(_) => None,
+        }
+    }
+
+    /// The kernel's cap and the wanted frequency, if that is above it.
+    fn capped_frequency(&self, kernel: &dyn Kernel) -> Option<(u64, u64)> {
+        let wanted = self.wanted_frequency()?;
         let most = kernel
             .setting("perf_event_max_sample_rate")
             .map_or(SECOND / SHORTEST_CLOCK_PERIOD, |most| most.max(1) as u64);
-        if wanted > most {
-            note!("sampling at {most} Hz, not {wanted}: that is kernel.perf_event_max_sample_rate");
-        }
-        wanted.min(most)
+        (wanted > most).then_some((most, wanted))
     }
 }
 
@@ -262,17 +244,18 @@ fn bytes_per_second(attr: &Attr) -> u64 {
 type Choice = OrRefused<(&'static str, Vec<(Event, Opened)>)>;
 type OrRefused<T> = std::result::Result<T, (Box<Event>, Refusal)>;
 
-impl Plan<'_> {
-    fn choose(&self, named: &[Event]) -> Choice {
-        if !named.is_empty() {
-            let opened = self.open_all(named)?;
+impl Plan {
+    fn choose(&self, events: &Events) -> Choice {
+        if !events.list.is_empty() {
+            let opened = self.open_all(&events.list)?;
             if opened.iter().any(|(event, opened)| is_cycles(&event.attr) && !self.fires(&opened.attr)) {
                 note!("cycles opens, but the PMU never fires on a busy CPU; expect no samples, or use -e cpu-clock");
             }
             return Ok(("", opened));
         }
-        let mut cycles =
-            Event { precision_may_drop: true, ..Event::generic(kind::HARDWARE, event_names::CYCLES) };
+        let default =
+            |kind, config| Event { sampling: events.default_sampling, ..Event::generic(kind, config) };
+        let mut cycles = Event { precision_may_drop: true, ..default(kind::HARDWARE, event_names::CYCLES) };
         cycles.attr.precise = 3;
         let fallback = match self.open_all(&[cycles]) {
             Ok(opened) if self.fires(&opened[0].1.attr) => return Ok(("", opened)),
@@ -285,7 +268,7 @@ impl Plan<'_> {
                 _ => "no PMU, or no driver for it",
             },
         };
-        Ok((fallback, self.open_all(&[Event::generic(kind::SOFTWARE, event_names::CPU_CLOCK)])?))
+        Ok((fallback, self.open_all(&[default(kind::SOFTWARE, event_names::CPU_CLOCK)])?))
     }
 
     fn open_all(&self, events: &[Event]) -> OrRefused<Vec<(Event, Opened)>> {
@@ -331,7 +314,12 @@ impl Plan<'_> {
         if event.has_data() {
             attr.sample_type |= field::RAW;
         }
-        attr.period = match self.sampling.rate {
+        let frequency = event
+            .capped_frequency(self.kernel)
+            .map(|capped| capped.0)
+            .or(event.wanted_frequency())
+            .unwrap_or(1);
+        attr.period = match event.sampling.rate {
             Rate::Period(period) if attr.is_clock() && period < SHORTEST_CLOCK_PERIOD => {
                 note!("sampling every {SHORTEST_CLOCK_PERIOD} ns, not {period}: the kernel's timer is no faster");
                 SHORTEST_CLOCK_PERIOD
@@ -342,14 +330,14 @@ impl Plan<'_> {
                 attr.sample_type |= field::PERIOD;
                 1
             }
-            _ if attr.is_clock() => (SECOND / self.frequency).max(SHORTEST_CLOCK_PERIOD),
+            _ if attr.is_clock() => (SECOND / frequency).max(SHORTEST_CLOCK_PERIOD),
             _ => {
                 attr.flags |= flag::FREQ;
                 attr.sample_type |= field::PERIOD;
-                self.frequency
+                frequency
             }
         };
-        if let Some(stacks) = self.sampling.stacks {
+        if let Some(stacks) = event.sampling.stacks {
             (attr.user_registers, attr.user_stack_bytes) = (stacks.register_mask, stacks.stack_bytes);
             attr.sample_type |= field::CALLCHAIN;
             attr.sample_type |= if stacks.register_mask != 0 { field::REGS_USER } else { 0 };
@@ -365,7 +353,7 @@ impl Plan<'_> {
         const PATIENCE: u64 = 30 * MILLISECOND;
         let flags = like.flags & (flag::EXCLUDE_KERNEL | flag::EXCLUDE_HV) | flag::FREQ;
         let attr = Attr {
-            period: self.frequency.clamp(100, 1000),
+            period: if like.has(flag::FREQ) { like.period.clamp(100, 1000) } else { 100 },
             sample_type: field::IP,
             flags,
             precise: like.precise,

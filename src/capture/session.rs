@@ -3,31 +3,32 @@
 use super::delivery::Delivery;
 use super::event::Events;
 use super::queue::{Backlog, Queue};
-use super::sampler::{Sampled, Sampler, Sampling};
+use super::sampler::{Sampled, Sampler};
 use super::target::{Scope, Targets, Thread};
 use super::workload::Workload;
 use super::{facts, procfs, snapshot};
-use crate::data::attr::{field, flag, ATTR_SIZE};
-use crate::data::features::feature;
-use crate::data::record::{HEADER_SIZE, LARGEST_RECORD};
-use crate::data::{fact, Facts, Item, Note, PlainLayout, Sink};
+use crate::event::attr::{field, flag};
+use crate::event::{fact, Body, End, Facts, Note, Sink, Source};
+use crate::format::record::{HEADER_SIZE, LARGEST_RECORD};
+use crate::format::ATTR_SIZE;
 use crate::message::{Cause, Result};
-use crate::sys::perf::{Kernel, Linux};
+use crate::sys::perf::Kernel;
 use crate::sys::process::{self, Streams};
 use crate::sys::{self, signals, Watch, SECOND};
 use crate::text::Escaped;
 use std::ffi::OsString;
 
-/// Nothing is thinned while a prompt batch is written, so a serial line must take one before the
+/// Nothing is thinned while a batch is written whole, so a serial line must take one before the
 /// queue is full. Each further CPU fills that sooner.
-const MOST_PROMPT_BYTES: usize = 64 << 10;
+const MOST_UNSLICED_BYTES: usize = 64 << 10;
 
 #[derive(Default)]
 pub struct Options {
     pub targets: Targets,
     /// None means the default event.
     pub events: Events,
-    pub sampling: Sampling,
+    /// For each CPU; by default about half a second of samples.
+    pub ring_pages: Option<usize>,
     pub workload: Vec<OsString>,
     pub streams: Streams,
     pub realtime_priority: Option<i32>,
@@ -35,33 +36,16 @@ pub struct Options {
     pub duration: Option<u64>,
 }
 
-/// Why a session is over.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Stop {
-    Signal,
-    Duration,
-    Workload(u8),
-    TargetsExited,
-}
-
-impl Stop {
-    pub fn exit_status(self) -> u8 {
-        match self {
-            Stop::Workload(status) => status,
-            _ => 0,
-        }
-    }
-}
-
 pub struct Session {
-    /// Written first by [`Session::start`]; the caller may add to them until then.
+    kernel: &'static dyn Kernel,
+    /// Written first by [`Source::start`]; the caller may add to them until then.
     pub facts: Facts,
     pub events: Vec<Sampled>,
     pub scope: Scope,
     tracing_data: Vec<u8>,
     queue: Queue,
     /// A larger batch goes out in slices, and may be thinned.
-    prompt_bytes: usize,
+    unsliced_bytes: usize,
     workload: Option<Workload>,
 
     delivery: Delivery,
@@ -78,7 +62,7 @@ pub struct Session {
 
 impl Session {
     /// Does all that can fail for want of a kernel feature or a privilege. Nothing runs yet.
-    pub fn open(mut options: Options) -> Result<Session> {
+    pub fn open(kernel: &'static dyn Kernel, mut options: Options) -> Result<Session> {
         // First, so that it inherits neither our handlers nor our priority and limits.
         let workload = (!options.workload.is_empty())
             .then(|| Workload::prepare(&options.workload, options.streams))
@@ -96,7 +80,7 @@ impl Session {
         let spare = process::reserve_descriptors().map_err(|error| {
             failure!("cannot keep descriptors for reading names: {}\nRaise `ulimit -n`.", Cause(&error))
         })?;
-        let sampler = Sampler::open(&Linux, &options.events.list, &options.sampling, scope)?;
+        let sampler = Sampler::open(kernel, &options.events, options.ring_pages, scope)?;
         drop(spare);
         let Sampler { scope, events, fallback, fds, rings, ring_bytes } = sampler;
         const MOST_IDS: usize = (LARGEST_RECORD - HEADER_SIZE - ATTR_SIZE) / 8;
@@ -126,16 +110,16 @@ impl Session {
             facts.set(fact::FALLBACK, fallback.as_bytes());
         }
 
-        let plain = PlainLayout::of(&events[0].attr).filter(|_| events.len() == 1);
         Ok(Session {
+            kernel,
             facts,
             // A tracepoint's hits are read one by one, and a call's entry is of no use without its exit.
-            prompt_bytes: match events.iter().any(|event| event.attr.samples(field::RAW)) {
+            unsliced_bytes: match events.iter().any(|event| event.attr.samples(field::RAW)) {
                 true => usize::MAX,
-                false => (ring_bytes * rings.len()).min(MOST_PROMPT_BYTES / rings.len().max(1)),
+                false => (ring_bytes * rings.len()).min(MOST_UNSLICED_BYTES / rings.len().max(1)),
             },
             queue: Queue::new(rings, fds, ring_bytes, &events[0].attr),
-            delivery: Delivery::new(plain, events[0].attr.trailer()),
+            delivery: Delivery::new(),
             events,
             scope,
             tracing_data: options.events.tracing_data()?,
@@ -150,86 +134,45 @@ impl Session {
         })
     }
 
-    /// Delivers the description of the machine, starts the events, and lets the workload go.
-    pub fn start(&mut self, sink: &mut dyn Sink) -> Result<()> {
-        let trailer = self.delivery.trailer;
-        self.delivery.made(sink, &|out| {
-            out.note(&Note::Facts(&self.facts.encode()));
-            self.events.iter().for_each(|event| out.event(&event.attr, &event.ids));
-            out.features(&self.facts);
-        })?;
-        if !self.tracing_data.is_empty() {
-            sink.other(&[], &Item::Feature(feature::TRACING_DATA, &std::mem::take(&mut self.tracing_data)))?;
-        }
-        self.delivery.made(sink, &|out| snapshot::kernel(out, trailer))?;
-
-        self.started = sys::now();
-        self.deadline = self.duration.map_or(u64::MAX, |duration| self.started.saturating_add(duration));
-        // Before `/proc` is read, so that no change falls between the two.
-        if !self.scope.starts_at_exec {
-            self.queue.switch(true)?;
-        }
-        self.queue
-            .start_draining(self.deadline)
-            .map_err(|error| failure!("cannot start a thread: {}", Cause(&error)))?;
-        self.snapshot(&self.scope.processes(), false, sink)?;
-        self.report_status(sink)?;
-        self.workload.as_mut().map_or(Ok(()), Workload::start)
-    }
-
     fn snapshot(&mut self, pids: &[i32], replaces: bool, sink: &mut dyn Sink) -> Result<()> {
-        let trailer = self.delivery.trailer;
         pids.iter().try_for_each(|&pid| {
-            self.delivery.made(sink, &|out| snapshot::process(pid, replaces, out, trailer))
+            snapshot::process(pid, replaces, &mut |body| self.delivery.synthesize(body, sink))
         })
     }
 
-    /// Sleeps until there is much to deliver, something happens, `other` is ready, or `until`.
-    pub fn wait(&mut self, until: u64, other: &mut Watch) {
-        let until = until.min(self.deadline);
-        let mut watches = [Watch::readable(signals::wake_fd()), *other];
-        sys::poll(&mut watches, until);
-        *other = watches[1];
-        if watches[0].is_ready() {
-            signals::clear_wakes();
-        }
-        self.check_lateness(until);
-    }
-
-    /// Ask before [`Session::deliver`], so that the last records are not left behind.
-    pub fn stopped(&mut self) -> Option<Stop> {
+    fn end(&mut self) -> Option<End> {
         if signals::stop_requests() > 0 {
-            return Some(Stop::Signal);
+            return Some(End::Signal);
         }
         if sys::now() >= self.deadline {
-            return Some(Stop::Duration);
+            return Some(End::Duration);
         }
         if let Some(workload) = &mut self.workload {
-            return workload.status().map(Stop::Workload);
+            return workload.status().map(End::Workload);
         }
         // Kernels before 3.18 do not report an event's end.
         let is_gone =
             |thread: &Thread| procfs::owner(if thread.inherits { thread.pid } else { thread.tid }).is_none();
         let are_all_gone = !self.scope.is_whole_cpus() && self.scope.threads.iter().all(is_gone);
-        (are_all_gone || self.queue.have_targets_exited()).then_some(Stop::TargetsExited)
+        (are_all_gone || self.queue.have_targets_exited()).then_some(End::TargetsExited)
     }
 
     /// Delivers all that has been sampled, in time order.
-    pub fn deliver(&mut self, sink: &mut dyn Sink) -> Result<()> {
+    fn deliver_queued(&mut self, sink: &mut dyn Sink) -> Result<()> {
         self.drained = sys::now().min(self.deadline);
         sink.begin_batch();
         self.deliver_batch(sink)?;
-        if self.delivery.is_stale && sys::now() >= self.next_snapshot {
-            (self.delivery.is_stale, self.next_snapshot) = (false, sys::now() + SECOND);
+        if self.delivery.needs_snapshot && sys::now() >= self.next_snapshot {
+            (self.delivery.needs_snapshot, self.next_snapshot) = (false, sys::now() + SECOND);
             self.look_for_hog();
             let mut pids = self.scope.processes();
             if !self.scope.is_whole_cpus() {
                 pids = procfs::with_descendants(pids).into_iter().map(|(pid, _)| pid).collect();
             }
             self.snapshot(&pids, true, sink)?;
-            let (gone, trailer) = (self.delivery.tasks.take_gone(&procfs::is_running), self.delivery.trailer);
-            self.delivery
-                .made(sink, &|out| gone.iter().for_each(|&(pid, tid)| out.exit(pid, tid, trailer)))?;
+            for task in self.delivery.tasks.take_gone(&procfs::is_running) {
+                self.delivery.synthesize(Body::Exit(task), sink)?;
+            }
         }
         Ok(())
     }
@@ -242,39 +185,22 @@ impl Session {
             let is_final = backlog.is_final || backlog.time >= self.deadline || signals::stop_requests() > 0;
             Backlog { is_final, ..backlog }
         };
-        if batch.records.len() > self.prompt_bytes || delivery.is_thinning() {
-            delivery.thinly(batch.records, &backlog, sink)?;
+        if batch.records.len() > self.unsliced_bytes || delivery.is_thinning() {
+            delivery.deliver_thinned(batch.records, &backlog, sink)?;
         } else {
-            delivery.promptly(&batch.records, sink)?;
+            delivery.deliver_whole(&batch.records, sink)?;
             self.queue.give_back(batch.records);
         }
-        delivery.is_stale |= batch.dropped_others;
+        delivery.needs_snapshot |= batch.dropped_others;
         delivery.lost_in_kernel += batch.lost_in_kernel;
-        delivery.lose(batch.dropped_samples, sink)
+        delivery.report_lost(batch.dropped_samples, sink)
     }
 
-    /// Delivers the board's counters. They belong right after [`Session::deliver`].
-    pub fn report_status(&mut self, sink: &mut dyn Sink) -> Result<()> {
-        let mut status = facts::status(Linux.page_size());
+    /// Delivers the board's counters. They belong right after [`Session::deliver_queued`].
+    fn report_status(&mut self, sink: &mut dyn Sink) -> Result<()> {
+        let mut status = facts::status(self.kernel.page_size());
         status.elapsed = self.drained.saturating_sub(self.started);
-        self.delivery.made(sink, &|out| out.note(&Note::Status(status)))
-    }
-
-    /// Stops the events and the workload, and delivers what is left.
-    pub fn finish(&mut self, sink: &mut dyn Sink) -> Result<()> {
-        if let Err(error) = self.queue.switch(false) {
-            note!("{error}");
-        }
-        self.check_lateness(self.deadline);
-        self.deadline = self.deadline.min(sys::now());
-        self.next_snapshot = u64::MAX;
-        // While the workload lives, its files can still be reached through `/proc`.
-        let delivered = self
-            .deliver(sink)
-            .and_then(|()| self.report_last_losses(sink))
-            .and_then(|()| self.report_status(sink));
-        self.workload = None;
-        delivered
+        self.delivery.synthesize(Body::Note(Note::Status(status)), sink)
     }
 
     fn check_lateness(&mut self, due: u64) {
@@ -285,7 +211,8 @@ impl Session {
 
     /// The kernel tells of a loss only once its ring is written again, which it may never be.
     fn report_last_losses(&mut self, sink: &mut dyn Sink) -> Result<()> {
-        self.delivery.lose(self.queue.lost_in_kernel().saturating_sub(self.delivery.lost_in_kernel), sink)
+        self.delivery
+            .report_lost(self.queue.lost_in_kernel().saturating_sub(self.delivery.lost_in_kernel), sink)
     }
 
     fn look_for_hog(&mut self) {
@@ -297,6 +224,70 @@ impl Session {
                 (priority + 1).min(99)
             );
         }
+    }
+}
+
+impl Source for Session {
+    fn start(&mut self, sink: &mut dyn Sink) -> Result<()> {
+        self.delivery.synthesize(Body::Note(Note::Facts(&self.facts.encode())), sink)?;
+        self.events.iter().try_for_each(|event| self.delivery.add_event(event.attr, &event.ids, sink))?;
+        if !self.tracing_data.is_empty() {
+            self.delivery.synthesize(Body::TracingData(&std::mem::take(&mut self.tracing_data)), sink)?;
+        }
+        snapshot::kernel(&mut |body| self.delivery.synthesize(body, sink))?;
+
+        self.started = sys::now();
+        self.deadline = self.duration.map_or(u64::MAX, |duration| self.started.saturating_add(duration));
+        // Before `/proc` is read, so that no change falls between the two.
+        if !self.scope.starts_at_exec {
+            self.queue.switch(true)?;
+        }
+        self.queue
+            .start_draining(self.kernel, self.deadline)
+            .map_err(|error| failure!("cannot start a thread: {}", Cause(&error)))?;
+        self.snapshot(&self.scope.processes(), false, sink)?;
+        self.report_status(sink)?;
+        self.workload.as_mut().map_or(Ok(()), Workload::start)
+    }
+
+    fn wait(&mut self, until: u64, other: &mut Watch) {
+        let until = until.min(self.deadline);
+        let mut watches = [Watch::readable(signals::wake_fd()), *other];
+        sys::poll(&mut watches, until);
+        *other = watches[1];
+        if watches[0].is_ready() {
+            signals::clear_wakes();
+        }
+        self.check_lateness(until);
+    }
+
+    fn deliver(&mut self, sink: &mut dyn Sink, with_status: bool) -> Result<Option<End>> {
+        // Asked first, so that the last records are not left behind.
+        if let Some(end) = self.end() {
+            return self.stop(sink).map(|()| Some(end));
+        }
+        self.deliver_queued(sink)?;
+        if with_status {
+            self.report_status(sink)?;
+        }
+        Ok(None)
+    }
+
+    /// It ends the workload too.
+    fn stop(&mut self, sink: &mut dyn Sink) -> Result<()> {
+        if let Err(error) = self.queue.switch(false) {
+            note!("{error}");
+        }
+        self.check_lateness(self.deadline);
+        self.deadline = self.deadline.min(sys::now());
+        self.next_snapshot = u64::MAX;
+        // While the workload lives, its files can still be reached through `/proc`.
+        let delivered = self
+            .deliver_queued(sink)
+            .and_then(|()| self.report_last_losses(sink))
+            .and_then(|()| self.report_status(sink));
+        self.workload = None;
+        delivered
     }
 }
 

@@ -1,37 +1,36 @@
 //! Makes up for lost `EXIT` records. Every sink keeps a thread until it exits, so on an overloaded
 //! board their tables would grow with each one that was lost.
 
-use crate::data::record::{kind, Header};
+use crate::event::{Body, Mode, Task};
 use crate::hash::Map;
-use crate::sys::ENDIAN;
 
 /// By thread: its process, and whether it was missing at the last look.
 #[derive(Default)]
 pub struct Tasks(Map<u32, (u32, bool)>);
 
 impl Tasks {
-    pub fn see(&mut self, header: Header, record: &[u8]) {
-        let word = |at| ENDIAN.u32(record, at).unwrap_or(0);
-        let tid = match header.kind {
-            kind::COMM => word(12),
-            kind::FORK => word(16),
-            kind::MMAP | kind::MMAP2 if word(8) != u32::MAX && !self.0.contains_key(&word(8)) => word(8),
-            kind::EXIT => {
-                self.0.remove(&word(16));
+    pub fn see(&mut self, body: &Body) {
+        let (pid, tid) = match *body {
+            Body::Comm { pid, tid, .. } | Body::Fork { task: Task { pid, tid, .. }, .. } => (pid, tid),
+            Body::Mmap(ref map) if map.mode == Mode::User && !self.0.contains_key(&map.pid) => {
+                (map.pid, map.pid)
+            }
+            Body::Exit(task) => {
+                self.0.remove(&task.tid);
                 return;
             }
             _ => return,
         };
-        self.0.insert(tid, (word(8), false));
+        self.0.insert(tid, (pid, false));
     }
 
-    /// The process and thread IDs of those that were missing at the last look too. One that has only
+    /// Those that were missing at the last look too. One that has only
     /// just gone may still have records in the queue.
-    pub fn take_gone(&mut self, is_running: &dyn Fn(u32) -> bool) -> Vec<(u32, u32)> {
+    pub fn take_gone(&mut self, is_running: &dyn Fn(u32) -> bool) -> Vec<Task> {
         let mut gone = Vec::new();
         for (&tid, (pid, is_missing)) in &mut self.0 {
             if std::mem::replace(is_missing, !is_running(tid)) && *is_missing {
-                gone.push((*pid, tid));
+                gone.push(Task { pid: *pid, parent_pid: *pid, tid, parent_tid: tid });
             }
         }
         gone
@@ -40,14 +39,9 @@ impl Tasks {
 
 #[test]
 fn a_thread_whose_exit_was_lost_is_gone_at_the_second_look() {
-    let mut records = Vec::new();
-    let mut out = crate::arch::Writer::new(&mut records, ENDIAN);
-    (5..8).for_each(|tid| out.comm(5, tid, b"name", false, &[]));
-    out.exit(5, 6, &[]);
-    let (mut tasks, mut rest) = (Tasks::default(), &records[..]);
-    while let Some((header, record)) = crate::data::record::take_record(&mut rest, ENDIAN) {
-        tasks.see(header, record);
-    }
+    let (mut tasks, task) = (Tasks::default(), |tid| Task { pid: 5, parent_pid: 5, tid, parent_tid: tid });
+    (5..8).for_each(|tid| tasks.see(&Body::Comm { pid: 5, tid, name: b"name", is_exec: false }));
+    tasks.see(&Body::Exit(task(6)));
     assert_eq!(tasks.take_gone(&|tid| tid == 5), []);
-    assert_eq!(tasks.take_gone(&|tid| tid == 5), [(5, 7)]);
+    assert_eq!(tasks.take_gone(&|tid| tid == 5), [task(7)]);
 }

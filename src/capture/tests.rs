@@ -5,8 +5,8 @@ use super::procfs::{parse_code_mapping, Stat};
 use super::sampler::Sampler;
 use super::target::{parse_list, Scope, Targets};
 use super::{Rate, Sampling, Stacks};
-use crate::data::attr::{field, flag, kind};
-use crate::data::Attr;
+use crate::event::attr::{field, flag, kind};
+use crate::event::Attr;
 use crate::message::{self, Result};
 use crate::sys::fake::Fake;
 use libc::{EACCES, EINVAL, ENOENT, ENOSYS, EOPNOTSUPP};
@@ -21,8 +21,9 @@ fn open_with(kernel: Fake, names: &str, sampling: Sampling) -> (Result<Sampler>,
     if !names.is_empty() {
         events.add(names).unwrap();
     }
+    events.sample_all(sampling);
     message::hold();
-    (Sampler::open(kernel.leak(), &events.list, &sampling, whole_cpu()), message::take_held())
+    (Sampler::open(kernel.leak(), &events, None, whole_cpu()), message::take_held())
 }
 
 fn open(kernel: Fake) -> (Sampler, String) {
@@ -150,6 +151,27 @@ fn rings_are_whole_pages_and_shrink_to_what_can_be_locked() {
     let (sampler, said) = open(Fake { most_locked_pages: 3, ..Fake::new(|_, _, _| None) });
     assert_eq!(sampler.ring_bytes, 8192);
     assert!(said.contains("perf_event_mlock_kb"), "{said}");
+}
+
+#[test]
+fn rings_shrink_to_their_part_of_the_memory_budget() {
+    crate::sys::fake::set_budget(Some(800 << 10));
+    let sampling = Sampling { rate: Rate::Frequency(20_000), ..Sampling::default() };
+    let (sampler, said) = open_with(Fake::new(|_, _, _| None), "cpu-clock", sampling);
+    assert_eq!(sampler.unwrap().ring_bytes, 128 << 10);
+    assert!(said.contains("128 KiB, not 512: the board has little memory"), "{said}");
+}
+
+#[test]
+fn each_event_has_its_own_rate_and_stacks() {
+    let mut events = Events::default();
+    events.add("cpu-clock,cs").unwrap();
+    let stacks = Some(Stacks { register_mask: 3, stack_bytes: 64, user_chain: false, default_frequency: 99 });
+    events.list[0].sampling.rate = Rate::Frequency(500);
+    events.list[1].sampling = Sampling { rate: Rate::Period(7), stacks };
+    let opened = Sampler::open(Fake::new(|_, _, _| None).leak(), &events, None, whole_cpu()).unwrap().events;
+    let facts = |event: usize| (opened[event].attr.period, opened[event].attr.samples(field::CALLCHAIN));
+    assert_eq!([facts(0), facts(1)], [(2_000_000, false), (7, true)]);
 }
 
 #[test]

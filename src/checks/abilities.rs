@@ -7,8 +7,8 @@ use crate::capture::counters::try_event;
 use crate::capture::event::{Event, Events};
 use crate::capture::target::Targets;
 use crate::capture::{procfs, Sampler, Sampling, Stacks};
-use crate::data::attr::{field, flag, kind};
-use crate::data::event_names;
+use crate::event::attr::{field, flag, kind};
+use crate::event::event_names;
 use crate::files::first_landmark;
 use crate::message::{self, Error, Result};
 use crate::probe::definition::Point;
@@ -105,7 +105,8 @@ fn sample(event: &str, stacks: Option<Stacks>) -> Result<Sampler> {
     let scope = Targets::default().resolve(Some(std::process::id() as i32))?;
     // Its notes tell of fallbacks, and each of those is an ability of its own here.
     message::hold();
-    let sampler = Sampler::open(&Linux, &events.list, &Sampling { stacks, ..Sampling::default() }, scope);
+    events.sample_all(Sampling { stacks, ..Sampling::default() });
+    let sampler = Sampler::open(&Linux, &events, None, scope);
     if message::verbosity() > 0 {
         message::release();
     }

@@ -67,7 +67,7 @@ impl Folder {
 
 impl Drop for Folder {
     fn drop(&mut self) {
-        for name in [SUBJECT_FILE, OUTPUT_FILE, crate::data::DEFAULT_FILE] {
+        for name in [SUBJECT_FILE, OUTPUT_FILE, crate::format::DEFAULT_FILE] {
             let _ = fs::remove_file(self.0.join(name));
         }
         let _ = fs::remove_dir(&self.0);

@@ -5,8 +5,8 @@ use crate::arch::Abi;
 use crate::capture::event::Events;
 use crate::capture::target::{parse_list, Targets};
 use crate::capture::{Options, Rate, Sampling, Session, Stacks};
-use crate::data::attr::field;
-use crate::data::fact;
+use crate::event::attr::field;
+use crate::event::fact;
 use crate::message::Result;
 use crate::sys;
 use crate::sys::perf::{Kernel, Linux};
@@ -116,15 +116,20 @@ pub fn open_session(args: &Args, streams: Streams) -> Result<(Session, bool)> {
         _ => Rate::Default,
     };
     let stacks = flags.stacks(Abi::from_uname(&sys::machine::names().arch, sys::ENDIAN))?;
-    let mut session = Session::open(Options {
-        targets: target.targets(),
-        events: events(args)?,
-        sampling: Sampling { rate, pages: flags.mmap_pages, stacks: stacks.map(|(stacks, _)| stacks) },
-        workload: args.operands.clone(),
-        streams,
-        realtime_priority: flags.realtime,
-        duration: target.duration.map(|duration| duration.0),
-    })?;
+    let mut events = events(args)?;
+    events.sample_all(Sampling { rate, stacks: stacks.map(|(stacks, _)| stacks) });
+    let mut session = Session::open(
+        &Linux,
+        Options {
+            targets: target.targets(),
+            events,
+            ring_pages: flags.mmap_pages,
+            workload: args.operands.clone(),
+            streams,
+            realtime_priority: flags.realtime,
+            duration: target.duration.map(|duration| duration.0),
+        },
+    )?;
     let attr = session.events[0].attr;
     if let Some((_, method)) = stacks {
         let method = if attr.samples(field::REGS_USER) { method } else { KERNELS_CHAIN };

@@ -9,6 +9,7 @@ mod list;
 #[cfg(feature = "tracing")]
 mod probe;
 mod record;
+mod recording;
 mod report;
 mod script;
 mod stat;
@@ -19,6 +20,7 @@ mod top;
 mod trace;
 mod view_flags;
 
+use crate::event::End;
 use crate::message::{Error, Result};
 use crate::text::Escaped;
 use args::{Args, Flags};
@@ -97,6 +99,19 @@ fn find(name: &[u8]) -> Result<&'static Command> {
     }
     let command = COMMANDS.iter().find(|command| command.name.as_bytes() == name);
     command.copied().ok_or_else(|| usage!("`{}` is not a command; see `eprof --help`", Escaped(name)))
+}
+
+/// The exit status. It says how a recording ended, so it belongs after all that came before has been shown.
+fn conclude(end: End) -> Result<u8> {
+    match end {
+        End::Workload(status) => return Ok(status),
+        End::Cut(warning) => note!("warning: {warning}"),
+        End::Damaged(fault) => {
+            return Err(failure!("{fault}\nWhat came before is shown. Copy the file again if you can."))
+        }
+        End::Stopped | End::Signal | End::Duration | End::TargetsExited | End::Whole => {}
+    }
+    Ok(0)
 }
 
 /// Writes a command's whole output, and gives the status for success.

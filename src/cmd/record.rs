@@ -3,12 +3,13 @@
 use super::args::{flags, Args, Word};
 use super::capture_flags::{bytes, note_size_limit, open_session, EventFlags, SamplingFlags, TargetFlags};
 
-use super::{Command, Operands};
-use crate::capture::{Session, Stop};
-use crate::data::attr::field;
+use super::{conclude, Command, Operands};
+use crate::event::attr::field;
+use crate::event::{self, Consumer, Demand, Sink};
+use crate::format::Encoder;
 use crate::message::Result;
 use crate::model::{Model, Sources};
-use crate::record::{Content, Recorder, Spool};
+use crate::record::{write_failure, Content, Recorder, Spool, Totals};
 use crate::sys::process::Streams;
 use crate::sys::{self, Watch, ENDIAN, MILLISECOND, SECOND};
 use crate::text::Decimal;
@@ -59,7 +60,7 @@ struct Flags {
 }
 
 fn destination(output: Option<Word>) -> Result<Destination> {
-    let output = output.unwrap_or_else(|| Word(crate::data::DEFAULT_FILE.into()));
+    let output = output.unwrap_or_else(|| Word(crate::format::DEFAULT_FILE.into()));
     Ok(match std::str::from_utf8(&output.0).ok().and_then(|text| text.strip_prefix("tcp://")) {
         Some(address) => Destination::Tcp(checked_address(address)?.to_owned()),
         None => Destination::from_path(&output.path()),
@@ -81,7 +82,7 @@ fn run(args: &Args) -> Result<u8> {
     }
     let (mut session, keeps_raw_stacks) =
         open_session(args, if is_streaming { Streams::OutputToError } else { Streams::Shared })?;
-    let output = Output::open(&destination, Existing::KeepAsOld, flags.sync)?;
+    let mut output = Output::open(&destination, Existing::KeepAsOld, flags.sync)?;
     if output.is_terminal() {
         let name = output.name;
         return Err(usage!("{name} is a terminal, which may alter a recording\nAfter `stty raw` on it, use `-o - | cat >{name}`."));
@@ -90,61 +91,86 @@ fn run(args: &Args) -> Result<u8> {
     let content = Content {
         names: !flags.no_symbols,
         unwinds: session.events[0].attr.samples(field::CALLCHAIN) && !keeps_raw_stacks,
-        swaps: !keeps_raw_stacks && session.events.iter().any(|event| event.attr.samples(field::RAW)),
     };
-    let model = Model::new(Sources::default(), ENDIAN, true);
-    let mut recorder =
-        Recorder::new(model, output, content, flags.max_size.or(safe_size).unwrap_or(u64::MAX));
+    let has_tracepoints = session.events.iter().any(|event| event.attr.samples(field::RAW));
+    let (encoder, name) = (Encoder::new(ENDIAN, has_tracepoints && !keeps_raw_stacks), output.name.clone());
+    let spool = Spool::new(encoder, &mut output, &name, flags.max_size.or(safe_size).unwrap_or(u64::MAX));
+    let recorder = Recorder::new(Model::new(Sources::default(), ENDIAN, true), spool, content);
+    let mut flushing = Flushing { recorder, link: link(), next_flush: sys::now() + FLUSH_INTERVAL };
 
-    if let Err(error) = session.start(&mut recorder) {
-        // The command could not be executed; the recording stays a valid, empty one.
-        if let Err(error) = recorder.finish() {
-            note!("{error}");
+    let outcome = event::run(&mut session, &mut flushing);
+    // If the command could not be executed, the recording is a valid, empty one.
+    let finished = flushing.recorder.finish();
+    let (Totals { samples, written_bytes, is_full, has_failed }, lost) =
+        (flushing.recorder.totals(), flushing.recorder.lost());
+    drop(flushing);
+    let closed = if has_failed { Ok(()) } else { output.close() }.map_err(|error| {
+        failure!(
+            "the end of the recording may not have reached {name}: {}; what did can be read",
+            write_failure(&error)
+        )
+    });
+    let end = match (outcome, finished.and(closed)) {
+        (Err(first), Err(second)) => {
+            note!("{second}");
+            Err(first)
         }
-        return Err(error);
-    }
-    let stop = record(&mut session, &mut recorder)?;
-    session.finish(&mut recorder)?;
-    recorder.spool.end_round()?;
-    recorder.finish()?;
+        (outcome, ended) => ended.and(outcome),
+    }?;
 
-    if recorder.spool.is_full {
+    if is_full {
         note_size_limit(safe_size.is_some());
     }
-    let (lost, seconds) =
-        (recorder.model.lost(), Decimal { value: sys::own_cpu_time(), unit: SECOND, decimals: 3 });
-    let Spool { samples, output: Output { written, name, .. }, .. } = recorder.spool;
-    note!("wrote {samples} samples, {lost} lost, {written} bytes to {name}, in {seconds} s of CPU");
+    let seconds = Decimal { value: sys::own_cpu_time(), unit: SECOND, decimals: 3 };
+    note!("wrote {samples} samples, {lost} lost, {written_bytes} bytes to {name}, in {seconds} s of CPU");
     if lost != 0 {
         note!("samples came faster than they could be written; lower -F, or raise -m");
     }
-    Ok(stop.map_or(0, Stop::exit_status))
+    conclude(end)
 }
 
-/// Runs until the session stops. `None` if the output ended it.
-fn record(session: &mut Session, recorder: &mut Recorder) -> Result<Option<Stop>> {
-    // Ctrl-C on `ssh board eprof record` sends no signal here; it only closes our standard output.
+/// Ctrl-C on `ssh board eprof record` sends no signal here; it only closes our standard output.
+fn link() -> Watch {
     let output =
         std::io::stdout().as_fd().try_clone_to_owned().and_then(|fd| std::fs::File::from(fd).metadata());
-    let is_link = output.is_ok_and(|output| output.file_type().is_fifo() || output.file_type().is_socket());
-    let mut link = Watch::closing(if is_link { 1 } else { -1 });
-    let mut next_flush = sys::now() + FLUSH_INTERVAL;
-    recorder.spool.end_round()?;
-    loop {
-        let stop = session.stopped();
-        if stop.is_some() || recorder.spool.is_full {
-            return Ok(stop);
+    match output.is_ok_and(|output| output.file_type().is_fifo() || output.file_type().is_socket()) {
+        true => Watch::closing(libc::STDOUT_FILENO),
+        false => Watch::NONE,
+    }
+}
+
+/// Sends each round at once, and the board's counters about once a second.
+struct Flushing<'a> {
+    recorder: Recorder<'a>,
+    link: Watch,
+    next_flush: u64,
+}
+
+impl Consumer for Flushing<'_> {
+    fn sink(&mut self) -> &mut dyn Sink {
+        &mut self.recorder
+    }
+
+    fn next_wake(&mut self) -> (u64, Watch) {
+        (if self.recorder.totals().is_full { sys::now() } else { self.next_flush }, self.link)
+    }
+
+    fn wake(&mut self, link: Watch) -> Demand {
+        if self.recorder.totals().is_full {
+            return Demand::Stop;
         }
-        session.wait(next_flush, &mut link);
         if link.is_closed() {
             note!("stopping: standard output was closed");
-            return Ok(None);
+            return Demand::Stop;
         }
-        session.deliver(recorder)?;
-        if sys::now() >= next_flush {
-            next_flush = sys::now() + FLUSH_INTERVAL;
-            session.report_status(recorder)?;
+        if sys::now() < self.next_flush {
+            return Demand::Records;
         }
-        recorder.spool.end_round()?;
+        self.next_flush = sys::now() + FLUSH_INTERVAL;
+        Demand::RecordsAndStatus
+    }
+
+    fn end_round(&mut self) -> Result<()> {
+        self.recorder.end_round()
     }
 }

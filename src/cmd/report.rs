@@ -1,11 +1,12 @@
 //! `eprof report`.
 
 use super::args::{flags, Args, Word};
-use super::view_flags::{conclude, rows, InputFlags, RowFlags};
-use super::{Command, Operands};
-use crate::data::{Item, Sample, Sink};
+use super::view_flags::{rows, InputFlags, RowFlags};
+use super::{conclude, Command, Operands};
+use crate::event::{self, Body, Consumer, Record, Sink};
 use crate::message::{Error, Result};
 use crate::model::Model;
+use crate::sys::signals;
 use crate::text::Escaped;
 use crate::transport::{Destination, Existing, Output};
 use crate::view::{self, Filter, Layout, Order, Profile, SortKey};
@@ -147,13 +148,20 @@ impl Flags {
 struct Facts<'a>(&'a mut Model);
 
 impl Sink for Facts<'_> {
-    fn sample(&mut self, _: &[u8], _: &Sample) -> Result<()> {
+    fn record(&mut self, record: &Record) -> Result<()> {
+        if !matches!(record.body, Body::Sample(_)) {
+            self.0.apply(record);
+        }
         Ok(())
     }
+}
 
-    fn other(&mut self, _: &[u8], item: &Item) -> Result<()> {
-        self.0.apply(item);
-        Ok(())
+/// Takes all that there is, and shows nothing until the end.
+struct Reading<'a>(&'a mut dyn Sink);
+
+impl Consumer for Reading<'_> {
+    fn sink(&mut self) -> &mut dyn Sink {
+        self.0
     }
 }
 
@@ -176,7 +184,7 @@ fn run(args: &Args) -> Result<u8> {
     destination.check(Existing::Overwrite)?;
     let mut recording = input.open()?;
     if let Destination::File(path) = &destination {
-        if recording.input.is_same_file(path) {
+        if recording.is_same_file(path) {
             return Err(usage!(
                 "-o {} would overwrite the recording; a report's input goes with -i",
                 Escaped::path(path)
@@ -185,14 +193,16 @@ fn run(args: &Args) -> Result<u8> {
     }
     let mut thread_keys = SortKey::thread_keys(&layout.keys);
     thread_keys.pid |= format == Format::Pprof;
-    let mut profile = Profile::new(Model::new(sources, recording.reader.endian(), false), thread_keys);
+    let mut profile = Profile::new(Model::new(sources, recording.endian(), false), thread_keys);
     profile.model.detail = detail;
     profile.wants_stacks = format != Format::Text || layout.shows_children || layout.tree.is_some();
     let ending = match flags.stats {
-        true => recording.read_all(&mut Facts(&mut profile.model))?,
-        false => recording.read_all(&mut profile)?,
+        true => event::run(&mut recording, &mut Reading(&mut Facts(&mut profile.model)))?,
+        false => event::run(&mut recording, &mut Reading(&mut profile))?,
     };
-    profile.model.idle.settle_rest();
+    // A signal that ended a stream has done its work. The next one ends eprof.
+    signals::release();
+
     profile.add_idle_time();
 
     let event =
@@ -204,7 +214,7 @@ fn run(args: &Args) -> Result<u8> {
             out.write_all(view::describe(&profile.model).as_bytes())?;
         }
         match format {
-            _ if flags.stats => view::record_counts(&recording.reader.counts(), &mut out),
+            _ if flags.stats => view::record_counts(&recording.counts(), &mut out),
             Format::Folded => view::folded(&profile, event, &layout.filter, &mut out),
             #[cfg(feature = "pc")]
             Format::Svg => view::flame_graph(&profile, event, &layout.filter, &mut out),

@@ -1,8 +1,9 @@
 //! `eprof script`.
 
 use super::args::{flags, Args};
-use super::view_flags::{conclude, InputFlags};
-use super::{Command, Operands};
+use super::view_flags::InputFlags;
+use super::{conclude, Command, Operands};
+use crate::event::{self, Consumer, Sink};
 use crate::message::{Error, Result};
 use crate::model::Model;
 use crate::transport::{Destination, Existing, Output};
@@ -36,18 +37,24 @@ fn run(args: &Args) -> Result<u8> {
     let mut recording = input.open()?;
     let mut out = BufWriter::new(Output::open(&Destination::StandardOutput, Existing::Overwrite, false)?);
     let mut script = Script::new(
-        Model::new(sources, recording.reader.endian(), false),
+        Model::new(sources, recording.endian(), false),
         flags.fields.unwrap_or_default(),
         input.filter(),
         &mut out,
     );
     script.model.detail = detail;
-    loop {
-        let ending = recording.read_some(&mut script)?;
-        // A live stream's lines appear as they come.
-        script.out.flush().map_err(Error::writing)?;
-        if let Some(ending) = ending {
-            return conclude(ending);
-        }
+    let end = event::run(&mut recording, &mut script)?;
+    script.end_round()?;
+    conclude(end)
+}
+
+impl Consumer for Script<'_> {
+    fn sink(&mut self) -> &mut dyn Sink {
+        self
+    }
+
+    /// A live stream's lines appear as they come.
+    fn end_round(&mut self) -> Result<()> {
+        self.out.flush().map_err(Error::writing)
     }
 }

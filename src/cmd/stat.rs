@@ -7,7 +7,7 @@ use crate::capture::counters::{default_events, Counters};
 use crate::capture::event::Event;
 use crate::capture::negotiate;
 use crate::capture::workload::Workload;
-use crate::data::event_names;
+use crate::event::event_names;
 use crate::message::{Error, Result};
 use crate::sys::perf::Linux;
 use crate::sys::process::{self, Streams};

@@ -2,12 +2,14 @@
 
 use super::args::{flags, Args, Word};
 use super::capture_flags::{bytes, note_size_limit, pages, TargetFlags};
-use super::{Command, Operands};
+use super::{conclude, Command, Operands};
 use crate::arch::syscalls::Table;
 use crate::capture::carriers::carriers;
 use crate::capture::syscalls::{self, SyscallEvents, UseBpf};
-use crate::capture::{procfs, Options, Sampling, Session, Stop};
+use crate::capture::{procfs, Options, Session};
+use crate::event::{self, Consumer, Demand, Sink};
 use crate::message::{Error, Result};
+use crate::sys::perf::Linux;
 use crate::sys::{self, Watch, MILLISECOND};
 use crate::text::parse_decimal;
 use crate::transport::{Destination, Existing, Output};
@@ -93,14 +95,17 @@ fn run(args: &Args) -> Result<u8> {
     sys::signals::catch()?;
     let SyscallEvents { events, layout, probe: _probe } =
         syscalls::events(&table, &numbers, &hidden_threads, bpf)?;
-    let mut session = Session::open(Options {
-        targets,
-        events,
-        sampling: Sampling { pages: flags.mmap_pages, ..Sampling::default() },
-        workload: args.operands.clone(),
-        duration: target.duration.map(|duration| duration.0),
-        ..Options::default()
-    })?;
+    let mut session = Session::open(
+        &Linux,
+        Options {
+            targets,
+            events,
+            ring_pages: flags.mmap_pages,
+            workload: args.operands.clone(),
+            duration: target.duration.map(|duration| duration.0),
+            ..Options::default()
+        },
+    )?;
     output.truncate()?;
     let most_bytes = flags.max_size.or_else(|| output.safe_size()).unwrap_or(u64::MAX);
     if table.calls.is_empty() {
@@ -117,9 +122,11 @@ fn run(args: &Args) -> Result<u8> {
     tracer.bytes_left = most_bytes;
     tracer.hidden = hidden;
 
-    session.start(&mut tracer)?;
-    let stop = follow(&mut session, &mut tracer, output_fd)?;
-    session.finish(&mut tracer)?;
+    let next_search = if session.scope.is_whole_cpus() { 2 * TICK } else { u64::MAX };
+    let end = event::run(
+        &mut session,
+        &mut Following { tracer: &mut tracer, output_fd, started: sys::now(), next_search },
+    )?;
     tracer.finish()?;
     let (lost, is_full) = (tracer.lost, tracer.bytes_left == 0);
     drop(tracer);
@@ -130,27 +137,40 @@ fn run(args: &Args) -> Result<u8> {
     if lost != 0 {
         note!("lost {lost} events, which came too fast; trace fewer calls with -e, or raise -m");
     }
-    Ok(stop.exit_status())
+    conclude(end)
 }
 
-fn follow(session: &mut Session, tracer: &mut Tracer, output_fd: i32) -> Result<Stop> {
-    // Ctrl-C on `ssh board eprof trace` sends no signal here; it only closes our output.
-    let mut output = Watch::closing(output_fd);
-    let (started, mut next_search) = (sys::now(), 2 * TICK);
-    loop {
-        if let Some(stop) = session.stopped() {
-            return Ok(stop);
-        }
-        session.wait(sys::now() + TICK, &mut output);
-        if output.is_closed() || tracer.bytes_left == 0 {
-            return Ok(Stop::Signal);
+struct Following<'a, 'b> {
+    tracer: &'a mut Tracer<'b>,
+    output_fd: i32,
+    started: u64,
+    /// How long after that to look again for the processes that carry the output.
+    next_search: u64,
+}
+
+impl Consumer for Following<'_, '_> {
+    fn sink(&mut self) -> &mut dyn Sink {
+        self.tracer
+    }
+
+    /// Ctrl-C on `ssh board eprof trace` sends no signal here; it only closes our output.
+    fn next_wake(&mut self) -> (u64, Watch) {
+        (sys::now() + TICK, Watch::closing(self.output_fd))
+    }
+
+    fn wake(&mut self, output: Watch) -> Demand {
+        if output.is_closed() || self.tracer.bytes_left == 0 {
+            return Demand::Stop;
         }
         // The rest of a pipeline may start after eprof, and a terminal may be attached later.
-        if session.scope.is_whole_cpus() && sys::now() - started >= next_search {
-            tracer.hidden = carriers(output_fd);
-            next_search = (sys::now() - started) * 4;
+        if sys::now() - self.started >= self.next_search {
+            self.tracer.hidden = carriers(self.output_fd);
+            self.next_search = (sys::now() - self.started) * 4;
         }
-        session.deliver(tracer)?;
-        tracer.flush()?;
+        Demand::Records
+    }
+
+    fn end_round(&mut self) -> Result<()> {
+        self.tracer.flush()
     }
 }

@@ -1,18 +1,14 @@
 //! The flags and the input that `top`, `report` and `script` share.
 
 use super::args::{Args, Word};
-use crate::data::reader::{Ending, ReadAt, Reader};
-use crate::data::Sink;
+use super::recording::Recording;
 use crate::files::open_elf;
 use crate::message::{Cause, Result};
 use crate::model::{Detail, Sources};
-use crate::sys::signals;
 use crate::text::Escaped;
 use crate::transport::Input;
 use crate::view::{Filter, SortKey};
 use argh::{ArgsInfo, FromArgs};
-use std::io;
-use std::rc::Rc;
 
 /// What to read, and where names come from.
 #[derive(FromArgs, ArgsInfo)]
@@ -82,73 +78,15 @@ impl InputFlags {
         Filter { comms: names(&self.comms), dsos: names(&self.dsos), ..Filter::default() }
     }
 
-    /// Waits for the recording's first bytes. From then on a signal ends a stream, and not eprof.
     pub fn open(&self) -> Result<Recording> {
-        let (path, remedy) = match &self.input {
-            Some(input) => (input.path(), ""),
-            None => {
-                (crate::data::DEFAULT_FILE.into(), "\nMake one with `eprof record`, or name another with -i.")
-            }
-        };
-        let input = Rc::new(Input::open(&path, remedy)?);
-        let seekable = input.clone();
-        let read_at = (!input.is_stream())
-            .then(|| -> ReadAt { Box::new(move |offset, size| seekable.read_at(offset, size)) });
-        let reader = Reader::open(Box::new(Shared(input.clone())), read_at, input.name.clone())?;
-        if input.is_stream() {
-            signals::catch()?;
-        }
-        Ok(Recording { reader, input })
+        Recording::open(match &self.input {
+            Some(input) => Input::open(&input.path(), ""),
+            None => Input::open(
+                crate::format::DEFAULT_FILE.as_ref(),
+                "\nMake one with `eprof record`, or name another with -i.",
+            ),
+        }?)
     }
-}
-
-struct Shared(Rc<Input>);
-
-impl io::Read for Shared {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.0.read(buffer)
-    }
-}
-
-pub struct Recording {
-    pub reader: Reader,
-    pub input: Rc<Input>,
-}
-
-impl Recording {
-    pub fn read_some(&mut self, sink: &mut dyn Sink) -> Result<Option<Ending>> {
-        let ending = self.reader.read_some(sink)?;
-        self.input.expects_heartbeat.set(self.reader.is_ours());
-        Ok(match (ending, self.input.early_end()) {
-            (Some(_), Some(cause)) => Some(Ending::Cut(format!(
-                "{} is cut short: {cause}; all complete samples are used",
-                self.input.name
-            ))),
-            (ending, _) => ending,
-        })
-    }
-
-    /// Afterwards a signal ends eprof again, as it did before the stream began.
-    pub fn read_all(&mut self, sink: &mut dyn Sink) -> Result<Ending> {
-        loop {
-            if let Some(ending) = self.read_some(sink)? {
-                signals::release();
-                return Ok(ending);
-            }
-        }
-    }
-}
-
-/// Says how a recording ended, after all that came before has been shown.
-pub fn conclude(ending: Ending) -> Result<u8> {
-    match ending {
-        Ending::Whole => {}
-        Ending::Cut(warning) => note!("warning: {warning}"),
-        Ending::Damaged(fault) => {
-            return Err(failure!("{fault}\nWhat came before is shown. Copy the file again if you can."))
-        }
-    }
-    Ok(0)
 }
 
 /// Which rows.

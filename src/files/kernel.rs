@@ -10,8 +10,8 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
-/// They take about as much as the smallest queue.
-const FEW_FUNCTIONS: usize = 4000;
+/// On average, with its name packed.
+const BYTES_PER_FUNCTION: usize = 18;
 
 pub enum KallsymsError {
     Unreadable(io::Error),
@@ -38,9 +38,10 @@ impl UnreadKallsyms {
         list: &mut Kallsyms,
         stops_after_text: bool,
     ) -> Result<Option<Self>, KallsymsError> {
-        let mut has_room = true;
+        // Samples that wait must not cost the kernel its names, so half of the budget is certain.
+        let (mut has_room, guaranteed) = (true, memory::budget() / 2 / BYTES_PER_FUNCTION);
         let mut add = |lines: &[u8]| {
-            has_room = list.functions < FEW_FUNCTIONS || memory::has_room(0);
+            has_room = list.functions < guaranteed || memory::has_room(0);
             has_room && list.add_lines(lines) && !(stops_after_text && list.has_all_text)
         };
         let held = for_each_run_of_lines(&mut self.held.chain(&self.file), &mut add);

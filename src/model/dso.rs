@@ -3,8 +3,8 @@
 use super::garbage::{DSO_BYTES, JIT_FUNCTION_BYTES};
 use super::processes::Mapping;
 use super::{FrameId, Gap, Model, NameId, NO_NAME};
-use crate::data::attr::flag;
-use crate::data::{Inode, Mmap, Mode, Note};
+use crate::event::attr::flag;
+use crate::event::{Inode, Mmap, Mode, Note};
 use crate::files::live::{Mapped, Stamp};
 use crate::files::{Found, Identity, Trail};
 use crate::symbols::{AddressMap, SymbolTable};
@@ -140,7 +140,7 @@ impl Model {
     }
 
     /// Enters a mapping, and returns what it maps. In our recordings that number stands for the file.
-    pub fn map(&mut self, map: &Mmap) -> DsoId {
+    pub fn map(&mut self, map: &Mmap, time: u64) -> DsoId {
         let end = map.start.saturating_add(map.length);
         let path = map.path.strip_suffix(b" (deleted)").unwrap_or(map.path);
         let kind = match (map.mode, path) {
@@ -158,7 +158,7 @@ impl Model {
         let dso = self.dso_for(kind, &Mmap { path, ..*map });
         self.dsos[dso as usize].was_mapped_lately = true;
         if self.events.first().is_some_and(|event| event.attr.has(flag::USE_CLOCKID)) {
-            self.dsos[dso as usize].mapped_at = map.time;
+            self.dsos[dso as usize].mapped_at = time;
         }
         match kind {
             Kind::Module => {
@@ -182,7 +182,7 @@ impl Model {
         // A module's offset counts from its base only in our own records.
         let base = map.start.wrapping_sub(if self.is_ours { map.offset } else { 0 });
         let key = u64::from(match kind {
-            _ if !self.has_own_keys() => map.generation as u32,
+            _ if !self.has_own_keys() => map.file.0,
             Kind::Module => self.dso_keys.intern(&[path, NO_NAME, base as u32, (base >> 32) as u32]),
             // A 32-bit process has another vDSO than a 64-bit one.
             Kind::Memory => self.dso_keys.intern(&[path, NO_NAME, u32::from(map.start >> 32 == 0)]),
@@ -220,11 +220,12 @@ impl Model {
             return;
         }
         if let Note::Forget(file) = *note {
-            self.growth.bytes += self.dso_by_key.remove(&file.into()).map_or(0, |_| DSO_BYTES);
+            self.growth.bytes += self.dso_by_key.remove(&file.0.into()).map_or(0, |_| DSO_BYTES);
         }
         let (Note::File { file, .. } | Note::Symbol { file, .. } | Note::Image { file, .. }) = *note else {
             return;
         };
+        let file = file.0;
         if let Note::File { jit_pid: pid @ 1.., .. } = *note {
             let dso = self.jit_of(pid);
             self.dso_by_key.insert(file.into(), dso);
@@ -235,7 +236,7 @@ impl Model {
         };
         let dso = &mut self.dsos[id as usize];
         match *note {
-            Note::File { gap, identity, .. } => {
+            Note::File { unnamed_code: gap, identity, .. } => {
                 dso.identity = Identity::decode(identity).unwrap_or_default();
                 dso.gap = if dso.has_file { dso.gap } else { Gap::from_code(gap) };
             }

@@ -3,7 +3,7 @@
 use super::dso::{ANONYMOUS, KERNEL, UNMAPPED, VECTORS};
 use super::processes::{Context, RECENT_THREADS};
 use super::{DsoId, Kind, Model, NameId, News, NO_NAME};
-use crate::data::{Mode, Sample};
+use crate::event::{Mode, Sample};
 use crate::symbols::elf::address_of;
 use crate::symbols::{demangle, MOST_SYMBOLS};
 use crate::text::Escaped;

@@ -5,8 +5,8 @@
 //! sample before it was throttled, so the timer was only late. That time goes to the busy samples
 //! that follow. All other time is idle.
 
-use crate::data::attr::{flag, kind};
-use crate::data::{event_names, Attr, Mode, Sample};
+use crate::event::attr::{flag, kind};
+use crate::event::{event_names, Attr, Mode, Sample};
 
 const MOST_CPUS: usize = 8192;
 
@@ -26,8 +26,7 @@ pub struct IdleClock {
     cpus: u64,
     /// With `:u` or `:k`, a pause between two samples may be anything.
     is_partial: bool,
-    /// The same holds while samples are thinned out.
-    is_thinned: bool,
+
     /// For each CPU, the time of its last sample if that was busy, and else zero.
     last_busy: Vec<u64>,
     /// Busy time that no sample has been given yet.
@@ -73,39 +72,40 @@ impl IdleClock {
         }
     }
 
-    /// The time of the samples that are thinned out is counted when they are reported lost.
-    pub fn set_thinned(&mut self, is_thinned: bool) {
-        self.is_thinned = is_thinned;
-        self.last_busy.fill(0);
-    }
-
-    /// Returns the sample's own weight.
+    /// Returns the sample's weight, with its part of the time that a late timer left without samples.
     #[inline(never)]
     #[cfg_attr(board_build, optimize(speed))]
     pub fn see(&mut self, sample: &Sample) -> u64 {
         if !matches!(self.event, Some(event) if event == sample.event) {
-            return sample.period;
+            return sample.weight;
         }
         let cpu = sample.cpu as usize % MOST_CPUS;
         if cpu >= self.last_busy.len() {
             self.last_busy.resize(cpu + 1, 0);
         }
         self.span = (if self.span.0 == 0 { sample.time } else { self.span.0 }, sample.time);
-        let is_idle = sample.tid == 0 && sample.mode() == Mode::Kernel;
+        // The time of the samples that are thinned out is counted when they are reported lost.
+        let is_thinned = sample.thinned_out != 0;
+        let is_idle = sample.tid == 0 && sample.mode == Mode::Kernel;
         let last_busy = std::mem::replace(
             &mut self.last_busy[cpu],
-            if is_idle || self.is_partial || self.is_thinned { 0 } else { sample.time },
+            if is_idle || self.is_partial || is_thinned { 0 } else { sample.time },
         );
         if is_idle {
             self.pending.idle_samples += 1;
-            return self.period;
+            return sample.weight;
         }
-        let since = if last_busy == 0 { self.period } else { sample.time.saturating_sub(last_busy) };
+        let since =
+            if last_busy == 0 || is_thinned { self.period } else { sample.time.saturating_sub(last_busy) };
         self.pending.busy_time = self.pending.busy_time.wrapping_add(since);
         let mut pace = Pace { is_corrected: true, last_busy: 0, owed: self.owed };
-        let weight = pace.weigh(since, self.period);
+        let late = pace.weigh(since, self.period).wrapping_sub(self.period);
         self.owed = pace.owed;
-        weight
+        sample.weight.wrapping_add(if is_thinned {
+            late.wrapping_mul(u64::from(sample.thinned_out) + 1)
+        } else {
+            late
+        })
     }
 
     /// For the samples that follow `seen` in its thread and on its CPU. `None` if each must be seen.
@@ -113,11 +113,7 @@ impl IdleClock {
     pub fn pace(&self, seen: &Sample) -> Option<Pace> {
         let is_corrected = self.event == Some(seen.event);
         let is_busy = seen.tid != 0 && seen.time != 0 && !self.is_partial;
-        (!self.is_thinned && (is_busy || !is_corrected)).then_some(Pace {
-            is_corrected,
-            last_busy: seen.time,
-            owed: self.owed,
-        })
+        (is_busy || !is_corrected).then_some(Pace { is_corrected, last_busy: seen.time, owed: self.owed })
     }
 
     /// Takes in what the [`IdleClock::pace`] for `seen` has weighed.
@@ -183,7 +179,6 @@ impl IdleClock {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::data::record::misc;
 
     /// The busy share in percent, after three seconds with samples at these milliseconds.
     fn busy_share(idle: impl Iterator<Item = u64>, busy: impl Iterator<Item = u64>) -> u64 {
@@ -195,7 +190,8 @@ mod tests {
         let (mut busy, mut all) = (0, 0);
         for &(time, tid) in &samples {
             let weight = clock.see(&Sample {
-                misc: misc::KERNEL,
+                mode: Mode::Kernel,
+                weight: 1_000_000,
                 tid,
                 time: (time + 1) * 1_000_000,
                 ..Sample::default()

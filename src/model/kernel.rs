@@ -4,7 +4,7 @@ use super::dso::KERNEL;
 use super::loader::unbracketed;
 use super::{Dso, DsoId, Gap, Kind, Model, News};
 use crate::arch::Abi;
-use crate::data::{Mmap, Mode};
+use crate::event::{Mmap, Mode};
 use crate::files::{self, KallsymsError, LoadedModule, UnreadKallsyms};
 use crate::message::Cause;
 use crate::symbols::kallsyms::{Function, Kallsyms, Unusable};

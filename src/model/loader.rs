@@ -2,7 +2,7 @@
 
 use super::frames::Place;
 use super::{DsoId, Gap, Kind, Model, News};
-use crate::data::{fact, Mode};
+use crate::event::{fact, Mode};
 use crate::files::live::{self, Mapped, Missing};
 use crate::files::{self, Found, Identity, Wanted};
 use crate::symbols::elf::{self, Elf};

@@ -23,11 +23,11 @@ pub use gap::Gap;
 pub use processes::{CommId, Context};
 pub use stack::Stack;
 
-use crate::arch::{Abi, Cursor, Endian};
-use crate::data::attr::{field, kind};
-use crate::data::features::{self, feature};
-use crate::data::tracepoint::TracingData;
-use crate::data::{fact, Attr, Facts, Item, Note, Status};
+use crate::arch::{Abi, Endian};
+use crate::event::attr::{field, kind};
+
+use crate::event::tracepoint::TracingData;
+use crate::event::{fact, Attr, Body, Facts, Note, Record, Status};
 use crate::files::{self, ClockHistory, Finder};
 use crate::hash::{Interner, Map};
 use crate::text::escape;
@@ -94,8 +94,7 @@ pub struct Model {
     /// By name.
     is_dso_path: Vec<bool>,
     pub idle: idle::IdleClock,
-    /// For each sample that comes, how many more were thinned out.
-    pub unseen: u32,
+
     pub was_thinned: bool,
     pub detail: Detail,
     /// Collected only if it is `Some`.
@@ -140,7 +139,7 @@ impl Model {
             has_twin_frames: false,
             is_dso_path: Vec::new(),
             idle: idle::IdleClock::default(),
-            unseen: 0,
+
             was_thinned: false,
             detail: Detail::default(),
             news: None,
@@ -178,21 +177,21 @@ impl Model {
     }
 
     /// Takes in everything but samples.
-    pub fn apply(&mut self, item: &Item) {
-        match *item {
-            Item::Mmap(ref map) => _ = self.map(map),
-            Item::Comm { pid, tid, name, is_exec } => {
+    pub fn apply(&mut self, record: &Record) {
+        match record.body {
+            Body::Mmap(ref map) => _ = self.map(map, record.time),
+            Body::Comm { pid, tid, name, is_exec } => {
                 let comm = self.processes.comm_id(name);
                 self.processes.rename(pid, tid, comm, is_exec);
             }
-            Item::Fork { task, copies_maps } => self.processes.fork(task, copies_maps),
-            Item::Exit(task) => self.processes.exit(task.tid),
-            Item::Lost(count) => {
+            Body::Fork { task, copies_maps } => self.processes.fork(task, copies_maps),
+            Body::Exit(task) => self.processes.exit(task.tid),
+            Body::Lost(count) => {
                 self.lost[0] = self.lost[0].saturating_add(count);
                 self.idle.lose(count);
             }
-            Item::LostSamples(count) => self.lost[1] = self.lost[1].saturating_add(count),
-            Item::Event(attr) => {
+            Body::LostSamples(count) => self.lost[1] = self.lost[1].saturating_add(count),
+            Body::Attr { attr, .. } => {
                 if attr.samples(field::READ)
                     && !self.events.iter().any(|event| event.attr.samples(field::READ))
                 {
@@ -205,25 +204,43 @@ impl Model {
                 );
                 self.events.push(Event { name: attr.name(), attr });
             }
-            Item::EventName { event, name } => self.name_event(event, name),
-            Item::Feature(number, bytes) => self.read_feature(number, Cursor::new(bytes, self.endian)),
-            Item::Note(Note::Facts(text)) => {
+            Body::EventName { event, name } => self.name_event(event, name),
+            Body::Fact { key, value } => {
+                self.facts.set(key, value);
+                self.arch = Abi::from_uname(self.facts.get(fact::ARCH).as_bytes(), self.endian);
+            }
+            // Our own notes say the same of each file, not just of each path.
+            Body::BuildId { .. } if self.is_ours => {}
+            Body::BuildId { path, build_id, .. } => {
+                let (path, build_id) = (self.names.intern(path).into(), self.names.intern(build_id));
+                // Two builds ran under one path, and no record says which is which: match neither.
+                if self.build_ids.insert(path, build_id).is_some_and(|earlier| earlier != build_id) {
+                    self.build_ids.insert(path, self.names.intern(b"?"));
+                }
+            }
+            Body::TracingData(bytes) => {
+                self.tracing = TracingData::parse(bytes);
+                for event in self.events.iter_mut().filter(|event| event.attr.kind == kind::TRACEPOINT) {
+                    if let Some(format) =
+                        self.tracing.as_ref().and_then(|tracing| tracing.format(event.attr.config))
+                    {
+                        event.name = format.full_name();
+                    }
+                }
+            }
+            Body::Note(Note::Facts(text)) => {
                 self.facts.read(text);
                 self.is_ours = true;
                 self.is_unwound = !self.facts.get(fact::UNWOUND).is_empty();
                 self.arch = Abi::from_uname(self.facts.get(fact::ARCH).as_bytes(), self.endian);
             }
-            Item::Note(Note::Status(status)) => {
+            Body::Note(Note::Status(status)) => {
                 (self.first_status, self.status) = (self.first_status.or(Some(status)), Some(status));
                 self.idle.settle(status.elapsed);
             }
-            Item::Note(Note::Thinning(every)) => {
-                self.unseen = every.saturating_sub(1);
-                self.was_thinned |= self.unseen != 0;
-                self.idle.set_thinned(self.unseen != 0);
-            }
-            Item::Note(ref note) => self.read_file_note(note),
-            Item::Other => {}
+            Body::Note(Note::Thinning(one_in)) => self.was_thinned |= one_in > 1,
+            Body::Note(ref note) => self.read_file_note(note),
+            Body::Sample(_) | Body::Other => {}
         }
     }
 
@@ -242,39 +259,6 @@ impl Model {
     fn name_event(&mut self, event: usize, name: &[u8]) {
         if let Some(event) = self.events.get_mut(event).filter(|_| !name.is_empty()) {
             event.name = escape(name);
-        }
-    }
-
-    fn read_feature(&mut self, number: u64, section: Cursor) {
-        match number {
-            feature::TRACING_DATA => {
-                self.tracing = TracingData::parse(section.rest);
-                for event in self.events.iter_mut().filter(|event| event.attr.kind == kind::TRACEPOINT) {
-                    if let Some(format) =
-                        self.tracing.as_ref().and_then(|tracing| tracing.format(event.attr.config))
-                    {
-                        event.name = format.full_name();
-                    }
-                }
-            }
-            feature::EVENT_NAMES => {
-                _ = features::read_event_names(section, &mut |event, name| self.name_event(event, name))
-            }
-            // Our own notes say the same of each file, not just of each path.
-            feature::BUILD_IDS if self.is_ours => {}
-            feature::BUILD_IDS => {
-                features::read_build_ids(section, &mut |path, build_id| {
-                    let (path, build_id) = (self.names.intern(path).into(), self.names.intern(build_id));
-                    // Two builds ran under one path, and no record says which is which: match neither.
-                    if self.build_ids.insert(path, build_id).is_some_and(|earlier| earlier != build_id) {
-                        self.build_ids.insert(path, self.names.intern(b"?"));
-                    }
-                });
-            }
-            _ => {
-                features::read_fact(number, section, &mut self.facts);
-                self.arch = Abi::from_uname(self.facts.get(fact::ARCH).as_bytes(), self.endian);
-            }
         }
     }
 

@@ -1,7 +1,7 @@
 //! Threads and processes. Memory follows those that live, not those that ever did.
 
 use super::{DsoId, NO_NAME};
-use crate::data::{Mode, Task};
+use crate::event::{Mode, Task};
 use crate::hash::{Interner, Map};
 use crate::message::Result;
 use crate::symbols::{AddressMap, Span};

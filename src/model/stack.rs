@@ -2,8 +2,8 @@
 
 use super::frames::Place;
 use super::{FrameId, Kind, Model};
-use crate::data::attr::field;
-use crate::data::{Mode, Sample, CONTEXT_KERNEL, CONTEXT_USER, LOWEST_CONTEXT};
+use crate::event::attr::field;
+use crate::event::{Mode, Sample, CONTEXT_KERNEL, CONTEXT_USER, LOWEST_CONTEXT};
 use crate::unwind::{self, AddressSpace, Code, Cut, Snapshot, Unwinder};
 use std::ops::Range;
 
@@ -23,7 +23,7 @@ pub struct Stack {
 impl Stack {
     #[inline(always)]
     pub fn mode(&self, index: usize, sample: &Sample) -> Mode {
-        match sample.mode() {
+        match sample.mode {
             _ if index < self.kernel_depth => Mode::Kernel,
             Mode::Other => Mode::Other,
             _ => Mode::User,
@@ -63,10 +63,10 @@ impl Model {
         stack.addresses.clear();
         stack.frames.clear();
         (stack.kernel_depth, stack.cut) = (0, None);
-        if self.has_stacks(sample.event) && sample.mode() != Mode::Other {
+        if self.has_stacks(sample.event) && sample.mode != Mode::Other {
             self.unwind(sample, stack);
         }
-        if sample.mode() == Mode::Kernel && stack.kernel_depth == 0 {
+        if sample.mode == Mode::Kernel && stack.kernel_depth == 0 {
             stack.addresses.insert(0, sample.ip);
             stack.kernel_depth = 1;
         } else if stack.addresses.is_empty() {
@@ -81,7 +81,7 @@ impl Model {
 
     #[cfg_attr(board_build, optimize(speed))]
     fn unwind(&mut self, sample: &Sample, stack: &mut Stack) {
-        let ([kernel, user], mut mode) = (&mut stack.chains, sample.mode());
+        let ([kernel, user], mut mode) = (&mut stack.chains, sample.mode);
         kernel.clear();
         user.clear();
         let mut rest = sample.chain;
@@ -107,7 +107,7 @@ impl Model {
         if self.is_unwound {
             stack.addresses.extend_from_slice(kernel);
             stack.addresses.extend_from_slice(user);
-            (stack.kernel_depth, stack.cut) = (kernel.len(), Cut::from_code(sample.cut_code()));
+            (stack.kernel_depth, stack.cut) = (kernel.len(), Cut::from_code(sample.cut_code));
             return;
         }
 
@@ -145,7 +145,7 @@ impl Model {
         self.unwinding.unwinder = Some(unwinder);
         let (attr, user) = (&self.events[sample.event].attr, &sample.user);
         if user.stack.is_empty() && attr.samples(field::STACK_USER) {
-            let was_in_user_space = sample.mode() == Mode::User && !user.registers.is_empty();
+            let was_in_user_space = sample.mode == Mode::User && !user.registers.is_empty();
             stack.cut = stack.cut.map(|_| if was_in_user_space { Cut::AbsentPage } else { Cut::NoCopy });
         } else if stack.cut == Some(Cut::AbsentPage) && user.stack.len() >= attr.user_stack_bytes as usize {
             stack.cut = Some(Cut::StackCopyTooSmall);

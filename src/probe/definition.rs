@@ -2,7 +2,7 @@
 
 use super::split;
 use crate::arch::pt_regs::PtRegs;
-use crate::data::tracepoint::{HIGH_HALF, LOW_HALF};
+use crate::event::tracepoint::{HIGH_HALF, LOW_HALF};
 use crate::message::Result;
 use crate::text::parse_number;
 use std::fmt::{self, Write};

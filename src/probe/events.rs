@@ -3,7 +3,7 @@
 use super::definition::{Definition, Point};
 use super::tracefs::Tracefs;
 use super::{glob_matches, split};
-use crate::data::tracepoint::Format;
+use crate::event::tracepoint::Format;
 use crate::files::read_small;
 use crate::message::{Cause, Error, Result};
 use crate::sys::crash::PROBES;

@@ -1,7 +1,7 @@
 //! Finds tracefs and reads its tracepoints.
 
 use super::glob_matches;
-use crate::data::tracepoint::{Format, Preamble, TracingData};
+use crate::event::tracepoint::{Format, Preamble, TracingData};
 use crate::message::{Cause, Error, Result};
 use crate::sys;
 use crate::text::{escape, Escaped};

@@ -4,4 +4,4 @@ mod recorder;
 mod spool;
 
 pub use recorder::{Content, Recorder};
-pub use spool::Spool;
+pub use spool::{write_failure, Spool, Totals};

@@ -3,9 +3,10 @@
 
 use super::perf::{request, Control, CLOSE_ON_EXEC};
 use super::ring::{HEAD_OFFSET, TAIL_OFFSET};
-use crate::data::attr::{field, kind, read_format, ATTR_SIZE, SMALLEST_ATTR};
-use crate::data::record::{kind as record, misc};
-use crate::data::{event_names, CONTEXT_KERNEL, CONTEXT_USER, LOWEST_CONTEXT};
+use crate::event::attr::{field, kind, read_format};
+use crate::event::{event_names, Mode, CONTEXT_KERNEL, CONTEXT_USER, LOWEST_CONTEXT};
+use crate::format::record::{kind as record, misc};
+use crate::format::{ATTR_SIZE, SMALLEST_ATTR};
 use perf_event_open_sys::bindings::*;
 use std::mem::offset_of;
 
@@ -37,6 +38,7 @@ same! {
     record::MMAP => PERF_RECORD_MMAP, record::LOST => PERF_RECORD_LOST, record::COMM => PERF_RECORD_COMM,
     record::EXIT => PERF_RECORD_EXIT, record::FORK => PERF_RECORD_FORK, record::SAMPLE => PERF_RECORD_SAMPLE,
     record::MMAP2 => PERF_RECORD_MMAP2, record::LOST_SAMPLES => PERF_RECORD_LOST_SAMPLES,
+    Mode::Kernel => PERF_RECORD_MISC_KERNEL, Mode::User => PERF_RECORD_MISC_USER,
     misc::KERNEL => PERF_RECORD_MISC_KERNEL, misc::USER => PERF_RECORD_MISC_USER,
     misc::EXEC_OR_DATA => PERF_RECORD_MISC_COMM_EXEC, misc::MMAP_BUILD_ID => PERF_RECORD_MISC_MMAP_BUILD_ID,
     CONTEXT_KERNEL => PERF_CONTEXT_KERNEL, CONTEXT_USER => PERF_CONTEXT_USER, LOWEST_CONTEXT => PERF_CONTEXT_MAX,
@@ -48,7 +50,7 @@ same!(request(&Control::Program(0)) => SET_BPF, event_names::BPF_OUTPUT => PERF_
 /// The bindings set bit-fields through methods, which only a test can call.
 #[test]
 fn flags_are_where_the_bindings_put_them() {
-    use crate::data::attr::flag::*;
+    use crate::event::attr::flag::*;
     type Setter = fn(&mut perf_event_attr, u64);
     let flags: [(u64, Setter); 17] = [
         (DISABLED, perf_event_attr::set_disabled),

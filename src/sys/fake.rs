@@ -1,13 +1,15 @@
 //! A kernel for tests. No board has a working PMU, and none runs Linux 3.10.
 
 use super::perf::{Control, Kernel, Slot};
-use super::{Ring, ENDIAN};
+use super::{Ring, Watch, ENDIAN, MILLISECOND};
 use crate::arch::Writer;
-use crate::data::{record::kind, Attr};
+use crate::event::Attr;
+use crate::format::record::kind;
+use nix::sys::memfd::{memfd_create, MFdFlags};
 
 use std::cell::Cell;
 use std::io;
-use std::os::fd::RawFd;
+use std::os::fd::{AsRawFd, RawFd};
 use std::sync::Mutex;
 
 pub struct Fake {
@@ -24,6 +26,8 @@ pub struct Fake {
     pub settings: &'static [(&'static str, i64)],
     /// Every event that was opened; its descriptor is its index.
     pub opened: Mutex<Vec<(Attr, Slot)>>,
+    /// The kernel's side of every ring that was mapped.
+    pub rings: Mutex<Vec<Ring>>,
 }
 
 impl Fake {
@@ -37,6 +41,16 @@ impl Fake {
             most_locked_pages: 1024,
             settings: &[],
             opened: Mutex::default(),
+            rings: Mutex::default(),
+        }
+    }
+
+    /// Writes records into a ring, and waits until eprof has taken them.
+    pub fn emit(&self, ring: usize, records: &[u8]) {
+        let ring = &mut self.rings.lock().unwrap()[ring];
+        ring.write(records);
+        while !ring.is_empty() {
+            std::thread::yield_now();
         }
     }
 
@@ -75,7 +89,11 @@ impl Kernel for Fake {
         if pages > self.most_locked_pages {
             return Err(io::Error::from_raw_os_error(libc::EPERM));
         }
-        let mut ring = Ring::map(None, self.page_size, pages)?;
+        let memory = std::fs::File::from(memfd_create(c"ring", MFdFlags::MFD_CLOEXEC)?);
+        memory.set_len(((1 + pages) * self.page_size) as u64)?;
+        let map = || Ring::map(Some(memory.as_raw_fd()), self.page_size, pages);
+        let mut ring = map()?;
+        self.rings.lock().unwrap().push(map()?);
         if self.fires {
             let mut record = Vec::new();
             let mut out = Writer::new(&mut record, ENDIAN);
@@ -84,6 +102,10 @@ impl Kernel for Fake {
             ring.write(&record);
         }
         Ok(ring)
+    }
+
+    fn wait(&self, _: &mut [Watch], deadline: u64) {
+        super::poll(&mut [], deadline.min(super::now() + MILLISECOND / 10))
     }
 
     fn page_size(&self) -> usize {

@@ -13,6 +13,11 @@ const STEP_BYTES: usize = 512 << 10;
 /// While the budget is spent, it is read no more often than this.
 const RETRY: u64 = 200 * MILLISECOND;
 
+/// The largest that boards with pages of 4 KiB have.
+const PAGE_BLOCK_BYTES: u64 = 4 << 20;
+/// Small rings, the kernel's names and an unwinder.
+const LEAST_USEFUL_BYTES: u64 = 1100 << 10;
+
 static USED: AtomicUsize = AtomicUsize::new(0);
 /// eprof may grow to this without another look at what is available.
 static GRANTED: AtomicUsize = AtomicUsize::new(0);
@@ -32,14 +37,32 @@ pub fn used() -> usize {
     USED.load(Relaxed)
 }
 
-/// Bytes that can be had without swapping; `None` without `/proc`.
-pub fn available() -> Option<u64> {
-    let mut info = [0; 1024];
-    let length = std::fs::File::open("/proc/meminfo").ok()?.read(&mut info).ok()?;
-    available_in(&info[..length])
+fn read_start<'a>(path: &str, buffer: &'a mut [u8]) -> Option<&'a [u8]> {
+    let length = std::fs::File::open(path).ok()?.read(buffer).ok()?;
+    Some(&buffer[..length])
 }
 
-/// Kernels before 3.14 do not estimate it. Like later ones, count half of the page cache.
+/// The budget of an eprof that has this much already; `None` without `/proc`.
+fn read_budget(used: u64) -> Option<u64> {
+    let mut info = [0; 1024];
+    let boosts =
+        || read_start("/proc/sys/vm/watermark_boost_factor", &mut [0]).is_some_and(|factor| factor != b"0");
+    budget_in(read_start("/proc/meminfo", &mut info)?, used, &boosts)
+}
+
+/// From Linux 5.0, fragmentation makes the kernel raise its watermarks by a page block, and it kills
+/// processes to keep that free. `MemAvailable` does not allow for it.
+fn budget_in(info: &[u8], used: u64, boosts_watermarks: &dyn Fn() -> bool) -> Option<u64> {
+    let total = available_in(info)? + used;
+    let has_four_blocks =
+        || number_after(info, b"MemTotal:").is_some_and(|kib| kib << 10 >= 4 * PAGE_BLOCK_BYTES);
+    Some(match total < 2 * PAGE_BLOCK_BYTES && has_four_blocks() && boosts_watermarks() {
+        true => total.saturating_sub(PAGE_BLOCK_BYTES).max(LEAST_USEFUL_BYTES).min(total / 2),
+        false => total / 2,
+    })
+}
+
+/// Bytes that can be had without swapping. Kernels before 3.14 do not estimate it. Like later ones, count half of the page cache.
 fn available_in(info: &[u8]) -> Option<u64> {
     let kib = |key: &[u8]| number_after(info, key);
     let cache = || kib(b"Active(file):").unwrap_or(0) + kib(b"Inactive(file):").unwrap_or(0);
@@ -55,8 +78,8 @@ pub fn budget() -> usize {
     let mut last = LAST_LOOK.lock().unwrap_or_else(PoisonError::into_inner);
     let (used, now) = (used(), now());
     if last.1 == 0 || now - last.1 >= RETRY {
-        let half = available().map_or(u64::MAX, |available| (available + used as u64) / 2);
-        *last = (half.min(usize::MAX as u64 / 4) as usize, now);
+        let budget = read_budget(used as u64).unwrap_or(u64::MAX);
+        *last = (budget.min(usize::MAX as u64 / 4) as usize, now);
     }
     GRANTED.store(last.0.min(used.saturating_add(STEP_BYTES.max(used / 8))), Relaxed);
     last.0
@@ -135,4 +158,17 @@ fn an_old_kernels_page_cache_counts_half() {
     assert_eq!(available_in(old), Some(5000 << 10));
     assert_eq!(available_in(&[&old[..], b"MemAvailable: 7 kB\n"].concat()), Some(7 << 10));
     assert_eq!(available_in(b""), None);
+}
+
+#[test]
+fn the_budget_is_half_unless_a_boost_of_the_watermarks_would_leave_less() {
+    let kib = |total: u64, available: u64, boosts: bool| {
+        let info = format!("MemTotal: {total} kB\nMemAvailable: {available} kB\n");
+        budget_in(info.as_bytes(), 100 << 10, &|| boosts).unwrap() >> 10
+    };
+    assert_eq!(
+        [kib(32_000, 19_900, true), kib(32_000, 5900, false), kib(12_000, 3900, true)],
+        [10_000, 3000, 2000]
+    );
+    assert_eq!([kib(32_000, 5996, true), kib(32_000, 4900, true), kib(32_000, 900, true)], [2000, 1100, 500]);
 }

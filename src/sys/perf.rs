@@ -1,6 +1,8 @@
 //! `perf_event_open` and what goes with it, behind the seam that tests replace.
 
-use super::{checked, Ring};
+use super::{checked, Ring, Watch};
+use nix::sys::ioctl::ioctl_num_type;
+use nix::{request_code_none, request_code_write};
 use std::ffi::CStr;
 use std::io;
 use std::os::fd::RawFd;
@@ -35,6 +37,8 @@ pub trait Kernel: Sync {
     fn read(&self, event: RawFd, values: &mut [u64]) -> io::Result<()>;
     /// `pages` is a power of two, and does not count the header page.
     fn map(&self, event: RawFd, pages: usize) -> io::Result<Ring>;
+    /// [`super::poll`] for events.
+    fn wait(&self, events: &mut [Watch], deadline: u64);
     fn page_size(&self) -> usize;
     /// A number in `/proc/sys/kernel/`.
     fn setting(&self, name: &str) -> Option<i64>;
@@ -71,27 +75,16 @@ impl Drop for EventFd {
     }
 }
 
-/// PowerPC encodes an ioctl's direction differently, and `SET_FILTER` holds the size of a pointer.
-const fn ioctl_number(is_powerpc: bool, number: u32, bytes_written: usize) -> u32 {
-    let direction = match (is_powerpc, bytes_written) {
-        (true, 0) => 1 << 29,
-        (true, _) => 4 << 29,
-        (false, 0) => 0,
-        (false, _) => 1 << 30,
-    };
-    direction | (bytes_written as u32) << 16 | (b'$' as u32) << 8 | number
-}
-
-pub(super) const fn request(control: &Control) -> u32 {
-    let (number, bytes_written) = match control {
-        Control::Enable => (0, 0),
-        Control::Disable => (1, 0),
-        Control::Redirect(_) => (5, 0),
-        Control::Filter(_) => (6, size_of::<usize>()),
+/// Each architecture encodes the direction in its own way, and `SET_FILTER` holds the size of a pointer.
+pub(super) const fn request(control: &Control) -> ioctl_num_type {
+    match control {
+        Control::Enable => request_code_none!(b'$', 0),
+        Control::Disable => request_code_none!(b'$', 1),
+        Control::Redirect(_) => request_code_none!(b'$', 5),
+        Control::Filter(_) => request_code_write!(b'$', 6, size_of::<usize>()),
         #[cfg(feature = "bpf")]
-        Control::Program(_) => (8, size_of::<u32>()),
-    };
-    ioctl_number(cfg!(any(target_arch = "powerpc", target_arch = "powerpc64")), number, bytes_written)
+        Control::Program(_) => request_code_write!(b'$', 8, size_of::<u32>()),
+    }
 }
 
 pub struct Linux;
@@ -129,7 +122,7 @@ impl Kernel for Linux {
             Control::Program(program) => *program as usize,
         };
         // SAFETY: the only pointer is to a C string, which the kernel only reads.
-        checked(unsafe { libc::ioctl(event, request(control) as _, argument) }).map(drop)
+        checked(unsafe { libc::ioctl(event, request(control), argument) }).map(drop)
     }
 
     fn read(&self, event: RawFd, values: &mut [u64]) -> io::Result<()> {
@@ -139,6 +132,10 @@ impl Kernel for Linux {
 
     fn map(&self, event: RawFd, pages: usize) -> io::Result<Ring> {
         Ring::map(Some(event), self.page_size(), pages)
+    }
+
+    fn wait(&self, events: &mut [Watch], deadline: u64) {
+        super::poll(events, deadline)
     }
 
     fn page_size(&self) -> usize {
@@ -154,14 +151,14 @@ impl Kernel for Linux {
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn ioctl_numbers_are_those_of_each_targets_headers() {
-        assert_eq!([ioctl_number(true, 0, 0), ioctl_number(true, 6, 4)], [0x2000_2400, 0x8004_2406]);
-        assert_eq!([ioctl_number(false, 0, 0), ioctl_number(false, 6, 4)], [0x2400, 0x4004_2406]);
-        assert_eq!(ioctl_number(false, 6, 8), 0x4008_2406);
-    }
-}
+// nix's numbers, against those of each board's headers.
+#[cfg(any(target_arch = "powerpc", target_arch = "arm", target_arch = "s390x"))]
+const _: () = assert!(matches!(
+    (
+        request(&Control::Enable) as u32,
+        request(&Control::Filter(c"")) as u32,
+        cfg!(target_arch = "powerpc"),
+        size_of::<usize>()
+    ),
+    (0x2000_2400, 0x8004_2406, true, 4) | (0x2400, 0x4004_2406, false, 4) | (0x2400, 0x4008_2406, false, 8)
+));

@@ -63,12 +63,20 @@ impl Ring {
     /// Plays the kernel's part.
     #[cfg(test)]
     pub fn write(&mut self, bytes: &[u8]) {
-        for &byte in bytes {
-            let at =
-                self.position(HEAD_OFFSET).fetch_add(1, Ordering::Relaxed) as usize & (self.data_size - 1);
-            // SAFETY: `at` is inside the data pages.
-            unsafe { self.base.add(self.page_size + at).write(byte) };
+        let head = self.position(HEAD_OFFSET).load(Ordering::Relaxed) as usize;
+        for (index, &byte) in bytes.iter().enumerate() {
+            // SAFETY: the masked position is inside the data pages.
+            unsafe {
+                self.base.add(self.page_size + (head.wrapping_add(index) & (self.data_size - 1))).write(byte)
+            };
         }
+        self.position(HEAD_OFFSET).fetch_add(bytes.len() as u32, Ordering::Release);
+    }
+
+    #[cfg(test)]
+    pub fn is_empty(&self) -> bool {
+        self.position(HEAD_OFFSET).load(Ordering::Relaxed)
+            == self.position(TAIL_OFFSET).load(Ordering::Acquire)
     }
 }
 

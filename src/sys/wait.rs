@@ -9,6 +9,8 @@ use std::os::fd::RawFd;
 pub struct Watch(libc::pollfd);
 
 impl Watch {
+    pub const NONE: Watch = Watch(libc::pollfd { fd: -1, events: 0, revents: 0 });
+
     pub fn readable(fd: RawFd) -> Watch {
         Watch(libc::pollfd { fd, events: libc::POLLIN, revents: 0 })
     }

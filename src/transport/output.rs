@@ -64,7 +64,7 @@ pub struct Output {
     file: File,
     kind: Kind,
     pub name: String,
-    pub written: u64,
+
     /// Whether each flush also goes to storage.
     syncs: bool,
 }
@@ -111,7 +111,7 @@ impl Output {
         if syncs && !is_regular {
             note!("--sync does nothing here: {name} is not a file");
         }
-        Ok(Output { file, kind, name, written: 0, syncs: syncs && is_regular })
+        Ok(Output { file, kind, name, syncs: syncs && is_regular })
     }
 
     /// Removes what a file held. Until then, a command that cannot start has cost nothing.
@@ -128,11 +128,12 @@ impl Output {
         self.file.is_terminal()
     }
 
-    /// For a file that takes up memory, the size at which it should end: a quarter of what is available.
+    /// For a file that takes up memory, the size at which it should end: half of the memory budget, and so a
+    /// quarter of what is available.
     pub fn safe_size(&self) -> Option<u64> {
         let is_in_memory =
             matches!(self.kind, Kind::OwnFile | Kind::SharedFile) && sys::machine::is_in_memory(&self.file);
-        let size = is_in_memory.then(memory::available).flatten()? / 4;
+        let size = is_in_memory.then(memory::budget)? as u64 / 2;
         verbose!("{} is in memory, so it ends at {} KiB; --max-size changes that", self.name, size >> 10);
         Some(size)
     }
@@ -157,12 +158,10 @@ impl Output {
     }
 }
 
-/// Unbuffered. After an error, `written` tells how far it got.
+/// Unbuffered.
 impl Write for Output {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let count = sys::write_some(self.fd(), bytes, &mut || self.check_peer())?;
-        self.written += count as u64;
-        Ok(count)
+        sys::write_some(self.fd(), bytes, &mut || self.check_peer())
     }
 
     fn flush(&mut self) -> io::Result<()> {

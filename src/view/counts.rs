@@ -1,7 +1,7 @@
 //! Counters in the layout of `perf stat`.
 
-use crate::data::attr::{flag, kind};
-use crate::data::{Attr, Count};
+use crate::event::attr::{flag, kind};
+use crate::event::{Attr, Count};
 use crate::sys::{MILLISECOND, SECOND};
 use crate::text::{mul_div, percent, Decimal};
 use std::fmt::Write;
@@ -199,7 +199,7 @@ impl Counts {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::data::event_names;
+    use crate::event::event_names;
 
     fn counts(names: &[&str]) -> Counts {
         let mut counts = Counts::default();

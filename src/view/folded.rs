@@ -57,7 +57,7 @@ impl Stacks {
             // Idle time that gave no samples counts as the samples that it would have given.
             stacks.counts[index] += match entry.count.samples {
                 0 => entry.count.weight / model.events[event].attr.period.max(1),
-                samples => samples + u64::from(entry.count.unseen),
+                samples => samples + u64::from(entry.count.thinned_out),
             };
         }
         stacks

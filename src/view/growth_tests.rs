@@ -3,15 +3,16 @@
 use super::rows::Table;
 use super::tree::{MOST_TREE_BYTES, OMITTED_LABEL};
 use super::*;
-use crate::data::attr::field;
-use crate::data::record::misc;
-use crate::data::{Attr, Item, Mmap, Mode, Note, Sample, Sink, CONTEXT_USER};
+use crate::event::attr::field;
+use crate::event::FileNumber;
+use crate::event::{Attr, Body, Mmap, Mode, Note, Sample, CONTEXT_USER};
 use crate::model::{Model, Sources};
 use crate::sys::fake::take_largest_allocation;
 use crate::testing::Random;
+use crate::testing::Take;
 
 const PID: u32 = 5;
-const FILE: u32 = 9;
+const FILE: FileNumber = FileNumber(9);
 const FUNCTION_BYTES: u64 = 16;
 
 /// One process, with a function for each name.
@@ -21,21 +22,21 @@ impl Program {
     fn new(names: impl IntoIterator<Item = impl AsRef<str>>) -> Program {
         let model = Model::new(Sources::default(), crate::arch::Endian::Little, false);
         let mut program = Program(Profile::new(model, ThreadKeys::default()));
-        program.apply(Item::Note(Note::Facts(b"arch=armv7l\nunwound=1\nhostname=<title>1#1 \n")));
+        program.apply(Body::Note(Note::Facts(b"arch=armv7l\nunwound=1\nhostname=<title>1#1 \n")));
         program.add_event();
         program.name_thread("app");
-        let (generation, path) = (FILE.into(), b"/bin/app");
-        program.apply(Item::Mmap(Mmap {
+
+        program.apply(Body::Mmap(Mmap {
             mode: Mode::User,
             pid: PID,
             length: 1 << 30,
-            generation,
-            path,
+            file: FILE,
+            path: b"/bin/app",
             ..Mmap::default()
         }));
         for (name, index) in names.into_iter().zip(0..) {
             let (start, size) = (index * FUNCTION_BYTES, FUNCTION_BYTES as u32);
-            program.apply(Item::Note(Note::Symbol {
+            program.apply(Body::Note(Note::Symbol {
                 file: FILE,
                 start,
                 size,
@@ -49,16 +50,19 @@ impl Program {
         Program::new((0..functions).map(|index| format!("function_{index}")))
     }
 
-    fn apply(&mut self, item: Item) {
-        assert_eq!(self.0.other(&[], &item), Ok(()));
+    fn apply(&mut self, item: Body) {
+        self.0.take(item);
     }
 
     fn add_event(&mut self) {
-        self.apply(Item::Event(Attr { period: 1, sample_type: field::CALLCHAIN, ..Attr::default() }));
+        self.apply(Body::Attr {
+            attr: Attr { period: 1, sample_type: field::CALLCHAIN, ..Attr::default() },
+            ids: &[],
+        });
     }
 
     fn name_thread(&mut self, name: &str) {
-        self.apply(Item::Comm { pid: PID, tid: PID, name: name.as_bytes(), is_exec: false });
+        self.apply(Body::Comm { pid: PID, tid: PID, name: name.as_bytes(), is_exec: false });
     }
 
     /// Of the last event; leaf first.
@@ -67,7 +71,7 @@ impl Program {
         let chain: Vec<u8> = [CONTEXT_USER].into_iter().chain(addresses).flat_map(u64::to_le_bytes).collect();
         let event = self.0.model.events.len() - 1;
         let sample = Sample {
-            misc: misc::USER,
+            mode: Mode::User,
             event,
             pid: PID,
             tid: PID,
@@ -75,7 +79,7 @@ impl Program {
             chain: &chain,
             ..Sample::default()
         };
-        assert_eq!(self.0.sample(&[], &sample), Ok(()));
+        self.0.take_sample(sample);
     }
 
     fn with_random_stacks(functions: u64, stacks: usize, depth: usize) -> Program {

@@ -1,7 +1,7 @@
 //! The lines that describe the machine and the run.
 
-use crate::data::attr::flag;
-use crate::data::{fact, Status};
+use crate::event::attr::flag;
+use crate::event::{fact, Status};
 use crate::model::{Event, Model};
 use crate::sys::SECOND;
 use crate::text::{percent, Decimal};

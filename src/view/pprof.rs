@@ -3,8 +3,8 @@
 use super::profile::Profile;
 use super::rows::Filter;
 use super::tree::CUT_LABEL;
-use crate::data::attr::flag;
-use crate::data::fact;
+use crate::event::attr::flag;
+use crate::event::fact;
 use crate::hash::{Interner, Map};
 use crate::model::{DsoId, FrameId, Model};
 use crate::sys::SECOND;

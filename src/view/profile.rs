@@ -1,6 +1,6 @@
 //! Counts samples by thread and stack. Memory follows the distinct ones, not the samples.
 
-use crate::data::{Item, Mode, PlainSamples, Sample, Sink};
+use crate::event::{Body, Mode, PackedSamples, Record, Sample, Sink};
 use crate::hash::Interner;
 use crate::message::Result;
 use crate::model::{CommId, Context, FrameId, Model, Stack};
@@ -29,7 +29,7 @@ pub struct Count {
     pub weight: u64,
     pub samples: u64,
     /// Samples that were thinned out, and that these stand for too.
-    pub unseen: u32,
+    pub thinned_out: u32,
     stale: u8,
 }
 
@@ -151,6 +151,7 @@ impl Profile {
 
     /// Adds the idle time that gave no samples, as far as it is known by now.
     pub fn add_idle_time(&mut self) {
+        self.model.idle.settle_rest();
         let missing = self.model.idle.take_missing();
         let Some(event) = self.model.idle.event.filter(|_| missing != 0 && !self.is_paused) else { return };
         let frame = *self.idle_frame.get_or_insert_with(|| self.model.idle_frame());
@@ -170,7 +171,7 @@ impl Profile {
             *count = Count {
                 weight: count.weight / 2,
                 samples: count.samples.div_ceil(2),
-                unseen: count.unseen / 2,
+                thinned_out: count.thinned_out / 2,
                 stale: count.stale + 1,
             };
         }
@@ -302,33 +303,39 @@ impl Profile {
     }
 }
 
-impl Sink for Profile {
+impl Profile {
+    pub fn has_samples(&self) -> bool {
+        self.samples.iter().any(|&samples| samples != 0)
+    }
+
+    #[inline(never)]
     #[cfg_attr(board_build, optimize(speed))]
-    fn sample(&mut self, _: &[u8], sample: &Sample) -> Result<()> {
+    fn sample(&mut self, sample: &Sample) {
         if self.is_left_out(sample) {
             self.model.idle.leave_out(sample);
             if self.is_full && !self.is_paused {
-                self.model.apply(&Item::LostSamples(1));
+                self.model.apply(&Record::new(sample.time, Body::LostSamples(1)));
             }
-            return Ok(());
+            return;
         }
         let (weight, current) = (self.model.idle.see(sample), self.thread_of(sample));
         let entry = match self.wants_stacks && self.model.has_stacks(sample.event) {
             true => self.find_with_stack(current.thread, sample),
-            false => self.leaf_entry(&current, sample.mode(), sample.ip),
+            false => self.leaf_entry(&current, sample.mode, sample.ip),
         };
-        let (count, unseen) = (&mut self.counts[entry], self.model.unseen);
-        count.add(weight, self.weight_scale.saturating_mul(unseen + 1));
-        count.unseen = count.unseen.saturating_add(unseen);
+        let (count, thinned_out) = (&mut self.counts[entry], sample.thinned_out);
+        count.add(weight, self.weight_scale);
+        count.thinned_out = count.thinned_out.saturating_add(thinned_out);
         self.samples[sample.event] += 1;
-        Ok(())
     }
+}
 
+impl Sink for Profile {
     #[cfg_attr(board_build, optimize(speed))]
-    fn plain_samples(&mut self, mut samples: PlainSamples) -> Result<()> {
+    fn samples(&mut self, mut samples: PackedSamples) -> Result<()> {
         let mut first = Sample::default();
-        while let Some(record) = samples.next_into(&mut first) {
-            self.sample(record, &first)?;
+        while samples.next_into(&mut first).is_some() {
+            self.sample(&first);
             let Some(mut pace) = self.model.idle.pace(&first).filter(|_| !self.is_left_out(&first)) else {
                 continue;
             };
@@ -343,7 +350,7 @@ impl Sink for Profile {
                     Some(&(thread, entry)) if thread == current.thread => entry as usize,
                     _ => return false,
                 };
-                counts[entry].add(pace.weigh(hit.time, hit.period), weight_scale);
+                counts[entry].add(pace.weigh(hit.time, hit.weight), weight_scale);
                 taken += 1;
                 true
             });
@@ -353,8 +360,12 @@ impl Sink for Profile {
         Ok(())
     }
 
-    fn other(&mut self, _: &[u8], item: &Item) -> Result<()> {
-        self.model.apply(item);
+    fn record(&mut self, record: &Record) -> Result<()> {
+        if let Body::Sample(sample) = record.body {
+            self.sample(sample);
+            return Ok(());
+        }
+        self.model.apply(record);
         self.current = None;
         if self.model.processes.has_stale_comms() {
             self.renumber_comms();

@@ -3,7 +3,7 @@
 use super::profile::Profile;
 use super::rows::{by_falling, entries_by_event, Filter, SortKey, Table};
 use super::tree::{Order, TreeBudget, MOST_TREE_BYTES, OMITTED_LABEL};
-use crate::data::record::kind;
+
 use crate::hash::Interner;
 use crate::model::{Model, NO_NAME};
 use crate::text::{percent, Escaped};
@@ -152,21 +152,12 @@ fn shortcomings(
     unnamed.write("Unnamed", total, model, &|dso, _| model.explain(dso), out)
 }
 
-pub fn record_counts(counts: &[(u32, u64)], out: &mut dyn Write) -> io::Result<()> {
+pub fn record_counts(counts: &[(String, u64)], out: &mut dyn Write) -> io::Result<()> {
     writeln!(
         out,
         "Aggregated stats:\n{:>20} events: {}",
         "TOTAL",
         counts.iter().map(|count| count.1).sum::<u64>()
     )?;
-    for (kind, count) in
-        by_falling(&mut counts.iter().map(|count| !u64::from(count.0))).map(|index| counts[index])
-    {
-        writeln!(
-            out,
-            "{:>20} events: {count}",
-            kind::name(kind).map_or_else(|| format!("TYPE_{kind}"), str::to_owned)
-        )?;
-    }
-    Ok(())
+    counts.iter().try_for_each(|(kind, count)| writeln!(out, "{kind:>20} events: {count}"))
 }

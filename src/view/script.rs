@@ -2,8 +2,8 @@
 
 use super::rows::Filter;
 use super::tree::CUT_LABEL;
-use crate::data::attr::{field, kind};
-use crate::data::{Item, Mode, Sample, Sink};
+use crate::event::attr::{field, kind};
+use crate::event::{Body, Mode, Record, Sample, Sink};
 use crate::message::{Error, Result};
 use crate::model::{FrameId, Model, Stack, NO_NAME};
 use crate::sys::SECOND;
@@ -115,7 +115,7 @@ impl<'a> Script<'a> {
             write!(line, "{:5}.{:06}: ", sample.time / SECOND, sample.time % SECOND / 1000)?;
         }
         if fields & PERIOD != 0 {
-            write!(line, "{:10} ", sample.period)?;
+            write!(line, "{:10} ", sample.weight)?;
         }
         let event = &model.events[sample.event];
         if fields & EVENT != 0 {
@@ -190,8 +190,8 @@ impl<'a> Script<'a> {
             self.line.push('\n');
         } else if fields & IP != 0 {
             let (frame, offset) = (
-                self.model.frame_at(sample, sample.mode(), sample.ip),
-                self.offset(sample, sample.mode(), sample.ip),
+                self.model.frame_at(sample, sample.mode, sample.ip),
+                self.offset(sample, sample.mode, sample.ip),
             );
             self.line.push(' ');
             self.write_place(fields, sample.ip, offset, frame)?;
@@ -204,10 +204,10 @@ impl<'a> Script<'a> {
     }
 }
 
-impl Sink for Script<'_> {
-    fn sample(&mut self, _: &[u8], sample: &Sample) -> Result<()> {
+impl Script<'_> {
+    fn sample(&mut self, sample: &Sample) -> Result<()> {
         let (comm, dso) =
-            (self.model.context(sample).comm, self.model.locate(sample.pid, sample.mode(), sample.ip).dso);
+            (self.model.context(sample).comm, self.model.locate(sample.pid, sample.mode, sample.ip).dso);
         if !self.filter.takes(&self.model, comm, dso) {
             return Ok(());
         }
@@ -216,12 +216,17 @@ impl Sink for Script<'_> {
         let _ = self.write_sample(sample);
         self.out.write_all(self.line.as_bytes()).map_err(Error::writing)
     }
+}
 
-    fn other(&mut self, _: &[u8], item: &Item) -> Result<()> {
-        if matches!(item, Item::Event(_) | Item::EventName { .. } | Item::Feature(..)) {
+impl Sink for Script<'_> {
+    fn record(&mut self, record: &Record) -> Result<()> {
+        if let Body::Sample(sample) = record.body {
+            return self.sample(sample);
+        }
+        if matches!(record.body, Body::Attr { .. } | Body::EventName { .. } | Body::TracingData(_)) {
             self.event_width = None;
         }
-        self.model.apply(item);
+        self.model.apply(record);
         if self.model.processes.has_stale_comms() {
             self.model.processes.renumber_comms(&mut []);
         }

@@ -7,7 +7,7 @@ use super::folded::{Role, Stacks};
 use super::profile::Profile;
 use super::rows::Filter;
 use super::tree::OMITTED_LABEL;
-use crate::data::fact;
+use crate::event::fact;
 use crate::hash::Map;
 use inferno::flamegraph::color::{Color, PaletteMap};
 use inferno::flamegraph::{from_lines, Options, TextTruncateDirection};

@@ -1,10 +1,12 @@
 use super::*;
-use crate::data::attr::{field, kind};
-use crate::data::reader::Reader;
-use crate::data::record::{self, misc};
-use crate::data::{fact, Attr, Item, PlainLayout, Sample, Sink};
+use crate::event::attr::{field, kind};
+use crate::event::{fact, Attr, Body, PackedLayout, Record, Sample, Sink};
+use crate::event::{FileNumber, Mode};
+use crate::format::reader::Reader;
+use crate::format::record::{self, misc};
 use crate::model::{Model, Sources};
 use crate::sys::ENDIAN;
+use crate::testing::Take;
 use crate::testing::{recordings, Random};
 
 fn read<S: Sink>(bytes: &[u8], make: impl FnOnce(Model) -> S) -> Option<S> {
@@ -89,7 +91,7 @@ fn clock_profile(sample_type: u64) -> (Profile, Attr) {
     model.facts.set(fact::WHOLE_CPUS, b"2");
     let mut profile = Profile::new(model, ThreadKeys { pid: true, tid: true, cpu: true });
     let attr = Attr { kind: kind::SOFTWARE, period: 1000, sample_type, ..Attr::default() };
-    assert!(profile.other(&[], &Item::Event(attr)).is_ok());
+    profile.take(Body::Attr { attr, ids: &[] });
     (profile, attr)
 }
 
@@ -114,12 +116,12 @@ fn samples_count_the_same_in_bulk_as_one_by_one() {
             .u32(0)
             .end_record(start, &[]);
     }
-    let samples = || PlainLayout::of(&attr).unwrap().take(&mut &bytes[..]).unwrap();
+    let samples = || crate::format::take_packed(PackedLayout::of(&attr).unwrap(), &mut &bytes[..]).unwrap();
     (bulk.ignored_pid, single.ignored_pid) = (Some(3), Some(3));
-    assert!(bulk.plain_samples(samples()).is_ok());
+    assert!(bulk.samples(samples()).is_ok());
     let (mut rest, mut sample) = (samples(), Sample::default());
-    while let Some(record) = rest.next_into(&mut sample) {
-        assert!(single.sample(record, &sample).is_ok());
+    while rest.next_into(&mut sample).is_some() {
+        single.take_sample(sample);
     }
     let [bulk, single] = [bulk, single].map(|mut profile| {
         profile.model.idle.settle(2 * time);
@@ -138,12 +140,14 @@ fn names_and_addresses_of_processes_that_are_gone_are_forgotten() {
     let (mut profile, _) = clock_profile(field::IP | field::TID);
     for round in 0..30_000u32 {
         let (pid, name) = (1 + round % 300, format!("job-{round}"));
-        assert!(profile
-            .other(&[], &Item::Comm { pid, tid: pid, name: name.as_bytes(), is_exec: true })
-            .is_ok());
-        assert!(profile
-            .sample(&[], &Sample { misc: misc::USER, ip: round.into(), pid, tid: pid, ..Sample::default() })
-            .is_ok());
+        profile.take(Body::Comm { pid, tid: pid, name: name.as_bytes(), is_exec: true });
+        profile.take_sample(Sample {
+            mode: Mode::User,
+            ip: round.into(),
+            pid,
+            tid: pid,
+            ..Sample::default()
+        });
         if round % 100 == 0 {
             profile.decay();
             for (_, entry) in profile.entries(0) {
@@ -164,9 +168,7 @@ fn past_the_memory_budget_samples_are_counted_as_lost() {
     crate::sys::fake::set_budget(Some(1 << 20));
     let (mut profile, _) = clock_profile(field::IP | field::TID);
     for ip in 0..200_000 {
-        assert!(profile
-            .sample(&[], &Sample { misc: misc::USER, ip, pid: 1, tid: 1, ..Sample::default() })
-            .is_ok());
+        profile.take_sample(Sample { mode: Mode::User, ip, pid: 1, tid: 1, ..Sample::default() });
     }
     assert!((5000..30_000).contains(&profile.entry_count()), "{}", profile.entry_count());
     assert_eq!(profile.samples[0] + profile.model.lost(), 200_000);
@@ -174,33 +176,36 @@ fn past_the_memory_budget_samples_are_counted_as_lost() {
 
 /// Each process has a name, a file and JIT code of its own, as eprof records them.
 fn run_short_process(sink: &mut dyn Sink, round: u32) {
-    use crate::data::{Mmap, Mode, Note, Task};
+    use crate::event::{Mmap, Note, Task};
     let (pid, file, name) = (2 + round, 10 + 2 * round, format!("job{round}"));
     let (path, compiled) = (format!("/tmp/{name}"), format!("compiled{round}"));
     let map = Mmap { mode: Mode::User, pid, tid: pid, length: 0x1000, ..Mmap::default() };
     for item in [
-        Item::Comm { pid, tid: pid, name: name.as_bytes(), is_exec: true },
-        Item::Mmap(Mmap { path: path.as_bytes(), generation: file.into(), ..map }),
-        Item::Mmap(Mmap { path: b"//anon", start: 0x1000, ..map }),
-        Item::Note(Note::Symbol { file, start: 0, size: 0x1000, name: name.as_bytes() }),
-        Item::Note(Note::File { file: file + 1, jit_pid: pid, gap: 0, identity: &[] }),
-        Item::Note(Note::Symbol { file: file + 1, start: 0x1000, size: 0x1000, name: compiled.as_bytes() }),
+        Body::Comm { pid, tid: pid, name: name.as_bytes(), is_exec: true },
+        Body::Mmap(Mmap { path: path.as_bytes(), file: FileNumber(file), ..map }),
+        Body::Mmap(Mmap { path: b"//anon", start: 0x1000, ..map }),
+        Body::Note(Note::Symbol { file: FileNumber(file), start: 0, size: 0x1000, name: name.as_bytes() }),
+        Body::Note(Note::File { file: FileNumber(file + 1), jit_pid: pid, unnamed_code: 0, identity: &[] }),
+        Body::Note(Note::Symbol {
+            file: FileNumber(file + 1),
+            start: 0x1000,
+            size: 0x1000,
+            name: compiled.as_bytes(),
+        }),
     ] {
-        assert!(sink.other(&[], &item).is_ok());
+        sink.take(item);
     }
     for ip in [0x10, 0x1010] {
-        assert!(sink
-            .sample(&[], &Sample { misc: misc::USER, ip, pid, tid: pid, ..Sample::default() })
-            .is_ok());
+        sink.take_sample(Sample { mode: Mode::User, ip, pid, tid: pid, ..Sample::default() });
     }
-    assert!(sink.other(&[], &Item::Exit(Task { pid, parent_pid: 1, tid: pid, parent_tid: 1 })).is_ok());
-    assert!(sink.other(&[], &Item::Note(Note::Forget(file))).is_ok());
+    sink.take(Body::Exit(Task { pid, parent_pid: 1, tid: pid, parent_tid: 1 }));
+    sink.take(Body::Note(Note::Forget(FileNumber(file))));
 }
 
 fn recorded_model() -> Model {
     let mut model = Model::new(Sources::default(), ENDIAN, false);
-    model.apply(&Item::Note(crate::data::Note::Facts(b"arch=ppc\n")));
-    model.apply(&Item::Event(Attr::default()));
+    model.apply(&Record::new(0, Body::Note(crate::event::Note::Facts(b"arch=ppc\n"))));
+    model.apply(&Record::new(0, Body::Attr { attr: Attr::default(), ids: &[] }));
     model
 }
 

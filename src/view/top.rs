@@ -4,7 +4,7 @@ use super::header::top_lines;
 use super::profile::Profile;
 use super::rows::{entries_by_event, Filter, SortKey, Table};
 use super::tree::Order;
-use crate::data::Status;
+use crate::event::Status;
 use crate::message;
 use crate::text::Escaped;
 

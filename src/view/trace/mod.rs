@@ -10,8 +10,8 @@ mod tests;
 pub use contents::Content;
 
 use crate::arch::syscalls::{Pointee, Returns, Syscall, Table};
-use crate::data::syscall_events::{Layout, Piece, Step};
-use crate::data::{Item, Sample, Sink};
+use crate::event::syscall::{Layout, Piece, Step};
+use crate::event::{Body, Record, Sample, Sink};
 use crate::hash::Map;
 use crate::message::{Error, Result};
 use crate::text::escape;
@@ -263,8 +263,8 @@ fn thread(threads: &mut Map<u32, Thread>, tid: u32) -> &mut Thread {
     threads.entry(tid).or_default()
 }
 
-impl Sink for Tracer<'_> {
-    fn sample(&mut self, _: &[u8], sample: &Sample) -> Result<()> {
+impl Tracer<'_> {
+    fn sample(&mut self, sample: &Sample) -> Result<()> {
         // The threads outside our PID namespace all have ID 0, and cannot be told apart.
         if sample.tid == 0 || self.hidden.contains(&(sample.pid as i32)) {
             return Ok(());
@@ -286,11 +286,14 @@ impl Sink for Tracer<'_> {
         }
         Ok(())
     }
+}
 
-    fn other(&mut self, _: &[u8], item: &Item) -> Result<()> {
-        match *item {
-            Item::Comm { pid, tid, name, is_exec } => self.rename(pid, tid, name, is_exec),
-            Item::Fork { task, copies_maps: is_real } => {
+impl Sink for Tracer<'_> {
+    fn record(&mut self, record: &Record) -> Result<()> {
+        match record.body {
+            Body::Sample(sample) => return self.sample(sample),
+            Body::Comm { pid, tid, name, is_exec } => self.rename(pid, tid, name, is_exec),
+            Body::Fork { task, copies_maps: is_real } => {
                 let name = self.threads.get(&task.parent_tid).map(|parent| parent.name.clone());
                 if is_real {
                     *thread(&mut self.threads, task.tid) = Thread {
@@ -301,12 +304,12 @@ impl Sink for Tracer<'_> {
                     };
                 }
             }
-            Item::Exit(task) => {
+            Body::Exit(task) => {
                 if let Some(mut thread) = self.threads.remove(&task.tid) {
                     self.printer.abandon(task.tid, &mut thread, Outcome::NoResult);
                 }
             }
-            Item::Lost(count) | Item::LostSamples(count) => {
+            Body::Lost(count) | Body::LostSamples(count) => {
                 // The next exit of any thread may belong to an entry that was lost.
                 self.abandon_all();
                 self.lost += count;

@@ -1,7 +1,7 @@
 //! Puts the augmenter's pieces together.
 
 use super::Content;
-use crate::data::syscall_events::{Piece, PieceState};
+use crate::event::syscall::{Piece, PieceState};
 
 /// The contents of a call whose entry is about to come.
 #[derive(Default)]

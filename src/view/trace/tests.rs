@@ -1,8 +1,9 @@
 use super::*;
 use crate::arch::{Abi, Isa, Writer};
-use crate::data::syscall_events::{ENTER, EXIT, PATH};
-use crate::data::tracepoint::Format;
-use crate::data::Task;
+use crate::event::syscall::{ENTER, EXIT, PATH};
+use crate::event::tracepoint::Format;
+use crate::event::Task;
+use crate::testing::Take;
 
 /// Feeds a tracer the events of a kernel, a millisecond apart.
 struct Feed {
@@ -52,7 +53,7 @@ impl Feed {
         let mut sample =
             Sample { event, pid: 7, tid: self.tid, time: self.time, raw: &raw, ..Sample::default() };
         sample.user.is_32_bit = self.is_32_bit;
-        self.tracer.sample(&[], &sample).unwrap();
+        self.tracer.take_sample(sample);
         self
     }
 
@@ -68,8 +69,8 @@ impl Feed {
         self.event(EXIT, &[self.number(name), result as u64], b"")
     }
 
-    fn item(&mut self, item: Item) -> &mut Feed {
-        self.tracer.other(&[], &item).unwrap();
+    fn item(&mut self, item: Body) -> &mut Feed {
+        self.tracer.take(item);
         self
     }
 
@@ -168,12 +169,12 @@ fn contents_are_in_straces_spelling() {
 #[test]
 fn an_exit_is_never_paired_with_another_calls_entry() {
     let mut feed = Feed::of(Isa::Ppc32.abi());
-    feed.exit("poll", 1).enter("close", &[1]).item(Item::Lost(2)).exit("close", -9);
+    feed.exit("poll", 1).enter("close", &[1]).item(Body::Lost(2)).exit("close", -9);
     // PowerPC reports whatever r0 holds as the number of a return from a signal handler.
     feed.enter("rt_sigreturn", &[]).exit("read", 5);
     let task = Task { pid: 7, parent_pid: 7, tid: 8, parent_tid: 7 };
-    feed.item(Item::Fork { task, copies_maps: true }).tid = 8;
-    feed.exit("clone", 0).enter("pause", &[]).item(Item::Exit(task)).enter("exit_group", &[3]);
+    feed.item(Body::Fork { task, copies_maps: true }).tid = 8;
+    feed.exit("clone", 0).enter("pause", &[]).item(Body::Exit(task)).enter("exit_group", &[3]);
     let expected = [
         "<... poll resumed>) = 1",
         "close(1 <unfinished ...>",
@@ -190,7 +191,7 @@ fn an_exit_is_never_paired_with_another_calls_entry() {
 fn an_exec_by_a_second_thread_returns_in_the_first() {
     let mut feed = Feed::of(Isa::X86_64.abi());
     feed.tid = 8;
-    feed.enter("execve", &[]).item(Item::Comm { pid: 7, tid: 7, name: b"new", is_exec: true }).tid = 7;
+    feed.enter("execve", &[]).item(Body::Comm { pid: 7, tid: 7, name: b"new", is_exec: true }).tid = 7;
     assert!(feed.exit("execve", 0).tracer.printer.text.ends_with(" new/7 execve(NULL, NULL, NULL) = 0\n"));
 }
 

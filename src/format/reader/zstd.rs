@@ -1,7 +1,7 @@
 //! The one zstd stream that `perf record -z` spreads over many records.
 
 use super::input::MOST_UNPACKED;
-use crate::data::decoder::Fault;
+use crate::format::decoder::Fault;
 use ruzstd::{BlockDecodingStrategy, FrameDecoder};
 
 const CORRUPT: Fault = "its zstd data is corrupt";

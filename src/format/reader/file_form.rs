@@ -1,10 +1,11 @@
 //! The file form of perf.data: a header, the events, the records, and feature sections at the end.
 
 use super::input::{Input, MOST_BUFFERED};
-use super::{Halt, Sink};
+use super::Halt;
 use crate::arch::{Cursor, Endian};
-use crate::data::features::feature;
-use crate::data::{Attr, Decoder, Item};
+use crate::event::{Attr, Record, Sink};
+use crate::format::features::{self, feature};
+use crate::format::Decoder;
 
 /// Reads from the file by offset, without moving its position.
 pub type ReadAt = Box<dyn Fn(u64, u64) -> Option<Vec<u8>>>;
@@ -32,7 +33,7 @@ pub fn read_head(
     let field = |at| endian.u64(input.available(), at).unwrap_or(0);
     let (entry_size, events_at, events_size, data_at, data_size) =
         (field(16), field(24), field(32), field(40), field(48));
-    let features = feature_bits(&input.available()[72..104], endian);
+    let present = feature_bits(&input.available()[72..104], endian);
     let data_end = data_at
         .checked_add(data_size)
         .filter(|end| end.checked_add(base + 4096).is_some())
@@ -62,11 +63,11 @@ pub fn read_head(
         let ids = (id_bytes < 64 << 20).then(|| read(ids_at, ids_size)).flatten().ok_or(BAD_HEADER)?;
         let event =
             decoder.add_event(Attr::parse(attr, endian).ok_or(BAD_HEADER)?, &ids).map_err(Halt::Damaged)?;
-        sink.other(&[], &event)?;
+        sink.record(&Record::new(0, event))?;
     }
 
     let mut lacks_features = false;
-    let present = (0..64).filter(|number| data_size != 0 && features >> number & 1 == 1);
+    let present = (0..64).filter(|number| data_size != 0 && present >> number & 1 == 1);
     for (number, entry_at) in present.zip((data_end..).step_by(16)) {
         let is_wanted = number <= feature::EVENT_NAMES;
         let section = read(entry_at, 16).and_then(|entry| {
@@ -77,7 +78,7 @@ pub fn read_head(
             }
         });
         match section {
-            Some(section) if is_wanted => sink.other(&[], &Item::Feature(number, &section))?,
+            Some(section) if is_wanted => features::deliver(number, Cursor::new(&section, endian), 0, sink)?,
             Some(_) => {}
             None => lacks_features = true,
         }

@@ -1,7 +1,7 @@
-//! The records of a ring or a recording, and what each says.
+//! The bytes of the records in a ring or a recording.
 
-use super::{Attr, Note};
 use crate::arch::{Cursor, Endian, Writer};
+use crate::event::{Attr, Body, FileNumber, Inode, Mmap, Mode, Task};
 use crate::text::until_nul;
 
 pub const HEADER_SIZE: usize = 8;
@@ -46,7 +46,7 @@ pub mod kind {
 }
 
 pub mod misc {
-    pub const MODE_MASK: u16 = 7;
+
     pub const KERNEL: u16 = 1;
     pub const USER: u16 = 2;
     /// On a sample, ours: why its stack is cut, in bits that the kernel leaves unused.
@@ -86,93 +86,15 @@ pub fn take_record<'a>(bytes: &mut &'a [u8], endian: Endian) -> Option<(Header, 
     Some((header, record))
 }
 
-/// Whose addresses these are. They cannot be told by value: on s390x the ranges overlap.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub enum Mode {
-    Kernel = misc::KERNEL as isize,
-    User = misc::USER as isize,
-    /// A hypervisor or a guest, of which we have no map.
-    #[default]
-    Other,
-}
-
-impl Mode {
-    #[inline(always)]
-    pub fn of(misc: u16) -> Mode {
-        match misc & misc::MODE_MASK {
-            misc::KERNEL => Mode::Kernel,
-            misc::USER => Mode::User,
-            _ => Mode::Other,
-        }
+pub fn mode_bits(mode: Mode) -> u16 {
+    match mode {
+        Mode::Other => 0,
+        mode => mode as u16,
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Inode {
-    pub major: u32,
-    pub minor: u32,
-    /// Zero where the kernel is too old to tell.
-    pub number: u64,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Mmap<'a> {
-    pub mode: Mode,
-    pub pid: u32,
-    pub tid: u32,
-    pub start: u64,
-    pub length: u64,
-    pub offset: u64,
-    pub inode: Inode,
-    /// In our recordings, the number by which notes refer to the file.
-    pub generation: u64,
-    /// Zero if it is not known.
-    pub time: u64,
-    pub build_id: &'a [u8],
-    pub path: &'a [u8],
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Task {
-    pub pid: u32,
-    pub parent_pid: u32,
-    pub tid: u32,
-    pub parent_tid: u32,
-}
-
-/// A decoded record other than a sample.
-#[derive(Debug)]
-pub enum Item<'a> {
-    Mmap(Mmap<'a>),
-    Comm {
-        pid: u32,
-        tid: u32,
-        name: &'a [u8],
-        is_exec: bool,
-    },
-    Fork {
-        task: Task,
-        copies_maps: bool,
-    },
-    Exit(Task),
-    /// Records that did not fit the ring or our queue.
-    Lost(u64),
-    /// The hardware's losses, or perf's closing repeat of the `Lost` total.
-    LostSamples(u64),
-    /// The next event. Samples refer to events by their order.
-    Event(Attr),
-    EventName {
-        event: usize,
-        name: &'a [u8],
-    },
-    /// One of perf's feature sections, by number.
-    Feature(u64, &'a [u8]),
-    Note(Note<'a>),
-    Other,
-}
-
 /// Decodes the kernel's records other than samples; `None` if one is too short.
-pub(super) fn decode_side_band<'a>(header: Header, body: &mut Cursor<'a>) -> Option<Item<'a>> {
+pub(super) fn decode_side_band<'a>(header: Header, body: &mut Cursor<'a>) -> Option<Body<'a>> {
     let flagged = header.misc & misc::EXEC_OR_DATA != 0;
     Some(match header.kind {
         kind::MMAP | kind::MMAP2 => {
@@ -185,30 +107,30 @@ pub(super) fn decode_side_band<'a>(header: Header, body: &mut Cursor<'a>) -> Opt
                     map.build_id = id[4..].get(..id[0].into())?;
                 } else {
                     map.inode = Inode { major: body.u32()?, minor: body.u32()?, number: body.u64()? };
-                    map.generation = body.u64()?;
+                    map.file = FileNumber(body.u64()? as u32);
                 }
                 body.take(8)?;
             }
             map.path = until_nul(body.rest);
             if flagged {
-                return Some(Item::Other);
+                return Some(Body::Other);
             }
-            Item::Mmap(map)
+            Body::Mmap(map)
         }
         kind::COMM => {
-            Item::Comm { pid: body.u32()?, tid: body.u32()?, name: until_nul(body.rest), is_exec: flagged }
+            Body::Comm { pid: body.u32()?, tid: body.u32()?, name: until_nul(body.rest), is_exec: flagged }
         }
         kind::FORK | kind::EXIT => {
             let task =
                 Task { pid: body.u32()?, parent_pid: body.u32()?, tid: body.u32()?, parent_tid: body.u32()? };
             match header.kind {
-                kind::FORK => Item::Fork { task, copies_maps: !flagged },
-                _ => Item::Exit(task),
+                kind::FORK => Body::Fork { task, copies_maps: !flagged },
+                _ => Body::Exit(task),
             }
         }
-        kind::LOST => Item::Lost(body.endian.u64(body.rest, 8)?),
-        kind::LOST_SAMPLES => Item::LostSamples(body.u64()?),
-        _ => Item::Other,
+        kind::LOST => Body::Lost(body.endian.u64(body.rest, 8)?),
+        kind::LOST_SAMPLES => Body::LostSamples(body.u64()?),
+        _ => Body::Other,
     })
 }
 
@@ -252,7 +174,7 @@ impl Writer<'_> {
         let start =
             self.begin_record(kind::MMAP2, if map.mode == Mode::Kernel { misc::KERNEL } else { misc::USER });
         self.u32(map.pid).u32(map.tid).u64(map.start).u64(map.length).u64(map.offset);
-        self.u32(map.inode.major).u32(map.inode.minor).u64(map.inode.number).u64(map.generation);
+        self.u32(map.inode.major).u32(map.inode.minor).u64(map.inode.number).u64(map.file.0.into());
         self.u32(READ_AND_EXECUTE).u32(PRIVATE).c_string(map.path).end_record(start, trailer);
     }
 
@@ -261,9 +183,15 @@ impl Writer<'_> {
         self.u32(pid).u32(tid).c_string(name).end_record(start, trailer);
     }
 
-    pub fn exit(&mut self, pid: u32, tid: u32, trailer: &[u8]) {
-        let start = self.begin_record(kind::EXIT, 0);
-        self.u32(pid).u32(pid).u32(tid).u32(tid).u64(0).end_record(start, trailer);
+    /// A `FORK` or an `EXIT`.
+    pub fn task(&mut self, kind: u32, misc: u16, task: Task, trailer: &[u8]) {
+        let start = self.begin_record(kind, misc);
+        self.u32(task.pid)
+            .u32(task.parent_pid)
+            .u32(task.tid)
+            .u32(task.parent_tid)
+            .u64(0)
+            .end_record(start, trailer);
     }
 
     pub fn lost(&mut self, count: u64, trailer: &[u8]) {

@@ -1,8 +1,9 @@
 //! perf's feature sections: the few that describe the machine, the events and the files.
 
-use super::note::{fact, Facts};
-use super::record::{kind, misc, take_record, Mode};
+use super::record::{kind, misc, take_record};
 use crate::arch::{Cursor, Endian, Writer};
+use crate::event::{fact, Body, Facts, Mode, Record, Sink};
+use crate::message::Result;
 use crate::text::until_nul;
 
 pub mod feature {
@@ -32,8 +33,24 @@ fn string<'a>(section: &mut Cursor<'a>) -> Option<&'a [u8]> {
     section.take(size.into()).map(until_nul)
 }
 
-/// Adds what a section says about the machine or the run, if anything.
-pub fn read_fact(number: u64, mut section: Cursor, facts: &mut Facts) -> Option<()> {
+/// Hands on what a section says. One that is cut short says no more than its whole entries do.
+pub fn deliver(number: u64, section: Cursor, time: u64, sink: &mut dyn Sink) -> Result<()> {
+    let mut outcome = Ok(());
+    let mut each = |body: Body| {
+        if outcome.is_ok() {
+            outcome = sink.record(&Record::new(time, body));
+        }
+    };
+    match number {
+        feature::TRACING_DATA => each(Body::TracingData(section.rest)),
+        feature::EVENT_NAMES => _ = read_event_names(section, &mut each),
+        feature::BUILD_IDS => _ = read_build_ids(section, &mut each),
+        _ => _ = read_fact(number, section, &mut each),
+    }
+    outcome
+}
+
+fn read_fact(number: u64, mut section: Cursor, each: &mut dyn FnMut(Body)) -> Option<()> {
     let (key, value) = match number {
         feature::VERSION => (fact::TOOL, [b"perf ", string(&mut section)?].concat()),
         feature::CPUS => (fact::CPUS, section.endian.u32(section.rest, 4)?.to_string().into_bytes()),
@@ -48,30 +65,30 @@ pub fn read_fact(number: u64, mut section: Cursor, facts: &mut Facts) -> Option<
         }
         _ => (STRINGS.iter().find(|known| known.0 == number)?.1, string(&mut section)?.to_vec()),
     };
-    facts.set(key, value.trim_ascii());
+    each(Body::Fact { key, value: value.trim_ascii() });
     Some(())
 }
 
-/// Calls `each` with every event's index and name.
-pub fn read_event_names(mut section: Cursor, each: &mut dyn FnMut(usize, &[u8])) -> Option<()> {
+fn read_event_names(mut section: Cursor, each: &mut dyn FnMut(Body)) -> Option<()> {
     let (count, attr_size) = (section.u32()?, section.u32()?);
     for event in 0..count as usize {
         section.take(attr_size.into())?;
         let ids = section.u32()?;
-        each(event, string(&mut section)?);
+        each(Body::EventName { event, name: string(&mut section)? });
         section.take(8 * u64::from(ids))?;
     }
     Some(())
 }
 
-/// Calls `each` with the path and build ID of every file of the host. perf pads short IDs with zeros.
-pub fn read_build_ids(mut section: Cursor, each: &mut dyn FnMut(&[u8], &[u8])) -> Option<()> {
+/// Those of the host's files. perf pads short IDs with zeros.
+fn read_build_ids(mut section: Cursor, each: &mut dyn FnMut(Body)) -> Option<()> {
     loop {
         let (header, record) = take_record(&mut section.rest, section.endian)?;
         let (id, path) = record.get(12..)?.split_at_checked(24)?;
         let size = if header.misc & misc::BUILD_ID_SIZE != 0 { id[20].min(20) } else { 20 };
         if Mode::of(header.misc) != Mode::Other {
-            each(until_nul(path), &id[..size.into()]);
+            let is_kernel = Mode::of(header.misc) == Mode::Kernel;
+            each(Body::BuildId { is_kernel, path: until_nul(path), build_id: &id[..size.into()] });
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Reads a recording in either form, and hands on its items in time order.
+//! Reads a recording in either form, and hands on its records in time order.
 
 mod file_form;
 mod input;
@@ -12,21 +12,12 @@ pub use file_form::ReadAt;
 use super::decoder::Fault;
 use super::features::feature;
 use super::record::{kind, Header, HEADER_SIZE};
-use super::{Decoder, Item, Note, Sample, Sink, Sorter};
-use crate::arch::Endian;
+use super::{features, Decoder, Sorter};
+use crate::arch::{Cursor, Endian};
+use crate::event::{Body, End, Note, Record, Sample, Sink};
 use crate::message::{Error, Result};
 use input::Input;
 use std::io::Read;
-
-/// How a recording ended. Whatever came before has been delivered.
-#[derive(Debug, PartialEq)]
-pub enum Ending {
-    Whole,
-    /// It stops early, as after a reset or a kill: the text is the warning.
-    Cut(String),
-    /// The text names the place and the fault.
-    Damaged(String),
-}
 
 /// Why reading cannot go on.
 enum Halt {
@@ -100,13 +91,18 @@ impl Reader {
         self.records.is_ours
     }
 
-    /// Each kind of record and how many there were. Samples are always among them.
-    pub fn counts(&self) -> Vec<(u32, u64)> {
-        [&self.records.counts[..], &[(kind::SAMPLE, self.records.samples)]].concat()
+    /// The name of each kind of record and how many there were, in the order of their numbers. Samples are
+    /// always among them.
+    pub fn counts(&self) -> Vec<(String, u64)> {
+        let counts = [&self.records.counts[..], &[(kind::SAMPLE, self.records.samples)]].concat();
+        let mut order = counts.iter().map(|count| u64::from(count.0)).zip(0..).collect();
+        crate::sort::sort_pairs(&mut order);
+        let name = |kind| kind::name(kind).map_or_else(|| format!("TYPE_{kind}"), str::to_owned);
+        order.iter().map(|&(kind, index)| (name(kind as u32), counts[index].1)).collect()
     }
 
     #[cfg(test)]
-    pub fn read_all(&mut self, sink: &mut dyn Sink) -> Result<Ending> {
+    pub fn read_all(&mut self, sink: &mut dyn Sink) -> Result<End> {
         loop {
             if let Some(ending) = self.read_some(sink)? {
                 return Ok(ending);
@@ -116,7 +112,7 @@ impl Reader {
 
     /// Delivers what one read brings, so it does not block on a source that is ready. The first call
     /// reads nothing more.
-    pub fn read_some(&mut self, sink: &mut dyn Sink) -> Result<Option<Ending>> {
+    pub fn read_some(&mut self, sink: &mut dyn Sink) -> Result<Option<End>> {
         let halt = match self.advance(sink) {
             Ok(true) => return Ok(None),
             Ok(false) => None,
@@ -146,13 +142,12 @@ impl Reader {
             _ => halt,
         };
         let name = &self.input.name;
-        let damaged =
-            |fault: &str| Ending::Damaged(format!("cannot read {name} beyond byte {offset}: {fault}"));
+        let damaged = |fault: &str| End::Damaged(format!("cannot read {name} beyond byte {offset}: {fault}"));
         Ok(Some(match (halt, &self.input.failure) {
             (_, Some(failure)) => damaged(failure),
             (Some(Halt::Damaged(fault)), _) => damaged(fault),
-            (Some(_), _) => Ending::Cut(format!("{name} is cut short: its writer was stopped, or the copy is incomplete; all complete samples are used")),
-            (None, _) => Ending::Whole,
+            (Some(_), _) => End::Cut(format!("{name} is cut short: its writer was stopped, or the copy is incomplete; all complete samples are used")),
+            (None, _) => End::Whole,
         }))
     }
 
@@ -187,7 +182,7 @@ impl Reader {
     /// Judges an input that has run out.
     fn check_end(&self) -> std::result::Result<(), Halt> {
         let (records, rest) = (&self.records, self.input.available());
-        if records.is_ours && crate::data::ends_with_end_note(rest, self.endian()) {
+        if records.is_ours && super::ends_with_end_note(rest, self.endian()) {
             return Err(Halt::Damaged("a record claims to reach beyond the recording's end"));
         }
         let is_whole =
@@ -223,10 +218,10 @@ impl Reader {
         }
         self.input.consume(size);
         if header.kind == kind::TRACING_DATA && self.input.fill(payload) {
-            sink.other(
-                &[],
-                &Item::Feature(feature::TRACING_DATA, &self.input.available()[..payload as usize]),
-            )?;
+            sink.record(&Record::new(
+                self.records.decoder.time,
+                Body::TracingData(&self.input.available()[..payload as usize]),
+            ))?;
         }
         if payload != 0 && !self.input.skip(payload) {
             return Err(Halt::Cut);
@@ -236,8 +231,7 @@ impl Reader {
 
     #[cfg(feature = "pc")]
     fn compressed(&mut self, header: Header, sink: &mut dyn Sink) -> std::result::Result<(), Halt> {
-        let mut body =
-            crate::arch::Cursor::new(&self.input.available()[HEADER_SIZE..header.size], self.endian());
+        let mut body = Cursor::new(&self.input.available()[HEADER_SIZE..header.size], self.endian());
         let packed = if header.kind == kind::COMPRESSED {
             Some(body.rest)
         } else {
@@ -302,23 +296,31 @@ impl Records {
         if header.kind == kind::SAMPLE {
             return self.accept_sample(header, record, sink);
         }
-        let item = self.decoder.decode(header, record).map_err(Halt::Damaged)?;
+        let decoded = self.decoder.decode(header, record).map_err(Halt::Damaged)?;
         self.count(header.kind);
-        match item {
-            Item::Note(Note::Facts(_)) => self.is_ours = true,
-            Item::Note(Note::End { samples, .. }) if samples != self.samples => {
+        match decoded.body {
+            Body::Note(Note::Facts(_)) => self.is_ours = true,
+            Body::Note(Note::End { samples, .. }) if samples != self.samples => {
                 return Err(Halt::Damaged(
                     "it ends here with another count of samples than it holds; some were overwritten",
                 ));
             }
-            Item::Note(Note::End { .. }) => self.has_ended = true,
+            Body::Note(Note::End { .. }) => self.has_ended = true,
             _ => {}
         }
+        let endian = self.decoder.endian;
         match if self.is_ours { 0 } else { self.decoder.time_of(header, record) } {
             0 if header.kind == kind::FINISHED_ROUND && !self.is_ours => {
                 self.release(Sorter::end_round, sink)?
             }
-            0 => sink.other(record, &item)?,
+            0 if header.kind == kind::BUILD_ID => {
+                features::deliver(feature::BUILD_IDS, Cursor::new(record, endian), decoded.time, sink)?
+            }
+            0 if header.kind == kind::FEATURE => {
+                let mut section = Cursor::new(&record[HEADER_SIZE..], endian);
+                features::deliver(section.u64().unwrap_or(0), section, decoded.time, sink)?
+            }
+            0 => sink.record(&decoded)?,
             time => {
                 self.sorter.push(time, record);
                 self.release(Sorter::relieve, sink)?;
@@ -336,10 +338,10 @@ impl Records {
         sink: &mut dyn Sink,
     ) -> std::result::Result<(), Halt> {
         let mut sample = Sample::default();
-        self.decoder.decode_sample(header.misc, record, &mut sample).map_err(Halt::Damaged)?;
+        self.decoder.decode_sample(header, record, &mut sample).map_err(Halt::Damaged)?;
         self.samples += 1;
         if self.is_ours || sample.time == 0 || sample.time == u64::MAX {
-            return Ok(sink.sample(record, &sample)?);
+            return Ok(sink.record(&Record::new(sample.time, Body::Sample(&sample)))?);
         }
         self.sorter.push(sample.time, record);
         if self.sorter.is_full() {
@@ -350,12 +352,19 @@ impl Records {
 
     fn release(
         &mut self,
-        step: fn(&mut Sorter, Endian, super::order::Release) -> Result<()>,
+        step: fn(&mut Sorter, Endian, super::sorter::Release) -> Result<()>,
         sink: &mut dyn Sink,
     ) -> Result<()> {
         let decoder = &mut self.decoder;
         step(&mut self.sorter, decoder.endian, &mut |header, record| {
-            decoder.deliver(header, record, sink).map(drop)
+            // Each was decoded once before it was sorted, so none is faulty.
+            let mut sample = Sample::default();
+            match header.kind {
+                kind::SAMPLE if decoder.decode_sample(header, record, &mut sample).is_ok() => {
+                    sink.record(&Record::new(sample.time, Body::Sample(&sample)))
+                }
+                _ => decoder.decode(header, record).map_or(Ok(()), |decoded| sink.record(&decoded)),
+            }
         })
     }
 }

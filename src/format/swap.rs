@@ -4,10 +4,11 @@
 //! big-endian board writes such a recording little-endian. The data itself stays as the kernel laid
 //! it out: the formats that travel with it state its byte order.
 
-use super::attr::{field, Attr, ATTR_SIZE};
 use super::record::{kind, take_record};
-use super::{Decoder, Item};
+use super::{Decoder, ATTR_SIZE};
 use crate::arch::{Endian, Writer};
+use crate::event::attr::{field, Attr};
+use crate::event::Body;
 
 /// The same `records`, at the same offsets. `decoder` is big-endian, and learns their events.
 pub fn to_little_endian(mut records: &[u8], decoder: &mut Decoder) -> Vec<u8> {
@@ -18,12 +19,12 @@ pub fn to_little_endian(mut records: &[u8], decoder: &mut Decoder) -> Vec<u8> {
         records = rest;
     }
     while let Some((header, record)) = take_record(&mut records, Endian::Big) {
-        let attr = match decoder.decode(header, record) {
-            Ok(Item::Note(note)) => {
+        let attr = match decoder.decode(header, record).map(|decoded| decoded.body) {
+            Ok(Body::Note(note)) => {
                 out.note(&note);
                 continue;
             }
-            Ok(Item::Event(attr)) => attr,
+            Ok(Body::Attr { attr, .. }) => attr,
             _ => decoder.attr_of(header, record).copied().unwrap_or_default(),
         };
         let start = out.out.len();

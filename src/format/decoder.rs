@@ -1,10 +1,10 @@
-//! Turns records into items. It remembers the events, since a record's layout depends on its own.
+//! Turns bytes into records. It remembers the events, since a record's layout depends on its own.
 
-use super::attr::{field, flag, Attr, SMALLEST_ATTR};
-use super::features::feature;
-use super::record::{decode_side_band, kind, Header, Item, HEADER_SIZE};
-use super::{Mmap, Note, Sample, Sink};
+use super::record::{decode_side_band, kind, misc, Header, HEADER_SIZE};
+use super::SMALLEST_ATTR;
 use crate::arch::{Cursor, Endian};
+use crate::event::attr::{field, flag, Attr};
+use crate::event::{Body, Mode, Note, Record, Sample};
 use crate::hash::Map;
 use crate::text::until_nul;
 use std::cell::Cell;
@@ -26,15 +26,26 @@ pub struct Decoder {
     event_of_id: Map<u64, u32>,
     /// The last sample's ID and event.
     last_id: Cell<(u64, usize)>,
+    /// For each sample that comes, how many more were thinned out.
+    pub thinned_out: u32,
+    /// That of the last record that had one.
+    pub time: u64,
 }
 
 impl Decoder {
     pub fn new(endian: Endian) -> Decoder {
-        Decoder { endian, attrs: Vec::new(), event_of_id: Map::default(), last_id: Cell::default() }
+        Decoder {
+            endian,
+            attrs: Vec::new(),
+            event_of_id: Map::default(),
+            last_id: Cell::default(),
+            thinned_out: 0,
+            time: 0,
+        }
     }
 
     /// `ids` holds 64-bit values.
-    pub fn add_event(&mut self, attr: Attr, ids: &[u8]) -> Result<Item<'static>, Fault> {
+    pub fn add_event(&mut self, attr: Attr, ids: &[u8]) -> Result<Body<'static>, Fault> {
         if self.attrs.len() == MOST_EVENTS || self.event_of_id.len() > MOST_IDS {
             return Err("it has more than the 16,384 events or 4 million event IDs that eprof reads");
         }
@@ -43,7 +54,7 @@ impl Decoder {
         }
         self.last_id.take();
         self.attrs.push(attr);
-        Ok(Item::Event(attr))
+        Ok(Body::Attr { attr, ids: &[] })
     }
 
     /// That of a sample's event, and for any other record the first.
@@ -56,68 +67,59 @@ impl Decoder {
         !self.attrs.is_empty()
     }
 
-    /// Hands on what the record says. False if it makes no sense.
-    #[cfg_attr(board_build, optimize(speed))]
-    pub fn deliver(
-        &mut self,
-        header: Header,
-        record: &[u8],
-        sink: &mut dyn Sink,
-    ) -> crate::message::Result<bool> {
-        if header.kind != kind::SAMPLE {
-            return self
-                .decode(header, record)
-                .map_or(Ok(false), |item| sink.other(record, &item).map(|()| true));
-        }
-        let mut sample = Sample::default();
-        match self.decode_sample(header.misc, record, &mut sample) {
-            Ok(()) => sink.sample(record, &sample).map(|()| true),
-            Err(_) => Ok(false),
-        }
-    }
-
     #[inline(never)]
     #[cfg_attr(board_build, optimize(speed))]
     pub fn decode_sample<'a>(
-        &self,
-        misc: u16,
+        &mut self,
+        header: Header,
         record: &'a [u8],
         sample: &mut Sample<'a>,
     ) -> Result<(), Fault> {
-        sample.misc = misc;
+        sample.mode = Mode::of(header.misc);
+        sample.cut_code = ((header.misc & misc::CUT_MASK) >> misc::CUT_SHIFT) as u8;
         if self.attrs.len() > 1 {
             sample.event = self.event_of_sample(record).ok_or("a sample belongs to no event")?;
         }
         let attr = self.attrs.get(sample.event).ok_or("a sample comes before any event")?;
-        sample.parse(record, attr, self.endian).ok_or(TOO_SHORT)
-    }
-
-    /// A sample is [`Item::Other`] here.
-    pub fn decode<'a>(&mut self, header: Header, record: &'a [u8]) -> Result<Item<'a>, Fault> {
-        let mut body = Cursor::new(&record[HEADER_SIZE..], self.endian);
-        match header.kind {
-            kind::ATTR => {
-                let size = self.endian.u32(body.rest, 4).map_or(0, |size| (size as usize).max(SMALLEST_ATTR));
-                let attr = body.take(size as u64).and_then(|attr| Attr::parse(attr, self.endian));
-                return self.add_event(attr.ok_or(TOO_SHORT)?, body.rest);
-            }
-            kind::NOTE => return Note::parse(body).map(|note| note.map_or(Item::Other, Item::Note)),
-            kind::BUILD_ID => Some(Item::Feature(feature::BUILD_IDS, record)),
-            kind::FEATURE => body.u64().map(|number| Item::Feature(number, body.rest)),
-            kind::EVENT_UPDATE => self.event_update(body),
-            _ => match decode_side_band(header, &mut body) {
-                Some(Item::Mmap(map)) => Some(Item::Mmap(Mmap { time: self.time_of(header, record), ..map })),
-                other => other,
-            },
+        sample.parse(record, attr, self.endian).ok_or(TOO_SHORT)?;
+        (sample.weight, sample.thinned_out) = (sample.period, self.thinned_out);
+        if self.thinned_out != 0 {
+            sample.weight = sample.period.wrapping_mul(u64::from(self.thinned_out) + 1);
         }
-        .ok_or(TOO_SHORT)
+        self.time = sample.time;
+        Ok(())
     }
 
-    fn event_update<'a>(&self, mut body: Cursor<'a>) -> Option<Item<'a>> {
+    /// A sample is [`Body::Other`] here, and so is a record that [`super::features`] reads.
+    pub fn decode<'a>(&mut self, header: Header, record: &'a [u8]) -> Result<Record<'a>, Fault> {
+        let mut fields = Cursor::new(&record[HEADER_SIZE..], self.endian);
+        let body = match header.kind {
+            kind::ATTR => {
+                let size =
+                    self.endian.u32(fields.rest, 4).map_or(0, |size| (size as usize).max(SMALLEST_ATTR));
+                let attr = fields.take(size as u64).and_then(|attr| Attr::parse(attr, self.endian));
+                Some(self.add_event(attr.ok_or(TOO_SHORT)?, fields.rest)?)
+            }
+            kind::NOTE => Some(Note::parse(fields)?.map_or(Body::Other, Body::Note)),
+            kind::FEATURE => fields.u64().map(|_| Body::Other),
+            kind::EVENT_UPDATE => self.event_update(fields),
+            _ => decode_side_band(header, &mut fields),
+        };
+        if let Some(Body::Note(Note::Thinning(one_in))) = body {
+            self.thinned_out = one_in.saturating_sub(1);
+        }
+        match self.time_of(header, record) {
+            0 => {}
+            time => self.time = time,
+        }
+        Ok(Record::new(self.time, body.ok_or(TOO_SHORT)?))
+    }
+
+    fn event_update<'a>(&self, mut body: Cursor<'a>) -> Option<Body<'a>> {
         const NAME: u64 = 2;
         Some(match (body.u64()?, self.event_of_id.get(&body.u64()?)) {
-            (NAME, Some(&event)) => Item::EventName { event: event as usize, name: until_nul(body.rest) },
-            _ => Item::Other,
+            (NAME, Some(&event)) => Body::EventName { event: event as usize, name: until_nul(body.rest) },
+            _ => Body::Other,
         })
     }
 

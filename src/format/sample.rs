@@ -1,56 +1,14 @@
-//! A sample's fields, whose presence and order the event's attribute decides.
+//! The bytes of a sample, whose fields' presence and order the event's attribute decides.
 
-use super::attr::{field, flag, read_format, Attr};
-use super::record::{misc, Mode, HEADER_SIZE};
+use super::record::{kind, HEADER_SIZE};
 use crate::arch::{Cursor, Endian};
-
-/// Entries of a call chain that say whose addresses follow.
-pub const CONTEXT_KERNEL: u64 = -128i64 as u64;
-pub const CONTEXT_USER: u64 = -512i64 as u64;
-pub const LOWEST_CONTEXT: u64 = -4095i64 as u64;
+use crate::event::attr::{field, flag, read_format, Attr};
+use crate::event::{PackedLayout, PackedSamples, Sample};
 
 const BRANCH_HW_INDEX: u64 = 1 << 17;
 const BRANCH_COUNTERS: u64 = 1 << 19;
 
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Sample<'a> {
-    /// Index of its event.
-    pub event: usize,
-    pub misc: u16,
-    pub ip: u64,
-    pub pid: u32,
-    pub tid: u32,
-    pub time: u64,
-    /// Zero where it was not recorded, as with a single CPU.
-    pub cpu: u32,
-    pub period: u64,
-    /// Where the call chain begins in the record, or would.
-    pub chain_offset: usize,
-    /// 64-bit entries, in the recording's byte order.
-    pub chain: &'a [u8],
-    pub raw: &'a [u8],
-    pub user: UserState<'a>,
-}
-
-/// The user-space registers and stack, if they were sampled and the thread has any.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct UserState<'a> {
-    pub is_32_bit: bool,
-    pub registers: &'a [u8],
-    pub stack: &'a [u8],
-}
-
 impl<'a> Sample<'a> {
-    #[inline(always)]
-    pub fn mode(&self) -> Mode {
-        Mode::of(self.misc)
-    }
-
-    /// The recorder's code for why the stack is cut; zero if it is not.
-    pub fn cut_code(&self) -> u8 {
-        ((self.misc & misc::CUT_MASK) >> misc::CUT_SHIFT) as u8
-    }
-
     /// Fills in the fields from a whole record; `None` if it is shorter than they need.
     #[inline(always)]
     pub(super) fn parse(&mut self, record: &'a [u8], attr: &Attr, endian: Endian) -> Option<()> {
@@ -83,7 +41,7 @@ impl<'a> Sample<'a> {
             None if attr.has(flag::FREQ) => 1,
             None => attr.period,
         };
-        self.chain_offset = at;
+
         if has(field::READ | field::CALLCHAIN | field::RAW | field::REGS_USER | field::STACK_USER) {
             return self.parse_variable_part(Cursor::new(record.get(at..)?, endian), attr);
         }
@@ -130,5 +88,50 @@ impl<'a> Sample<'a> {
             }
         }
         Some(())
+    }
+}
+
+/// Takes the samples at the start of the running kernel's `records`, if there are any.
+#[cfg_attr(board_build, optimize(speed))]
+pub fn take_packed<'a>(layout: PackedLayout, records: &mut &'a [u8]) -> Option<PackedSamples<'a>> {
+    let mut rest = *records;
+    while let Some((&[a, b, c, d, _, _, e, f, ..], after)) = rest.split_at_checked(layout.size) {
+        if u32::from_ne_bytes([a, b, c, d]) != kind::SAMPLE
+            || usize::from(u16::from_ne_bytes([e, f])) != layout.size
+        {
+            break;
+        }
+        rest = after;
+    }
+    let taken = &records[..records.len() - rest.len()];
+    *records = rest;
+    (!taken.is_empty()).then_some(PackedSamples { records: taken, layout })
+}
+
+#[test]
+fn bulk_and_single_decoding_agree() {
+    use crate::arch::Writer;
+    use crate::sys::ENDIAN;
+    for extra in [0, field::CPU, field::PERIOD, field::CPU | field::PERIOD] {
+        let attr =
+            Attr { sample_type: field::IP | field::TID | field::TIME | extra, period: 77, ..Attr::default() };
+        let (mut bytes, mut random) = (Vec::new(), crate::testing::Random(extra));
+        let mut out = Writer::new(&mut bytes, ENDIAN);
+        for _ in 0..3 {
+            let start = out.begin_record(kind::SAMPLE, 1);
+            (0..attr.sample_type.count_ones()).for_each(|_| _ = out.u64(random.next()));
+            out.end_record(start, &[]);
+        }
+        out.comm(1, 1, b"as long as the longest of samples", false, &[]);
+
+        let (mut rest, mut quick, mut count) = (&bytes[..], Sample::default(), 0);
+        let mut samples = take_packed(PackedLayout::of(&attr).unwrap(), &mut rest).unwrap();
+        while let Some(record) = samples.next_into(&mut quick) {
+            let mut full = Sample { mode: crate::event::Mode::Kernel, ..Sample::default() };
+            full.parse(record, &attr, ENDIAN).unwrap();
+            assert_eq!(format!("{quick:?}"), format!("{:?}", Sample { weight: full.period, ..full }));
+            count += 1;
+        }
+        assert_eq!((count, ENDIAN.u32(rest, 0)), (3, Some(kind::COMM)));
     }
 }

@@ -2,8 +2,8 @@
 
 use super::*;
 use crate::arch::Writer;
-use crate::data::attr::{field, flag};
-use crate::data::{Attr, Sample};
+use crate::event::attr::{field, flag};
+use crate::event::Attr;
 use crate::testing::{recordings, Random};
 
 /// The address of each sample, and how many other items there were before it.
@@ -11,25 +11,23 @@ use crate::testing::{recordings, Random};
 struct Seen(Vec<(u64, usize)>, usize);
 
 impl Sink for Seen {
-    fn sample(&mut self, _: &[u8], sample: &Sample) -> Result<()> {
-        self.0.push((sample.ip, self.1));
-        Ok(())
-    }
-
-    fn other(&mut self, _: &[u8], _: &Item) -> Result<()> {
-        self.1 += 1;
+    fn record(&mut self, record: &Record) -> Result<()> {
+        match record.body {
+            Body::Sample(sample) => self.0.push((sample.ip, self.1)),
+            _ => self.1 += 1,
+        }
         Ok(())
     }
 }
 
-fn read(bytes: &[u8]) -> Result<(Vec<(u64, usize)>, Ending)> {
+fn read(bytes: &[u8]) -> Result<(Vec<(u64, usize)>, End)> {
     let mut seen = Seen::default();
     let ending = Reader::open(Box::new(std::io::Cursor::new(bytes.to_vec())), None, "it".into())?
         .read_all(&mut seen)?;
     Ok((seen.0, ending))
 }
 
-fn addresses(bytes: &[u8]) -> (Vec<u64>, Ending) {
+fn addresses(bytes: &[u8]) -> (Vec<u64>, End) {
     let (seen, ending) = read(bytes).unwrap();
     (seen.iter().map(|sample| sample.0).collect(), ending)
 }
@@ -92,9 +90,9 @@ fn compressed() -> Vec<u8> {
 #[test]
 fn the_file_form_reads_in_time_order_in_both_byte_orders() {
     for endian in [Endian::Little, Endian::Big] {
-        assert_eq!(addresses(&file_form(endian, true)), (vec![1, 2, 3], Ending::Whole));
+        assert_eq!(addresses(&file_form(endian, true)), (vec![1, 2, 3], End::Whole));
         let (killed, ending) = addresses(&file_form(endian, false));
-        assert!(killed == [1, 2, 3] && matches!(ending, Ending::Cut(_)));
+        assert!(killed == [1, 2, 3] && matches!(ending, End::Cut(_)));
     }
 }
 
@@ -102,11 +100,11 @@ fn the_file_form_reads_in_time_order_in_both_byte_orders() {
 fn a_cut_at_any_byte_keeps_every_complete_sample() {
     for bytes in recordings().map(|recording| recording.1).chain([file_form(Endian::Big, true)]) {
         let (whole, ending) = read(&bytes).unwrap();
-        assert_eq!(ending, Ending::Whole);
+        assert_eq!(ending, End::Whole);
         let mut counts = Vec::new();
         for length in 1..bytes.len() {
             let (seen, ending) = read(&bytes[..length]).unwrap();
-            assert!(matches!(ending, Ending::Cut(_)), "{length}: {ending:?}");
+            assert!(matches!(ending, End::Cut(_)), "{length}: {ending:?}");
             // Each sample comes after all that named it.
             assert!(whole.len() == 3 || whole.starts_with(&seen), "{length}");
             counts.push(seen.len());
@@ -120,7 +118,7 @@ fn a_cut_at_any_byte_keeps_every_complete_sample() {
 fn zeros_after_a_reset_are_a_cut() {
     let bytes = recordings().next().unwrap().1;
     let (seen, ending) = read(&[&bytes[..bytes.len() - 32], &[0; 5000]].concat()).unwrap();
-    assert!(seen == read(&bytes).unwrap().0 && matches!(ending, Ending::Cut(_)));
+    assert!(seen == read(&bytes).unwrap().0 && matches!(ending, End::Cut(_)));
 }
 
 #[test]
@@ -129,12 +127,12 @@ fn damage_is_named_by_its_offset() {
     bytes[184 + 35 + 6] = 3;
     let (seen, ending) = addresses(&bytes);
     assert_eq!(seen, [3]);
-    assert!(matches!(&ending, Ending::Damaged(text) if text.contains("byte 219")), "{ending:?}");
+    assert!(matches!(&ending, End::Damaged(text) if text.contains("byte 219")), "{ending:?}");
 
     for (_, mut bytes) in recordings() {
         let middle = bytes.len() / 2;
         bytes[middle..middle + 200].fill(0xee);
-        assert!(matches!(read(&bytes).unwrap().1, Ending::Damaged(_)));
+        assert!(matches!(read(&bytes).unwrap().1, End::Damaged(_)));
     }
 }
 
@@ -144,7 +142,7 @@ fn a_banner_and_a_farewell_are_skipped() {
     assert_eq!(read(&[b"Welcome\r\nto\r\nthe\r\nboard\r\n", &bytes[..], b"logout\n"].concat()), read(&bytes));
     assert_eq!(
         addresses(&[b"Welcome\n", &file_form(Endian::Big, true)[..]].concat()),
-        (vec![1, 2, 3], Ending::Whole)
+        (vec![1, 2, 3], End::Whole)
     );
 }
 
@@ -166,9 +164,7 @@ fn what_is_no_recording_is_named() {
 fn a_later_format_is_refused_by_name() {
     let mut bytes = recordings().next().unwrap().1;
     bytes[28..30].fill(9);
-    assert!(
-        matches!(read(&bytes).unwrap().1, Ending::Damaged(text) if text.contains("newer than this eprof"))
-    );
+    assert!(matches!(read(&bytes).unwrap().1, End::Damaged(text) if text.contains("newer than this eprof")));
 }
 
 #[test]
@@ -176,15 +172,15 @@ fn too_many_events_are_refused() {
     let mut bytes = Vec::new();
     let mut out = Writer::new(&mut bytes, Endian::Little);
     out.stream_header();
-    (0..=crate::data::decoder::MOST_EVENTS).for_each(|_| out.event(&ATTR, &[]));
-    assert!(matches!(read(&bytes).unwrap().1, Ending::Damaged(text) if text.contains("16,384 events")));
+    (0..=crate::format::decoder::MOST_EVENTS).for_each(|_| out.event(&ATTR, &[]));
+    assert!(matches!(read(&bytes).unwrap().1, End::Damaged(text) if text.contains("16,384 events")));
 }
 
 #[test]
 #[cfg(feature = "pc")]
 fn compressed_copies_and_records_open_as_they_are() {
     use std::io::Write;
-    assert_eq!(addresses(&compressed()), (vec![1, 2, 3], Ending::Whole));
+    assert_eq!(addresses(&compressed()), (vec![1, 2, 3], End::Whole));
 
     let bytes = recordings().next().unwrap().1;
     let mut gzip = flate2::write::GzEncoder::new(Vec::new(), Default::default());
@@ -194,7 +190,7 @@ fn compressed_copies_and_records_open_as_they_are() {
     for packed in [gzip.finish().unwrap(), xz.finish().unwrap()] {
         assert_eq!(read(&packed), read(&bytes));
         let cut = read(&packed[..packed.len() * 9 / 10]).unwrap().1;
-        assert!(matches!(cut, Ending::Cut(_)), "{cut:?}");
+        assert!(matches!(cut, End::Cut(_)), "{cut:?}");
     }
 }
 

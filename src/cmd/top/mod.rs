@@ -1,0 +1,115 @@
+//! `eprof top`.
+
+mod screens;
+
+use super::args::{flags, Args, Seconds};
+use super::capture_flags::{open_session, EventFlags, SamplingFlags, TargetFlags};
+use super::recording::Recording;
+use super::view_flags::{rows, InputFlags, RowFlags};
+use super::{conclude, Command, Operands};
+use crate::event::{self, End, Source};
+use crate::message::{self, Result};
+use crate::model::Model;
+use crate::sys::process::Streams;
+use crate::sys::{self, signals, ENDIAN, SECOND};
+use crate::view::{Profile, SortKey, ThreadKeys, Top};
+use argh::{ArgsInfo, FromArgs};
+use screens::Screens;
+use std::io::IsTerminal;
+
+pub const COMMAND: Command = Command {
+    name: "top",
+    summary: "Show live where the CPU goes, by function",
+    operands: Operands::Workload,
+    flags: &[
+        flags::<Flags>,
+        flags::<RowFlags>,
+        flags::<TargetFlags>,
+        flags::<EventFlags>,
+        flags::<SamplingFlags>,
+        flags::<InputFlags>,
+    ],
+    examples: &[
+        ("A command, as plain text", "eprof top --stdio sleep 1"),
+        ("A whole board, with callers behind Enter", "ssh -t board /tmp/eprof top -g"),
+        (
+            "A board's stream, with the PC's symbols",
+            "ssh -n board /tmp/eprof record -a -o - | eprof top -i - --sysroot output/",
+        ),
+    ],
+    run,
+};
+
+/// How to show it.
+#[derive(FromArgs, ArgsInfo)]
+struct Flags {
+    /// time between screens; 2 by default
+    #[argh(option, short = 'd', arg_name = "SECONDS", default = "Seconds(2 * SECOND)")]
+    delay: Seconds,
+    /// plain text, screen after screen, as into a pipe
+    #[argh(switch)]
+    stdio: bool,
+    /// rows in a plain screen; 20 by default
+    #[argh(option, short = 'E', arg_name = "N", default = "20")]
+    entries: usize,
+}
+
+fn open_recording(args: &Args, input: &InputFlags) -> Result<Recording> {
+    let groups = [flags::<TargetFlags>(), flags::<EventFlags>(), flags::<SamplingFlags>()];
+    let mut given =
+        groups.into_iter().flat_map(|group| args.words_for(group)).filter(|word| word.starts_with("--"));
+    let extra = given.find(|flag| !matches!(*flag, "--duration" | "--stacks"));
+    if let Some(extra) = extra.or((!args.operands.is_empty()).then_some("a command")) {
+        return Err(usage!("with -i the recorder chooses what is sampled; give {extra} to it instead"));
+    }
+    let recording = input.open()?;
+    signals::catch()?;
+    Ok(recording)
+}
+
+fn run(args: &Args) -> Result<u8> {
+    let (flags, input) = (args.group::<Flags>()?, args.group::<InputFlags>()?);
+    let (keys, filter) = rows(args, &input)?;
+    let (sources, detail) = (input.sources()?, input.detail(&keys)?);
+    let is_full_screen = !flags.stdio
+        && std::io::stdout().is_terminal()
+        && std::env::var_os("TERM").is_none_or(|name| name != "dumb");
+    let is_live = input.input.is_none();
+    let (mut source, endian): (Box<dyn Source>, _) = if is_live {
+        (
+            Box::new(
+                open_session(args, if is_full_screen { Streams::OffTerminal } else { Streams::Shared })?.0,
+            ),
+            ENDIAN,
+        )
+    } else {
+        let recording = open_recording(args, &input)?;
+        let endian = recording.endian();
+        (Box::new(recording), endian)
+    };
+
+    let thread_keys = if is_full_screen {
+        ThreadKeys { pid: true, tid: true, cpu: true }
+    } else {
+        SortKey::thread_keys(&keys)
+    };
+    let mut profile = Profile::new(Model::new(sources, endian, is_live), thread_keys);
+    (profile.model.detail, profile.weight_scale, profile.wants_stacks) = (detail, 16, is_full_screen);
+    // Reading /proc and kallsyms is done once, and would top the first screens of a quiet board.
+    profile.ignored_pid = is_live.then(std::process::id);
+    // A session keeps its own time.
+    let duration = args.group::<TargetFlags>()?.duration.filter(|_| !is_live);
+    let deadline = duration.map_or(u64::MAX, |duration| sys::now().saturating_add(duration.0));
+    let pacing =
+        screens::Settings { is_full_screen, delay: flags.delay.0, plain_rows: flags.entries, deadline };
+    let mut screens = Screens::new(profile, Top::new(keys, filter), pacing);
+
+    let end = match event::run(&mut *source, &mut screens)? {
+        End::Stopped if sys::now() >= deadline => End::Duration,
+        End::Cut(_) if signals::stop_requests() > 0 => End::Signal,
+        end => end,
+    };
+    screens.finish(&end)?;
+    message::release();
+    conclude(end)
+}

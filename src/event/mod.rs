@@ -1,0 +1,26 @@
+//! The vocabulary of the pipeline: timed records, samples with their weights, and the one loop that
+//! carries them from a source to a sink. Nothing here knows a file format.
+
+pub mod attr;
+mod count;
+pub mod event_names;
+mod facts;
+mod ids;
+mod note;
+mod packed;
+mod pipeline;
+mod record;
+mod sample;
+#[cfg(feature = "tracing")]
+pub mod syscall;
+pub mod tracepoint;
+
+pub use attr::Attr;
+pub use count::Count;
+pub use facts::{fact, Facts};
+pub use ids::FileNumber;
+pub use note::{Note, Status};
+pub use packed::{PackedLayout, PackedSamples};
+pub use pipeline::{run, Consumer, Demand, End, Sink, Source};
+pub use record::{Body, Inode, Mmap, Mode, Record, Task};
+pub use sample::{Sample, CONTEXT_KERNEL, CONTEXT_USER, LOWEST_CONTEXT};

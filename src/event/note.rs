@@ -1,0 +1,52 @@
+//! What eprof's recordings say beyond perf's records.
+
+use super::FileNumber;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Note<'a> {
+    /// The machine and the run, as lines of `key=value`.
+    Facts(&'a [u8]),
+    /// What the board found out about a file. `jit_pid` is nonzero for a process's anonymous code.
+    File {
+        file: FileNumber,
+        jit_pid: u32,
+        /// Why some of its addresses may have no name.
+        unnamed_code: u32,
+        identity: &'a [u8],
+    },
+    /// A function, by file offset or kernel address. Without a name, only its bounds are known.
+    Symbol {
+        file: FileNumber,
+        start: u64,
+        size: u32,
+        name: &'a [u8],
+    },
+    Status(Status),
+    End {
+        samples: u64,
+        lost: u64,
+    },
+    /// From here on one sample in this many is kept, and stands for them all.
+    Thinning(u32),
+    /// Nothing that follows refers to the file with this number.
+    Forget(FileNumber),
+    /// Code that has no file, such as the vDSO.
+    Image {
+        file: FileNumber,
+        bytes: &'a [u8],
+    },
+}
+
+/// The board's counters, of which only differences mean anything. Times are in nanoseconds.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Status {
+    /// How long sampling has run, up to the last sample before this note.
+    pub elapsed: u64,
+    /// When the counters below were read, on the monotonic clock.
+    pub clock: u64,
+    pub own_cpu: u64,
+    pub own_kib: u32,
+    pub forks: u32,
+    /// Clock ticks spent in user space, the kernel, interrupts and idle.
+    pub ticks: [u32; 4],
+}

@@ -1,0 +1,111 @@
+//! The bytes of eprof's notes. `docs/recording-format.md` has the layouts.
+//!
+//! A reader skips kinds that it does not know, and bytes after the fields that it knows. Both can
+//! therefore be added without a new version.
+
+use super::decoder::Fault;
+use super::record::kind;
+use crate::arch::{Cursor, Endian, Writer};
+use crate::event::{FileNumber, Note, Status};
+use crate::text::until_nul;
+
+const MAGIC: &[u8; 4] = b"EPRF";
+pub const FORMAT_VERSION: u16 = 1;
+
+const FACTS: u16 = 1;
+const FILE: u16 = 2;
+const SYMBOL: u16 = 3;
+const STATUS: u16 = 4;
+const END: u16 = 5;
+const IMAGE: u16 = 6;
+const THINNING: u16 = 7;
+const FORGET: u16 = 8;
+
+impl<'a> Note<'a> {
+    /// `None` for a kind that is newer than we are, and for perf 3.x's own use of this record.
+    pub fn parse(mut body: Cursor<'a>) -> Result<Option<Note<'a>>, Fault> {
+        if body.take(4) != Some(MAGIC) {
+            return Ok(None);
+        }
+        if body.u16().is_some_and(|version| version > FORMAT_VERSION) {
+            return Err(
+                "its format is newer than this eprof; use the eprof that recorded it, or a later one",
+            );
+        }
+        let mut fields = || {
+            Some(Some(match body.u16()? {
+                FACTS => Note::Facts(until_nul(body.rest)),
+                FILE => Note::File {
+                    file: FileNumber(body.u32()?),
+                    jit_pid: body.u32()?,
+                    unnamed_code: body.u32()?,
+                    identity: sized(&mut body)?,
+                },
+                SYMBOL => Note::Symbol {
+                    start: body.u64()?,
+                    size: body.u32()?,
+                    file: FileNumber(body.u32()?),
+                    name: body.c_string()?,
+                },
+                STATUS => Note::Status(Status {
+                    elapsed: body.u64()?,
+                    clock: body.u64()?,
+                    own_cpu: body.u64()?,
+                    own_kib: body.u32()?,
+                    forks: body.u32()?,
+                    ticks: [body.u32()?, body.u32()?, body.u32()?, body.u32()?],
+                }),
+                END => Note::End { samples: body.u64()?, lost: body.u64()? },
+                IMAGE => Note::Image { file: FileNumber(body.u32()?), bytes: sized(&mut body)? },
+                THINNING => Note::Thinning(body.u32()?),
+                FORGET => Note::Forget(FileNumber(body.u32()?)),
+                _ => return Some(None),
+            }))
+        };
+        fields().ok_or("one of eprof's notes is shorter than its fields")
+    }
+}
+
+pub fn ends_with_end_note(bytes: &[u8], endian: Endian) -> bool {
+    let body = bytes.last_chunk::<24>().map(|body| Note::parse(Cursor::new(body, endian)));
+    matches!(body, Some(Ok(Some(Note::End { .. }))))
+}
+
+fn sized<'a>(body: &mut Cursor<'a>) -> Option<&'a [u8]> {
+    let size = body.u32()?;
+    body.take(size.into())
+}
+
+impl Writer<'_> {
+    pub fn note(&mut self, note: &Note) {
+        let record = self.begin_record(kind::NOTE, 0);
+        self.bytes(MAGIC).u16(FORMAT_VERSION);
+        match *note {
+            Note::Facts(text) => self.u16(FACTS).c_string(text),
+            Note::File { file, jit_pid, unnamed_code, identity } => self
+                .u16(FILE)
+                .u32(file.0)
+                .u32(jit_pid)
+                .u32(unnamed_code)
+                .u32(identity.len() as u32)
+                .bytes(identity),
+            Note::Symbol { file, start, size, name } => {
+                self.u16(SYMBOL).u64(start).u32(size).u32(file.0).c_string(name)
+            }
+            Note::Status(status) => {
+                self.u16(STATUS)
+                    .u64(status.elapsed)
+                    .u64(status.clock)
+                    .u64(status.own_cpu)
+                    .u32(status.own_kib)
+                    .u32(status.forks);
+                status.ticks.iter().fold(self, |out, &ticks| out.u32(ticks))
+            }
+            Note::Forget(file) => self.u16(FORGET).u32(file.0),
+            Note::Thinning(every) => self.u16(THINNING).u32(every),
+            Note::End { samples, lost } => self.u16(END).u64(samples).u64(lost),
+            Note::Image { file, bytes } => self.u16(IMAGE).u32(file.0).u32(bytes.len() as u32).bytes(bytes),
+        }
+        .end_record(record, &[]);
+    }
+}
