@@ -7,6 +7,7 @@
 #[macro_use]
 mod message;
 
+mod analysis;
 mod arch;
 #[cfg(feature = "bpf")]
 mod bpf;
@@ -18,9 +19,12 @@ mod event;
 mod files;
 mod format;
 mod hash;
-mod model;
+#[cfg(test)]
+mod layers;
+mod machine;
 mod probe;
 mod record;
+mod resolve;
 mod sort;
 mod symbols;
 #[allow(unsafe_code)]

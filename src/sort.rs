@@ -50,6 +50,13 @@ pub fn sort_pairs(pairs: &mut Vec<Pair>) {
     }
 }
 
+/// Indices of `weights`, from the largest down; equal ones stay in order.
+pub fn by_falling(weights: &mut dyn Iterator<Item = u64>) -> impl Iterator<Item = usize> {
+    let mut order: Vec<(u64, usize)> = weights.map(|weight| !weight).zip(0..).collect();
+    sort_pairs(&mut order);
+    order.into_iter().map(|(_, index)| index)
+}
+
 /// One pass for each byte in which the keys differ, from the lowest up.
 #[inline(never)]
 #[cfg_attr(board_build, optimize(speed))]

@@ -1,6 +1,10 @@
 //! What the unit tests of several modules share.
 
+use crate::arch::Endian;
 use crate::event::{Body, Record, Sample, Sink};
+use crate::format::reader::Reader;
+use crate::machine::{Machine, Origin};
+use crate::resolve::{Detail, Resolver, Sources};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU32, Ordering};
 
@@ -95,4 +99,56 @@ impl<S: Sink + ?Sized> Take for S {
     fn take(&mut self, body: Body) {
         self.record(&Record::new(0, body)).unwrap()
     }
+}
+
+/// For a recording, with no sysroot.
+pub fn resolver(endian: Endian) -> Resolver {
+    Resolver::new(Machine::new(endian, Origin::Recording), Sources::default(), Detail::default())
+}
+
+/// `None` if the recording is refused.
+pub fn read_into<S: Sink>(recording: &[u8], make: impl FnOnce(Resolver) -> S) -> Option<S> {
+    let mut reader =
+        Reader::open(Box::new(std::io::Cursor::new(recording.to_vec())), None, String::new()).ok()?;
+    let mut sink = make(resolver(reader.endian()));
+    reader.read_all(&mut sink).ok()?;
+    Some(sink)
+}
+
+/// The numbered lines outside `#[test]` and `#[cfg(test)]` items, as rustfmt lays those out.
+pub fn lines_outside_tests(source: &str) -> Vec<(usize, &str)> {
+    let mut is_in_test = false;
+    let is_outside = |&(_, line): &(usize, &str)| {
+        is_in_test |= ["#[test]", "#[cfg(test)]", "#[cfg(all(test"].iter().any(|mark| line.starts_with(mark));
+        let is_outside = !is_in_test;
+        is_in_test &= line.starts_with(' ') || !line.ends_with(['}', ';']);
+        is_outside
+    };
+    (1..).zip(source.lines()).filter(is_outside).collect()
+}
+
+/// The path below `src/`, the number and the text of every line that is not part of a test.
+pub fn source_lines() -> Vec<(String, usize, String)> {
+    const ONLY_FOR_TESTS: [&str; 4] = ["tests", "testing", "fake", "layers"];
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
+    let (mut lines, mut pending) = (Vec::new(), vec![root.clone()]);
+    while let Some(path) = pending.pop() {
+        if ONLY_FOR_TESTS.iter().any(|name| path.file_stem().unwrap() == *name) {
+            continue;
+        } else if path.is_dir() {
+            pending.extend(path.read_dir().unwrap().map(|entry| entry.unwrap().path()));
+        } else if path.extension().is_some_and(|extension| extension == "rs") {
+            let (file, source) = (
+                path.strip_prefix(&root).unwrap().to_str().unwrap(),
+                std::fs::read_to_string(&path).unwrap(),
+            );
+            lines.extend(
+                lines_outside_tests(&source)
+                    .into_iter()
+                    .map(|(number, line)| (file.to_owned(), number, line.to_owned())),
+            );
+        }
+    }
+    assert!(lines.len() > 10_000);
+    lines
 }

@@ -1,5 +1,5 @@
 use super::*;
-use std::path::Path;
+use crate::testing::lines_outside_tests;
 
 /// Where code may name an architecture.
 const PLACES: &[&str] = &["arch/", "probe/isa/", "sys/", "unwind/isa/"];
@@ -22,44 +22,13 @@ fn names_an_architecture(line: &str) -> bool {
             || code.to_lowercase().split(|letter: char| !letter.is_ascii_alphanumeric()).any(is_name))
 }
 
-/// The numbered lines outside `#[test]` and `#[cfg(test)]` items, as rustfmt lays those out.
-fn lines_outside_tests(source: &str) -> Vec<(usize, &str)> {
-    let mut is_in_test = false;
-    let is_outside = |&(_, line): &(usize, &str)| {
-        is_in_test |= ["#[test]", "#[cfg(test)]", "#[cfg(all(test"].iter().any(|mark| line.starts_with(mark));
-        let is_outside = !is_in_test;
-        is_in_test &= line.starts_with(' ') || !line.ends_with(['}', ';']);
-        is_outside
-    };
-    (1..).zip(source.lines()).filter(is_outside).collect()
-}
-
-/// Returns how many files it read.
-fn scan(root: &Path, folder: &Path, found: &mut Vec<String>) -> usize {
-    let mut files = 0;
-    for path in folder.read_dir().unwrap().map(|entry| entry.unwrap().path()) {
-        let name = path.strip_prefix(root).unwrap().to_str().unwrap();
-        let is_test = path.file_stem().is_some_and(|stem| stem == "tests" || stem == "testing");
-        if is_test || PLACES.iter().any(|place| name.starts_with(place)) {
-            continue;
-        } else if path.is_dir() {
-            files += scan(root, &path, found);
-        } else if name.ends_with(".rs") {
-            let source = std::fs::read_to_string(&path).unwrap();
-            let naming =
-                lines_outside_tests(&source).into_iter().filter(|line| names_an_architecture(line.1));
-            found.extend(naming.map(|(number, line)| format!("src/{name}:{number}: {}", line.trim())));
-            files += 1;
-        }
-    }
-    files
-}
-
 #[test]
 fn only_their_own_places_name_architectures() {
-    let (root, mut found) = (Path::new(env!("CARGO_MANIFEST_DIR")).join("src"), Vec::new());
-    assert!(scan(&root, &root, &mut found) > 100);
-    assert!(found.is_empty(), "ask `Abi::facts` instead:\n{}", found.join("\n"));
+    let mut found = crate::testing::source_lines();
+    found.retain(|(file, _, line)| {
+        !PLACES.iter().any(|place| file.starts_with(place)) && names_an_architecture(line)
+    });
+    assert!(found.is_empty(), "ask `Abi::facts` instead: {found:#?}");
 }
 
 #[test]

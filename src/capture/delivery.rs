@@ -1,7 +1,7 @@
 //! Hands records to the sink, and thins the samples out when the sink cannot keep up.
 
+use super::lost_exits::LostExits;
 use super::queue::Backlog;
-use super::tasks::Tasks;
 use crate::event::{Attr, Body, Note, PackedLayout, Record, Sample, Sink};
 use crate::format::record::{kind, take_record, Header};
 use crate::format::{take_packed, Decoder};
@@ -24,7 +24,7 @@ pub struct Delivery {
     pub needs_snapshot: bool,
     /// The sum of the kernel's `LOST` records.
     pub lost_in_kernel: u64,
-    pub tasks: Tasks,
+    pub lost_exits: LostExits,
     /// One sample in this many is kept.
     one_in: usize,
     /// Which one, so that spans with few samples do not all lose theirs.
@@ -44,7 +44,7 @@ impl Delivery {
             packed: None,
             needs_snapshot: false,
             lost_in_kernel: 0,
-            tasks: Tasks::default(),
+            lost_exits: LostExits::default(),
             one_in: 1,
             phase: 0,
             has_thinned: false,
@@ -175,14 +175,14 @@ impl Delivery {
             self.needs_snapshot = true;
             self.lost_in_kernel += count;
         }
-        self.tasks.see(&record.body);
+        self.lost_exits.see(&record.body);
         sink.record(&Record { encoded, ..record })
     }
 
     /// Delivers a record that does not come from the kernel.
     #[inline(never)]
     pub fn synthesize(&mut self, body: Body, sink: &mut dyn Sink) -> Result<()> {
-        self.tasks.see(&body);
+        self.lost_exits.see(&body);
         sink.record(&Record::new(self.decoder.time, body))
     }
 }
@@ -203,10 +203,9 @@ fn first_records(records: &[u8], wanted: usize) -> &[u8] {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::analysis::{Filter, Profiler, Settings, SortKey, Table};
     use crate::arch::Writer;
     use crate::event::attr::field;
-    use crate::model::{Model, Sources};
-    use crate::view::{Profile, ThreadKeys};
     use std::cell::Cell;
 
     /// Eight processes of 5,000 samples each, one after another, into a sink that takes a quarter of a
@@ -234,18 +233,29 @@ mod tests {
                 time: look as u64 * SECOND / 4,
             }
         };
-        let mut profile = Profile::new(Model::new(Sources::default(), ENDIAN, false), ThreadKeys::default());
+        let mut profile = Profiler::new(crate::testing::resolver(ENDIAN), Settings::default());
         let mut delivery = Delivery::new();
         delivery.add_event(attr, &[], &mut profile).unwrap();
         assert!(delivery.deliver_thinned(records, &backlog, &mut profile).is_ok());
 
-        assert_eq!((profile.samples[0] + profile.model.lost(), profile.entry_count()), (40_000, 8));
-        for (index, entry) in profile.entries(0) {
-            assert_eq!(profile.model.processes.comm(entry.comm), [b'1' + index as u8]);
-            assert!(entry.count.weight.abs_diff(5000) < 50, "{index} {}", entry.count.weight);
-            assert_eq!(entry.count.weight, entry.count.samples + u64::from(entry.count.thinned_out));
+        let table = Table::new(
+            &profile,
+            &profile.entries_by_event()[0],
+            &[SortKey::Comm],
+            false,
+            &Filter::default(),
+            99,
+        );
+        assert_eq!((profile.total_samples() + profile.run().lost(), table.rows.len()), (40_000, 8));
+        for row in &table.rows {
+            assert!(
+                ("1".."9").contains(&&row.cells[0][..]) && row.own.abs_diff(5000) < 50,
+                "{:?} {}",
+                row.cells,
+                row.own
+            );
         }
-        (profile.model.lost(), looks.get())
+        (profile.run().lost(), looks.get())
     }
 
     #[test]

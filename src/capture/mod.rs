@@ -8,6 +8,7 @@ pub mod counters;
 mod delivery;
 pub mod event;
 mod facts;
+mod lost_exits;
 pub mod negotiate;
 pub mod procfs;
 mod queue;
@@ -17,7 +18,7 @@ mod snapshot;
 #[cfg(feature = "tracing")]
 pub mod syscalls;
 pub mod target;
-mod tasks;
+
 #[cfg(test)]
 mod tests;
 pub mod workload;

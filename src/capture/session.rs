@@ -170,7 +170,7 @@ impl Session {
                 pids = procfs::with_descendants(pids).into_iter().map(|(pid, _)| pid).collect();
             }
             self.snapshot(&pids, true, sink)?;
-            for task in self.delivery.tasks.take_gone(&procfs::is_running) {
+            for task in self.delivery.lost_exits.take_gone(&procfs::is_running) {
                 self.delivery.synthesize(Body::Exit(task), sink)?;
             }
         }

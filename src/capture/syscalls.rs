@@ -159,7 +159,7 @@ fn path_probe(long_size: usize) -> Result<Temporary> {
     let regs = regs.ok_or_else(|| failure!("eprof cannot place probes on this architecture"))?;
     let member = |name: &str, offsets: &[i64], kind| Argument {
         name: name.into(),
-        fetch: Fetch { base: Base::Register(regs.result), offsets: offsets.to_vec() },
+        fetch: Fetch { base: Base::Register(regs.result), offsets: smallvec::SmallVec::from_slice(offsets) },
         low: None,
         kind,
     };

@@ -7,9 +7,10 @@ use super::{conclude, Command, Operands};
 use crate::event::attr::field;
 use crate::event::{self, Consumer, Demand, Sink};
 use crate::format::Encoder;
+use crate::machine::{Machine, Origin};
 use crate::message::Result;
-use crate::model::{Model, Sources};
 use crate::record::{write_failure, Content, Recorder, Spool, Totals};
+use crate::resolve::Sources;
 use crate::sys::process::Streams;
 use crate::sys::{self, Watch, ENDIAN, MILLISECOND, SECOND};
 use crate::text::Decimal;
@@ -95,7 +96,7 @@ fn run(args: &Args) -> Result<u8> {
     let has_tracepoints = session.events.iter().any(|event| event.attr.samples(field::RAW));
     let (encoder, name) = (Encoder::new(ENDIAN, has_tracepoints && !keeps_raw_stacks), output.name.clone());
     let spool = Spool::new(encoder, &mut output, &name, flags.max_size.or(safe_size).unwrap_or(u64::MAX));
-    let recorder = Recorder::new(Model::new(Sources::default(), ENDIAN, true), spool, content);
+    let recorder = Recorder::new(Machine::new(ENDIAN, Origin::Live), Sources::default(), spool, content);
     let mut flushing = Flushing { recorder, link: link(), next_flush: sys::now() + FLUSH_INTERVAL };
 
     let outcome = event::run(&mut session, &mut flushing);

@@ -3,13 +3,15 @@
 use super::args::{flags, Args, Word};
 use super::view_flags::{rows, InputFlags, RowFlags};
 use super::{conclude, Command, Operands};
+use crate::analysis::{Filter, Order, Profiler, Settings, SortKey};
 use crate::event::{self, Body, Consumer, Record, Sink};
+use crate::machine::{Machine, Origin};
 use crate::message::{Error, Result};
-use crate::model::Model;
+use crate::resolve::Resolver;
 use crate::sys::signals;
 use crate::text::Escaped;
 use crate::transport::{Destination, Existing, Output};
-use crate::view::{self, Filter, Layout, Order, Profile, SortKey};
+use crate::view::{self, Layout};
 use argh::{ArgsInfo, FromArgs};
 use std::io::{self, BufWriter, IsTerminal, Write};
 
@@ -122,37 +124,32 @@ impl Flags {
     }
 
     /// The event for a format that shows only one.
-    fn event(&self, profile: &Profile, filter: &Filter) -> Result<usize> {
-        let model = &profile.model;
-        let has_samples = |&event: &usize| {
-            profile
-                .entries(event)
-                .any(|(_, entry)| entry.count.samples != 0 && filter.takes_leaf(model, &entry))
-        };
-        let mut candidates = (0..model.events.len())
-            .filter(|&event| self.event.as_ref().is_none_or(|name| *name == model.events[event].name))
-            .filter(|&event| profile.samples[event] != 0)
-            .filter(has_samples);
-        let names = model.events.iter().fold(String::new(), |text, event| text + " " + &event.name);
+    fn event(&self, profile: &Profiler, filter: &Filter) -> Result<usize> {
+        let run = profile.run();
+        let mut candidates = (0..run.events.len())
+            .filter(|&event| self.event.as_ref().is_none_or(|name| *name == run.events[event].name))
+            .filter(|&event| profile.sample_counts()[event] != 0)
+            .filter(|&event| profile.has_samples(event, filter));
+        let names = run.events.iter().fold(String::new(), |text, event| text + " " + &event.name);
         let event = candidates.next().ok_or_else(|| {
             failure!("no samples pass -e, --comms and --dsos; the recording's events are:{names}")
         })?;
         if candidates.next().is_some() {
-            note!("showing only {}; -e picks one of:{names}", model.events[event].name);
+            note!("showing only {}; -e picks one of:{names}", run.events[event].name);
         }
         Ok(event)
     }
 }
 
 /// For `--stats`, which needs no names.
-struct Facts<'a>(&'a mut Model);
+struct WithoutSamples<'a>(&'a mut dyn Sink);
 
-impl Sink for Facts<'_> {
+impl Sink for WithoutSamples<'_> {
     fn record(&mut self, record: &Record) -> Result<()> {
-        if !matches!(record.body, Body::Sample(_)) {
-            self.0.apply(record);
+        match record.body {
+            Body::Sample(_) => Ok(()),
+            _ => self.0.record(record),
         }
-        Ok(())
     }
 }
 
@@ -193,11 +190,11 @@ fn run(args: &Args) -> Result<u8> {
     }
     let mut thread_keys = SortKey::thread_keys(&layout.keys);
     thread_keys.pid |= format == Format::Pprof;
-    let mut profile = Profile::new(Model::new(sources, recording.endian(), false), thread_keys);
-    profile.model.detail = detail;
-    profile.wants_stacks = format != Format::Text || layout.shows_children || layout.tree.is_some();
+    let wants_stacks = format != Format::Text || layout.shows_children || layout.tree.is_some();
+    let resolver = Resolver::new(Machine::new(recording.endian(), Origin::Recording), sources, detail);
+    let mut profile = Profiler::new(resolver, Settings { thread_keys, wants_stacks, decays: false });
     let ending = match flags.stats {
-        true => event::run(&mut recording, &mut Reading(&mut Facts(&mut profile.model)))?,
+        true => event::run(&mut recording, &mut Reading(&mut WithoutSamples(&mut profile)))?,
         false => event::run(&mut recording, &mut Reading(&mut profile))?,
     };
     // A signal that ended a stream has done its work. The next one ends eprof.
@@ -211,7 +208,7 @@ fn run(args: &Args) -> Result<u8> {
     out.get_mut().truncate()?;
     let mut write = || {
         if flags.header && (format == Format::Text || flags.stats) {
-            out.write_all(view::describe(&profile.model).as_bytes())?;
+            out.write_all(view::describe(profile.run()).as_bytes())?;
         }
         match format {
             _ if flags.stats => view::record_counts(&recording.counts(), &mut out),

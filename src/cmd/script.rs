@@ -3,9 +3,11 @@
 use super::args::{flags, Args};
 use super::view_flags::InputFlags;
 use super::{conclude, Command, Operands};
+use crate::analysis::Listing;
 use crate::event::{self, Consumer, Sink};
+use crate::machine::{Machine, Origin};
 use crate::message::{Error, Result};
-use crate::model::Model;
+use crate::resolve::Resolver;
 use crate::transport::{Destination, Existing, Output};
 use crate::view::{Fields, Script};
 use argh::{ArgsInfo, FromArgs};
@@ -36,25 +38,21 @@ fn run(args: &Args) -> Result<u8> {
     let (sources, detail) = (input.sources()?, input.detail(&[])?);
     let mut recording = input.open()?;
     let mut out = BufWriter::new(Output::open(&Destination::StandardOutput, Existing::Overwrite, false)?);
-    let mut script = Script::new(
-        Model::new(sources, recording.endian(), false),
-        flags.fields.unwrap_or_default(),
-        input.filter(),
-        &mut out,
-    );
-    script.model.detail = detail;
+    let resolver = Resolver::new(Machine::new(recording.endian(), Origin::Recording), sources, detail);
+    let mut script =
+        Listing::new(resolver, input.filter(), Script::new(flags.fields.unwrap_or_default(), &mut out));
     let end = event::run(&mut recording, &mut script)?;
     script.end_round()?;
     conclude(end)
 }
 
-impl Consumer for Script<'_> {
+impl Consumer for Listing<Script<'_>> {
     fn sink(&mut self) -> &mut dyn Sink {
         self
     }
 
     /// A live stream's lines appear as they come.
     fn end_round(&mut self) -> Result<()> {
-        self.out.flush().map_err(Error::writing)
+        self.printer.out.flush().map_err(Error::writing)
     }
 }

@@ -3,6 +3,7 @@
 use super::args::{flags, Args};
 use super::capture_flags::{events, positive, EventFlags, TargetFlags};
 use super::{Command, Operands};
+use crate::analysis::Counts;
 use crate::capture::counters::{default_events, Counters};
 use crate::capture::event::Event;
 use crate::capture::negotiate;
@@ -13,7 +14,7 @@ use crate::sys::perf::Linux;
 use crate::sys::process::{self, Streams};
 use crate::sys::{self, signals, Watch, MILLISECOND};
 use crate::text::Escaped;
-use crate::view::{Counts, INTERVAL_HEADING};
+use crate::view::{counter_rows, counter_table, INTERVAL_HEADING};
 use argh::{ArgsInfo, FromArgs};
 
 pub const COMMAND: Command = Command {
@@ -84,8 +85,8 @@ fn run(args: &Args) -> Result<u8> {
     let cpu_times = status.map(|_| [after[0] - before[0], after[1] - before[1]]);
     match (stat.interval, stat.separator) {
         (Some(_), _) => {}
-        (_, Some(_)) => print(&stat.counts.rows(stat.separator, None))?,
-        _ => print(&stat.counts.table(&stat.title, cpu_times))?,
+        (_, Some(_)) => print(&counter_rows(&stat.counts, stat.separator, None))?,
+        _ => print(&counter_table(&stat.counts, &stat.title, cpu_times))?,
     }
     Ok(status.unwrap_or(0))
 }
@@ -142,7 +143,7 @@ impl Stat<'_> {
             if is_over || now >= next {
                 self.counts.add_run(&counters.take()?, now - last);
                 if self.interval.is_some() {
-                    print(&self.counts.rows(self.separator, Some(now - started)))?;
+                    print(&counter_rows(&self.counts, self.separator, Some(now - started)))?;
                     self.counts.forget_runs();
                 }
                 // Intervals keep their beat, however late this one was.

@@ -3,6 +3,7 @@
 use super::args::{flags, Args, Word};
 use super::capture_flags::{bytes, note_size_limit, pages, TargetFlags};
 use super::{conclude, Command, Operands};
+use crate::analysis::syscalls::{Choice, Tracer};
 use crate::arch::syscalls::Table;
 use crate::capture::carriers::carriers;
 use crate::capture::syscalls::{self, SyscallEvents, UseBpf};
@@ -13,7 +14,7 @@ use crate::sys::perf::Linux;
 use crate::sys::{self, Watch, MILLISECOND};
 use crate::text::parse_decimal;
 use crate::transport::{Destination, Existing, Output};
-use crate::view::trace::{Choice, Tracer};
+use crate::view::trace::TraceLines;
 use argh::{ArgsInfo, FromArgs};
 
 pub const COMMAND: Command = Command {
@@ -118,8 +119,8 @@ fn run(args: &Args) -> Result<u8> {
         lines: !flags.summary,
         summary: flags.summary || flags.with_summary,
     };
-    let mut tracer = Tracer::new(table, layout, choice, Box::new(&mut output));
-    tracer.bytes_left = most_bytes;
+    let mut tracer =
+        Tracer::new(&table, layout, choice, TraceLines::new(&table, Box::new(&mut output), most_bytes));
     tracer.hidden = hidden;
 
     let next_search = if session.scope.is_whole_cpus() { 2 * TICK } else { u64::MAX };
@@ -127,8 +128,9 @@ fn run(args: &Args) -> Result<u8> {
         &mut session,
         &mut Following { tracer: &mut tracer, output_fd, started: sys::now(), next_search },
     )?;
-    tracer.finish()?;
-    let (lost, is_full) = (tracer.lost, tracer.bytes_left == 0);
+    tracer.abandon_all();
+    tracer.output.printer.finish(tracer.output.summary.as_ref())?;
+    let (lost, is_full) = (tracer.lost, tracer.output.printer.is_full());
     drop(tracer);
     output.close().map_err(Error::writing)?;
     if is_full {
@@ -141,7 +143,7 @@ fn run(args: &Args) -> Result<u8> {
 }
 
 struct Following<'a, 'b> {
-    tracer: &'a mut Tracer<'b>,
+    tracer: &'a mut Tracer<'b, TraceLines<'b>>,
     output_fd: i32,
     started: u64,
     /// How long after that to look again for the processes that carry the output.
@@ -159,7 +161,7 @@ impl Consumer for Following<'_, '_> {
     }
 
     fn wake(&mut self, output: Watch) -> Demand {
-        if output.is_closed() || self.tracer.bytes_left == 0 {
+        if output.is_closed() || self.tracer.output.printer.is_full() {
             return Demand::Stop;
         }
         // The rest of a pipeline may start after eprof, and a terminal may be attached later.
@@ -171,6 +173,6 @@ impl Consumer for Following<'_, '_> {
     }
 
     fn end_round(&mut self) -> Result<()> {
-        self.tracer.flush()
+        self.tracer.output.printer.flush()
     }
 }

@@ -2,12 +2,12 @@
 
 use super::args::{Args, Word};
 use super::recording::Recording;
-use crate::files::open_elf;
+use crate::analysis::{Filter, SortKey};
+use crate::files::{open_elf, Host};
 use crate::message::{Cause, Result};
-use crate::model::{Detail, Sources};
+use crate::resolve::{Detail, Sources};
 use crate::text::Escaped;
 use crate::transport::Input;
-use crate::view::{Filter, SortKey};
 use argh::{ArgsInfo, FromArgs};
 
 /// What to read, and where names come from.
@@ -39,12 +39,13 @@ pub struct InputFlags {
 impl InputFlags {
     /// Fails now on what cannot be used, rather than with unnamed rows later.
     pub fn sources(&self) -> Result<Sources> {
+        let sysroots: Vec<_> = self.sysroot.iter().map(Word::path).collect();
         let sources = Sources {
-            sysroots: self.sysroot.iter().map(Word::path).collect(),
+            files: Box::new(Host::new(sysroots.clone())),
             vmlinux: self.vmlinux.as_ref().map(Word::path),
             kallsyms: self.kallsyms.as_ref().map(Word::path),
         };
-        for sysroot in &sources.sysroots {
+        for sysroot in &sysroots {
             std::fs::read_dir(sysroot).map_err(|error| {
                 failure!("cannot use --sysroot {}: {}", Escaped::path(sysroot), Cause(&error))
             })?;
@@ -64,7 +65,11 @@ impl InputFlags {
     }
 
     pub fn detail(&self, keys: &[SortKey]) -> Result<Detail> {
-        let detail = Detail { lines: keys.contains(&SortKey::SourceLine), inlines: self.inline };
+        let detail = Detail {
+            lines: keys.contains(&SortKey::SourceLine),
+            inlines: self.inline,
+            merges_unknown: false,
+        };
         if (detail.lines || detail.inlines) && !cfg!(feature = "pc") {
             return Err(failure!("only the PC's build of eprof reads source lines and inlined functions"));
         }

@@ -15,10 +15,11 @@ mod sample;
 pub mod syscall;
 pub mod tracepoint;
 
+pub use crate::sys::{MILLISECOND, SECOND};
 pub use attr::Attr;
 pub use count::Count;
 pub use facts::{fact, Facts};
-pub use ids::FileNumber;
+pub use ids::{CommId, DsoId, EntryId, FileNumber, FrameId, NameId, ThreadId};
 pub use note::{Note, Status};
 pub use packed::{PackedLayout, PackedSamples};
 pub use pipeline::{run, Consumer, Demand, End, Sink, Source};

@@ -1,11 +1,11 @@
 //! Finds the files that hold the code and the symbols of one build, and takes no other build's.
 
-use super::identity::Verdict;
 use super::open::try_elf;
+use super::open_regular;
 use super::sysroot::{below, roots_in, Tree};
-use super::{open_regular, Identity};
 use crate::arch::Abi;
 use crate::symbols::elf::Elf;
+use crate::symbols::{Identity, Verdict};
 use crate::text::{base_name, hex, Escaped};
 use std::fs::File;
 use std::path::{Path, PathBuf};

@@ -8,7 +8,6 @@ use crate::sys::{memory, ARCH, ENDIAN};
 use crate::text::{lines, parse_number, words, Escaped};
 use std::fs::File;
 use std::io::{self, Read};
-use std::path::Path;
 
 /// On average, with its name packed.
 const BYTES_PER_FUNCTION: usize = 18;
@@ -23,18 +22,18 @@ pub enum KallsymsError {
 pub struct UnreadKallsyms {
     /// The start of its first line.
     held: Vec<u8>,
-    file: File,
+    file: Box<dyn Read>,
 }
 
 impl UnreadKallsyms {
-    pub fn open(path: &Path) -> Result<UnreadKallsyms, KallsymsError> {
-        Ok(UnreadKallsyms { held: Vec::new(), file: File::open(path).map_err(KallsymsError::Unreadable)? })
+    pub fn new(file: Box<dyn Read>) -> UnreadKallsyms {
+        UnreadKallsyms { held: Vec::new(), file }
     }
 
     /// With `stops_after_text`, returns what follows the kernel's own code. Writing the list costs the
     /// kernel more than all that eprof does, and that part, often half of it, may never be needed.
     pub fn read_into(
-        self,
+        mut self,
         list: &mut Kallsyms,
         stops_after_text: bool,
     ) -> Result<Option<Self>, KallsymsError> {
@@ -44,7 +43,7 @@ impl UnreadKallsyms {
             has_room = list.functions < guaranteed || memory::has_room(0);
             has_room && list.add_lines(lines) && !(stops_after_text && list.has_all_text)
         };
-        let held = for_each_run_of_lines(&mut self.held.chain(&self.file), &mut add);
+        let held = for_each_run_of_lines(&mut self.held.chain(&mut self.file), &mut add);
         let held = held.map_err(KallsymsError::Unreadable)?;
         if !has_room {
             return Err(KallsymsError::OverBudget);

@@ -2,6 +2,7 @@
 
 use super::reopen::Reopening;
 use super::{note_failure, open_regular, read_small, ClockHistory, Trail};
+use crate::event::Inode;
 use crate::symbols::elf::Elf;
 use crate::sys;
 use crate::text::{lines, parse_number, words};
@@ -14,7 +15,7 @@ use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 /// Changes when a file is written to, or when its inode goes to another file.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub struct Stamp(u64, i64, i64);
 
 impl Stamp {
@@ -28,9 +29,7 @@ pub struct Mapped<'a> {
     pub pid: u32,
     pub addresses: Range<u64>,
     pub path: &'a [u8],
-    pub device: (u32, u32),
-    /// Zero if the kernel is too old to tell.
-    pub inode: u64,
+    pub inode: Inode,
     /// When it was mapped, on the monotonic clock; zero if that is not known.
     pub time: u64,
 }
@@ -66,7 +65,7 @@ impl Mapped<'_> {
         let candidates = names_of_mapping(self.pid, self.addresses.clone(), path);
         for (candidate, is_link) in candidates.into_iter().zip([false, false, true, true]) {
             match fs::metadata(&candidate) {
-                Ok(file) if self.inode == 0 && !is_link || self.is_inode_of(&file) => {
+                Ok(file) if self.inode.number == 0 && !is_link || self.is_inode_of(&file) => {
                     return Ok((candidate, file))
                 }
                 // Some overlay and network file systems give a mapping other numbers than `stat`.
@@ -90,7 +89,7 @@ impl Mapped<'_> {
     /// Overlays and subvolumes report a device of their own, with major number zero.
     fn is_inode_of(&self, file: &Metadata) -> bool {
         let device = (libc::major(file.dev()), libc::minor(file.dev()));
-        file.ino() == self.inode && (device == self.device || device.0 == 0)
+        file.ino() == self.inode.number && (device == (self.inode.major, self.inode.minor) || device.0 == 0)
     }
 
     pub fn open(&self, clock: &mut ClockHistory, trail: &Trail) -> Result<(Elf, Stamp), Missing> {

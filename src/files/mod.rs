@@ -2,7 +2,7 @@
 
 mod file_time;
 mod finder;
-mod identity;
+mod host;
 mod kernel;
 pub mod live;
 mod open;
@@ -11,11 +11,10 @@ mod sysroot;
 #[cfg(test)]
 mod tests;
 
-pub use file_time::ClockHistory;
-pub use finder::{Finder, Found, Wanted};
-pub use identity::Identity;
-pub use kernel::{
-    first_landmark, kernel_build_id, loaded_modules, KallsymsError, LoadedModule, UnreadKallsyms,
-};
+use file_time::ClockHistory;
+use finder::Finder;
+pub use finder::{Found, Wanted};
+pub use host::{Files, Host};
+pub use kernel::{first_landmark, loaded_modules, KallsymsError, LoadedModule, UnreadKallsyms};
 pub use open::{for_each_line, note_failure, open_elf, open_regular, read_small};
-pub use reopen::{take_failed_reopening, Trail};
+pub use reopen::Trail;

@@ -1,8 +1,8 @@
 //! Paths below a root, and one search of a whole build tree.
 
 use super::open::try_elf;
-use super::Identity;
 use crate::message::Cause;
+use crate::symbols::Identity;
 use crate::text::{find, Escaped};
 use std::ffi::OsStr;
 use std::fs;

@@ -1,6 +1,6 @@
-use super::identity::{crc32, Verdict};
 use super::sysroot::below;
-use super::*;
+use crate::symbols::{Identity, Verdict};
+
 use crate::symbols::elf::{functions, Elf};
 use crate::testing::{Random, Scratch};
 use std::os::unix::fs::symlink;
@@ -20,11 +20,6 @@ fn no_path_climbs_out_of_a_sysroot() {
     for path in ["/../secret", "/usr/up", "/absolute", "/loop", "/lib/../../../secret", "/a\0b"] {
         assert_eq!(below(&root, path.as_bytes()), None, "{path}");
     }
-}
-
-#[test]
-fn the_checksum_is_zlibs() {
-    assert_eq!(crc32(crc32(0, b"1234"), b"56789"), 0xcbf4_3926);
 }
 
 /// Small programs of each architecture, from the unwinders' tests.

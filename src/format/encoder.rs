@@ -1,6 +1,8 @@
 //! Turns records into perf.data in its pipe form, in this machine's byte order.
 
-use super::record::{kind, misc, mode_bits, take_record, HEADER_SIZE, LARGEST_RECORD};
+use super::record::{
+    kind, misc, mode_bits, take_record, HEADER_SIZE, LARGEST_RECORD, MAGIC, STREAM_HEADER_SIZE,
+};
 use super::{to_little_endian, Decoder};
 use crate::arch::{Endian, Writer};
 use crate::event::attr::{field, flag, read_format};
@@ -163,8 +165,11 @@ impl Encoder {
         swapper.map(|decoder| to_little_endian(records, decoder))
     }
 
-    /// How many whole samples lie in these bytes, which begin with a record.
+    /// How many whole samples lie in these bytes, which begin with a record or with the stream.
     pub fn count_samples(&self, mut records: &[u8]) -> u64 {
+        if self.endian.u64(records, 0) == Some(MAGIC) {
+            records = records.get(STREAM_HEADER_SIZE..).unwrap_or(&[]);
+        }
         let mut count = 0;
         while let Some((header, record)) = take_record(&mut records, self.endian) {
             count += u64::from(header.kind == kind::SAMPLE);

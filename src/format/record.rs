@@ -4,6 +4,8 @@ use crate::arch::{Cursor, Endian, Writer};
 use crate::event::{Attr, Body, FileNumber, Inode, Mmap, Mode, Task};
 use crate::text::until_nul;
 
+pub const MAGIC: u64 = u64::from_le_bytes(*b"PERFILE2");
+pub const STREAM_HEADER_SIZE: usize = 16;
 pub const HEADER_SIZE: usize = 8;
 /// The size field has 16 bits, and ours are multiples of 8.
 pub const LARGEST_RECORD: usize = 0xfff8;
@@ -153,9 +155,9 @@ impl Writer<'_> {
         self.out.truncate(size_at);
     }
 
-    /// The first 16 bytes of a recording in pipe form.
+    /// The start of a recording in pipe form.
     pub fn stream_header(&mut self) {
-        self.u64(u64::from_le_bytes(*b"PERFILE2")).u64(16);
+        self.u64(MAGIC).u64(STREAM_HEADER_SIZE as u64);
     }
 
     /// One record holds some 8,000 IDs; the caller keeps below that.

@@ -5,6 +5,7 @@ use crate::arch::pt_regs::PtRegs;
 use crate::event::tracepoint::{HIGH_HALF, LOW_HALF};
 use crate::message::Result;
 use crate::text::parse_number;
+use smallvec::SmallVec;
 use std::fmt::{self, Write};
 
 #[derive(Clone)]
@@ -39,7 +40,7 @@ pub struct Argument {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Fetch {
     pub base: Base,
-    pub offsets: Vec<i64>,
+    pub offsets: SmallVec<[i64; 2]>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -104,12 +105,12 @@ impl Kind {
 
 impl Fetch {
     pub fn of(base: Base) -> Fetch {
-        Fetch { base, offsets: Vec::new() }
+        Fetch { base, offsets: SmallVec::new() }
     }
 
     /// From the kernel's syntax, such as `+8(-4(%r2))`.
     pub(super) fn parse(mut text: &str, regs: &PtRegs) -> Option<Fetch> {
-        let mut offsets = Vec::new();
+        let mut offsets = SmallVec::new();
         while let Some((offset, inner)) = split(text, b'(') {
             // `+u8(…)` reads user memory from a kprobe.
             let Some(offset) = number(offset) else { break };

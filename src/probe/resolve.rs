@@ -76,7 +76,9 @@ fn raw_argument(wanted: &ArgumentSpec, spec: &Spec, regs: &PtRegs) -> Result<Arg
             // The kernel wants `+0(%r3):string` for the string that a register points to.
             if matches!((&argument.fetch.base, wanted.cast), (Base::Register(_), Some("string" | "ustring")))
             {
-                argument.fetch.offsets.extend(argument.fetch.offsets.is_empty().then_some(0));
+                if argument.fetch.offsets.is_empty() {
+                    argument.fetch.offsets.push(0);
+                }
             }
             Ok(argument)
         }

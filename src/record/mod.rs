@@ -2,6 +2,8 @@
 
 mod recorder;
 mod spool;
+#[cfg(test)]
+mod tests;
 
 pub use recorder::{Content, Recorder};
 pub use spool::{write_failure, Spool, Totals};

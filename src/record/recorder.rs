@@ -2,10 +2,10 @@
 
 use super::{Spool, Totals};
 use crate::event::attr::{field, flag};
-use crate::event::{fact, Attr, Body, FileNumber, Mmap, Mode, Note, PackedSamples, Record, Sample, Sink};
+use crate::event::{fact, Attr, Body, Mmap, Mode, Note, PackedSamples, Record, Sample, Sink};
+use crate::machine::{Context, Machine, Unnamed};
 use crate::message::Result;
-use crate::model::{Context, Kind, Model, News, Stack};
-use crate::symbols::MOST_NAME_BYTES;
+use crate::resolve::{Detail, Resolver, Sources, Stack};
 use std::ops::Range;
 
 const IDENTIFIED_SPACES: usize = 8;
@@ -18,7 +18,7 @@ pub struct Content {
 }
 
 pub struct Recorder<'a> {
-    model: Model,
+    resolver: Resolver,
     spool: Spool<'a>,
     content: Content,
     stack: Stack,
@@ -28,18 +28,25 @@ pub struct Recorder<'a> {
 }
 
 impl<'a> Recorder<'a> {
-    pub fn new(mut model: Model, spool: Spool<'a>, content: Content) -> Recorder<'a> {
-        model.news = Some(Vec::new());
+    pub fn new(mut machine: Machine, sources: Sources, spool: Spool<'a>, content: Content) -> Recorder<'a> {
+        machine.log_changes();
+        // There is nothing to write about an address whose function is not known.
+        let resolver = Resolver::new(machine, sources, Detail { merges_unknown: true, ..Detail::default() });
         let (stack, identified) = Default::default();
-        Recorder { model, spool, content, stack, identified }
+        Recorder { resolver, spool, content, stack, identified }
     }
 
     pub fn totals(&self) -> Totals {
         self.spool.totals()
     }
 
+    #[cfg(test)]
+    pub fn machine(&self) -> &Machine {
+        &self.resolver.machine
+    }
+
     pub fn lost(&self) -> u64 {
-        self.model.lost()
+        self.resolver.machine.run.lost()
     }
 
     /// Sends all that is buffered.
@@ -53,99 +60,56 @@ impl<'a> Recorder<'a> {
     }
 
     #[inline(never)]
-    fn write_news(&mut self) {
-        let mut write = |body: Body| self.spool.encoder.record(&Record::new(0, body));
-        let mut all = self.model.news.take().unwrap_or_default();
-        for news in all.drain(..) {
-            match news {
-                News::File(file) => {
-                    let dso = self.model.dso(file);
-                    let jit_pid = if let Kind::Jit(pid) = dso.kind { pid } else { 0 };
-                    let gap = if self.content.names { dso.gap } else { dso.gap.without_names() };
-                    let file = FileNumber(dso.number);
-                    write(Body::Note(Note::File {
-                        file,
-                        jit_pid,
-                        unnamed_code: gap as u32,
-                        identity: &dso.identity.encode(),
-                    }));
-                    write(Body::BuildId {
-                        is_kernel: dso.is_kernel(),
-                        path: self.model.names.get(dso.path),
-                        build_id: &dso.identity.build_id,
-                    });
-                    // No sysroot has the kernel's code for user space, and a raw stack may pass through it.
-                    if !dso.image.is_empty() && !self.content.unwinds && self.model.has_stacks(0) {
-                        write(Body::Note(Note::Image { file, bytes: &dso.image }));
-                    }
+    fn write_changes(&mut self) {
+        let (Content { names, unwinds }, machine) = (self.content, &mut self.resolver.machine);
+        // No sysroot has the kernel's code for user space, and a raw stack may pass through it.
+        let needs_images =
+            !unwinds && (0..machine.run.events.len()).any(|event| machine.run.has_stacks(event));
+        machine.write_changes(&mut |mut body| {
+            match &mut body {
+                Body::Note(Note::Symbol { .. }) if !names => return,
+                Body::Note(Note::Image { .. }) if !needs_images => return,
+                Body::Note(Note::File { unnamed_code, .. }) if !names => {
+                    *unnamed_code = Unnamed::from_code(*unnamed_code).without_names() as u32
                 }
-                News::Forgotten(file) => write(Body::Note(Note::Forget(FileNumber(file)))),
-                News::Function(_) if !self.content.names => {}
-                News::Function(frame) => {
-                    let frame = self.model.frame(frame);
-                    let name = self.model.names.get(frame.name);
-                    let (name, size) = (
-                        &name[..name.len().min(MOST_NAME_BYTES)],
-                        (frame.end - frame.start).min(u32::MAX.into()),
-                    );
-                    write(Body::Note(Note::Symbol {
-                        file: FileNumber(self.model.dso(frame.dso).number),
-                        start: frame.start,
-                        size: size as u32,
-                        name,
-                    }));
-                }
-                News::Module { start, end, dso } => {
-                    let module = self.model.dso(dso);
-                    let (offset, path) = (start.wrapping_sub(module.base), self.model.names.get(module.path));
-                    let map = Mmap {
-                        mode: Mode::Kernel,
-                        pid: u32::MAX,
-                        start,
-                        length: end - start,
-                        offset,
-                        path,
-                        ..Mmap::default()
-                    };
-                    write(Body::Mmap(Mmap { file: FileNumber(module.number), ..map }));
-                }
+                _ => {}
             }
-        }
-        self.model.news = Some(all);
+            self.spool.encoder.record(&Record::new(0, body))
+        });
     }
 
     #[inline(always)]
-    fn has_news(&self) -> bool {
-        matches!(&self.model.news, Some(news) if !news.is_empty())
+    fn has_changes(&self) -> bool {
+        self.resolver.machine.has_changes()
     }
 
-    /// Makes the model learn what a reader will need for the sample's own address.
+    /// Makes the machine learn what a reader will need for the sample's own address.
     #[inline(never)]
     #[cfg_attr(board_build, optimize(speed))]
     fn look_up(&mut self, sample: &Sample, context: &Context) {
         let (mode, address) = (sample.mode, sample.ip);
         if self.content.names {
-            self.model.frame_in(sample.pid, context, mode, address);
+            self.resolver.frame_in(sample.pid, context, mode, address);
         } else if !self.identified(context, mode).contains(&address) {
             let (slot, space) = identified_slot(context, mode);
-            self.identified[slot] = (self.model.identify_only(sample.pid, mode, address), space);
+            self.identified[slot] = (self.resolver.identify(sample.pid, mode, address), space);
         }
     }
 
     #[inline(never)]
-    fn copy_samples_and_news(&mut self, samples: PackedSamples) -> Result<()> {
+    fn copy_samples_and_changes(&mut self, samples: PackedSamples) -> Result<()> {
         self.spool.copy_samples(samples)?;
         let start = self.spool.position();
-        self.write_news();
+        self.write_changes();
         self.spool.commit(start)
     }
 
     #[cfg_attr(board_build, optimize(speed))]
     fn sample(&mut self, record: &Record, sample: &Sample) -> Result<()> {
-        let (start, has_stack) = (self.spool.position(), self.model.has_stacks(sample.event));
+        let (start, has_stack) = (self.spool.position(), self.resolver.machine.run.has_stacks(sample.event));
         if has_stack && self.content.unwinds {
-            self.model.stack(sample, &mut self.stack);
-            self.write_news();
+            self.resolver.stack(sample, &mut self.stack);
+            self.write_changes();
             let Stack { addresses, kernel_depth, cut, .. } = &self.stack;
             self.spool.encoder.unwound_sample(
                 sample,
@@ -158,10 +122,10 @@ impl<'a> Recorder<'a> {
                 self.look_up_raw_stack(sample);
             }
             // A flat report goes by this address, which with a precise event is not the stack's leaf.
-            let context = self.model.context(sample);
+            let context = self.resolver.machine.tasks.context(sample);
             self.look_up(sample, &context);
-            if self.has_news() {
-                self.write_news();
+            if self.has_changes() {
+                self.write_changes();
             }
             self.spool.encoder.record(record);
         }
@@ -171,10 +135,10 @@ impl<'a> Recorder<'a> {
     /// For a sample that is written as it is, and unwound when it is read.
     #[inline(never)]
     fn look_up_raw_stack(&mut self, sample: &Sample) {
-        self.model.identify_all(sample.pid);
+        self.resolver.identify_all(sample.pid);
         if self.content.names {
             // The board's names serve wherever the report has no better file.
-            self.model.stack(sample, &mut self.stack);
+            self.resolver.stack(sample, &mut self.stack);
         }
     }
 
@@ -213,16 +177,19 @@ impl Sink for Recorder<'_> {
         let (all, layout, mut sample) = (samples.records, samples.layout, Sample::default());
         let mut copied = 0;
         while samples.next_into(&mut sample).is_some() {
-            let context = self.model.context(&sample);
+            let context = self.resolver.machine.tasks.context(&sample);
             self.look_up(&sample, &context);
-            if self.has_news() {
+            if self.has_changes() {
                 let before_sample = all.len() - samples.records.len() - layout.size;
-                self.copy_samples_and_news(PackedSamples { records: &all[copied..before_sample], layout })?;
+                self.copy_samples_and_changes(PackedSamples {
+                    records: &all[copied..before_sample],
+                    layout,
+                })?;
                 copied = before_sample;
             }
             if self.content.names {
                 samples.take_while_like(&sample, |hit| {
-                    self.model.cached_frame(&context, hit.mode, hit.ip).is_some()
+                    self.resolver.cached_frame(&context, hit.mode, hit.ip).is_some()
                 });
             } else {
                 let (kernel, user) =
@@ -242,20 +209,19 @@ impl Sink for Recorder<'_> {
         }
         let start = self.spool.position();
         self.identified = Default::default();
-        if !self.has_news() && self.model.has_garbage() {
-            self.model.collect_garbage(Vec::new());
-            self.write_news();
+        if !self.has_changes() && self.resolver.has_garbage() {
+            self.resolver.collect_garbage(Vec::new());
+            self.write_changes();
         }
-        if !matches!(record.body, Body::Mmap(_)) && !self.totals().is_full {
-            self.model.apply(record);
-        }
+        // What comes after the size limit is in no total.
+        let mapped = if self.totals().is_full { None } else { self.resolver.apply(record) };
         let facts;
-        // The unwound chains are only in the output; the model gets what the kernel gave.
+        // The unwound chains are only in the output; the machine gets what the kernel gave.
         let body = match record.body {
-            Body::Mmap(map) => {
-                let dso = self.model.map(&map, record.time);
-                Body::Mmap(Mmap { file: FileNumber(self.model.dso(dso).number), ..map })
-            }
+            Body::Mmap(map) => Body::Mmap(Mmap {
+                file: mapped.map_or(map.file, |dso| self.resolver.machine.dsos[dso].number),
+                ..map
+            }),
             Body::Attr { attr, ids } if self.content.unwinds => {
                 Body::Attr { attr: with_plain_chain(attr), ids }
             }
@@ -266,14 +232,14 @@ impl Sink for Recorder<'_> {
             body => body,
         };
         self.spool.encoder.record(&Record { body, ..*record });
-        if self.model.processes.has_stale_comms() {
-            self.model.processes.renumber_comms(&mut []);
+        if self.resolver.machine.tasks.has_stale_comms() {
+            self.resolver.machine.tasks.renumber_comms(&mut []);
         }
         self.spool.commit(start)
     }
 
     fn begin_batch(&mut self) {
-        self.model.refresh();
+        self.resolver.begin_batch();
         self.identified = Default::default();
     }
 }

@@ -3,9 +3,11 @@
 mod address_map;
 mod demangle;
 pub mod elf;
+mod identity;
 pub mod kallsyms;
 mod table;
 
 pub use address_map::{AddressMap, Span};
 pub use demangle::demangle;
+pub use identity::{Identity, Verdict};
 pub use table::{SymbolTable, MOST_NAME_BYTES, MOST_SYMBOLS};

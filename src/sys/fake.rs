@@ -3,7 +3,7 @@
 use super::perf::{Control, Kernel, Slot};
 use super::{Ring, Watch, ENDIAN, MILLISECOND};
 use crate::arch::Writer;
-use crate::event::Attr;
+use crate::event::attr::{read_format, Attr};
 use crate::format::record::kind;
 use nix::sys::memfd::{memfd_create, MFdFlags};
 
@@ -45,11 +45,11 @@ impl Fake {
         }
     }
 
-    /// Writes records into a ring, and waits until eprof has taken them.
-    pub fn emit(&self, ring: usize, records: &[u8]) {
-        let ring = &mut self.rings.lock().unwrap()[ring];
-        ring.write(records);
-        while !ring.is_empty() {
+    /// Writes records into each ring, and waits until eprof has taken them.
+    pub fn emit(&self, records: &[Vec<u8>]) {
+        let mut rings = self.rings.lock().unwrap();
+        rings.iter_mut().zip(records).for_each(|(ring, records)| ring.write(records));
+        while !rings.iter().all(Ring::is_empty) {
             std::thread::yield_now();
         }
     }
@@ -79,8 +79,12 @@ impl Kernel for Fake {
 
     fn read(&self, event: RawFd, values: &mut [u64]) -> io::Result<()> {
         values.fill(100 + event as u64);
-        if let [_, enabled, _running] = values {
-            *enabled *= self.enabled_per_running;
+        let counts_losses =
+            self.opened.lock().unwrap()[event as usize].0.read_format & read_format::LOST != 0;
+        match values {
+            [_, _id, lost] if counts_losses => *lost = 0,
+            [_, enabled, _running] => *enabled *= self.enabled_per_running,
+            _ => {}
         }
         Ok(())
     }

@@ -1,70 +1,11 @@
-//! Folded stacks: the thread's name, the frames from the root down, and a count of samples.
+//! Folded stacks: the thread's name, the frames from the root down, and a count.
 
-use super::profile::Profile;
-use super::rows::{by_falling, Filter};
-use super::tree::CUT_LABEL;
+use crate::analysis::{Filter, Profiler, Role, Stacks};
 use crate::hash::Interner;
-use crate::text::escape;
+use crate::sort::by_falling;
 use std::io::{self, Write};
 
-/// What a name in a stack stands for.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Role {
-    Thread,
-    Cut,
-    User,
-    Kernel,
-}
-
-/// The distinct stacks, each from its thread down to its leaf. They hold numbers and not names, whose
-/// length would multiply their depth.
-#[derive(Default)]
-pub struct Stacks {
-    pub labels: Interner<u32>,
-    pub counts: Vec<u64>,
-}
-
-impl Stacks {
-    /// Stacks are merged where `number` gives their names the same numbers.
-    pub fn new(
-        profile: &Profile,
-        event: usize,
-        filter: &Filter,
-        number: &mut dyn FnMut(Role, &str) -> u32,
-    ) -> Stacks {
-        const UNKNOWN: u32 = u32::MAX;
-        let model = &profile.model;
-        let (mut stacks, mut stack) = (Stacks::default(), Vec::new());
-        let mut by_frame = vec![UNKNOWN; model.frames.len()];
-        for (_, entry) in profile.entries(event).filter(|(_, entry)| filter.takes_leaf(model, entry)) {
-            stack.clear();
-            stack.push(number(Role::Thread, &escape(model.processes.comm(entry.comm))));
-            if entry.cut.is_some() {
-                stack.push(number(Role::Cut, CUT_LABEL));
-            }
-            for &frame in entry.frames.iter().rev() {
-                let label = &mut by_frame[frame as usize];
-                if *label == UNKNOWN {
-                    let is_kernel = model.dso(model.frame(frame).dso).is_kernel();
-                    *label = number(if is_kernel { Role::Kernel } else { Role::User }, &model.label(frame));
-                }
-                stack.push(*label);
-            }
-            let index = stacks.labels.intern(&stack) as usize;
-            if index == stacks.counts.len() {
-                stacks.counts.push(0);
-            }
-            // Idle time that gave no samples counts as the samples that it would have given.
-            stacks.counts[index] += match entry.count.samples {
-                0 => entry.count.weight / model.events[event].attr.period.max(1),
-                samples => samples + u64::from(entry.count.thinned_out),
-            };
-        }
-        stacks
-    }
-}
-
-pub fn folded(profile: &Profile, event: usize, filter: &Filter, out: &mut dyn Write) -> io::Result<()> {
+pub fn folded(profile: &Profiler, event: usize, filter: &Filter, out: &mut dyn Write) -> io::Result<()> {
     let mut names = Interner::<u8>::default();
     let stacks = Stacks::new(profile, event, filter, &mut |role, name| {
         let name = match role {

@@ -1,13 +1,12 @@
 //! The lines that describe the machine and the run.
 
+use crate::analysis::{EventInfo, Load, Profiler, Run};
 use crate::event::attr::flag;
-use crate::event::{fact, Status};
-use crate::model::{Event, Model};
-use crate::sys::SECOND;
-use crate::text::{percent, Decimal};
+use crate::event::{fact, Status, SECOND};
+use crate::text::Decimal;
 use std::fmt::Write;
 
-fn rate(event: &Event) -> String {
+fn rate(event: &EventInfo) -> String {
     match event.attr.period {
         frequency if event.attr.has(flag::FREQ) => format!("{frequency} Hz"),
         period if event.attr.is_clock() && period <= SECOND => {
@@ -18,8 +17,9 @@ fn rate(event: &Event) -> String {
 }
 
 /// `top`'s four lines. Rates are those since `earlier`.
-pub fn top_lines(model: &Model, earlier: Option<Status>, samples: u64) -> Vec<String> {
-    let fact = |key| Some(model.facts.get(key)).filter(|value| !value.is_empty()).unwrap_or("?");
+pub fn top_lines(profile: &Profiler, earlier: Option<Status>) -> Vec<String> {
+    let (run, samples) = (profile.run(), profile.total_samples());
+    let fact = |key| Some(run.facts.get(key)).filter(|value| !value.is_empty()).unwrap_or("?");
     let machine = format!(
         "{}  Linux {} {}  {} x {}",
         fact(fact::TOOL),
@@ -29,56 +29,46 @@ pub fn top_lines(model: &Model, earlier: Option<Status>, samples: u64) -> Vec<St
         fact(fact::CPU_MODEL)
     );
 
-    let mut event = model
+    let mut event = run
         .events
         .first()
         .map_or("no event yet".to_owned(), |event| format!("{} at {}", event.name, rate(event)));
-    if model.events.len() > 1 {
-        let _ = write!(event, " and {} more", model.events.len() - 1);
+    if run.events.len() > 1 {
+        let _ = write!(event, " and {} more", run.events.len() - 1);
     }
     for (key, before, after) in [(fact::FALLBACK, " (not cycles: ", ")"), (fact::TARGET, ", ", "")] {
-        if !model.facts.get(key).is_empty() {
-            let _ = write!(event, "{before}{}{after}", model.facts.get(key));
+        if !run.facts.get(key).is_empty() {
+            let _ = write!(event, "{before}{}{after}", run.facts.get(key));
         }
     }
 
     let (mut load, mut own) = (String::new(), String::new());
-    if let Some((now, earlier)) = model.status.zip(earlier) {
-        let ticks = [0, 1, 2, 3].map(|share| u64::from(now.ticks[share].wrapping_sub(earlier.ticks[share])));
-        for (name, count) in ["user", "kernel", "irq", "idle"].into_iter().zip(ticks) {
-            let _ = write!(load, "{name} {}%  ", percent(count, ticks.iter().sum(), 0));
+    if let Some((now, earlier)) = run.status.zip(earlier) {
+        let Load { shares, forks_per_second, own_cpu, own_kib } = Load::between(&earlier, &now);
+        for (name, share) in ["user", "kernel", "irq", "idle"].into_iter().zip(shares) {
+            let _ = write!(load, "{name} {share}%  ");
         }
-        let elapsed = now.clock.saturating_sub(earlier.clock);
-        let forks = Decimal {
-            value: u64::from(now.forks.wrapping_sub(earlier.forks)) * SECOND,
-            unit: elapsed,
-            decimals: 0,
-        };
-        let _ = write!(load, "forks {forks}/s  ");
-        own = format!(
-            "eprof: {}% CPU, {} KiB  ",
-            percent(now.own_cpu.saturating_sub(earlier.own_cpu), elapsed, 1),
-            now.own_kib
-        );
+        let _ = write!(load, "forks {forks_per_second}/s  ");
+        own = format!("eprof: {own_cpu}% CPU, {own_kib} KiB  ");
     }
     vec![
         machine,
         event,
-        format!("{load}samples {samples}  lost {}", model.lost()),
-        format!("{own}kernel symbols: {}", model.kernel_source()),
+        format!("{load}samples {samples}  lost {}", run.lost()),
+        format!("{own}kernel symbols: {}", profile.kernel_source()),
     ]
 }
 
 /// For `report --header`.
-pub fn describe(model: &Model) -> String {
+pub fn describe(run: &Run) -> String {
     let mut text = "# ========\n".to_owned();
-    for (key, value) in model.facts.iter() {
+    for (key, value) in run.facts.iter() {
         let _ = match value.parse().ok().filter(|&seconds| key == fact::STARTED && seconds < LAST_SECOND) {
             Some(seconds) => writeln!(text, "# {key} : {}", date(seconds)),
             None => writeln!(text, "# {key} : {value}"),
         };
     }
-    for event in &model.events {
+    for event in &run.events {
         let _ = writeln!(
             text,
             "# event : {}, {}, sample_type {:#x}",
@@ -87,7 +77,7 @@ pub fn describe(model: &Model) -> String {
             event.attr.sample_type
         );
     }
-    if let Some(status) = model.status {
+    if let Some(status) = run.status {
         let seconds = |value| Decimal { value, unit: SECOND, decimals: 3 };
         let _ = writeln!(
             text,

@@ -1,19 +1,16 @@
-//! Counts and samples as text, screens and pictures.
+//! Draws an analysis as text, a screen, a picture or another tool's file. It computes no number.
 
 mod counts;
 mod folded;
-#[cfg(test)]
-mod growth_tests;
 mod header;
 #[cfg(feature = "pc")]
 mod pprof;
-mod profile;
 mod report;
-mod rows;
 mod screen;
 mod script;
 #[cfg(feature = "pc")]
 mod svg;
+mod table;
 #[cfg(test)]
 mod tests;
 mod top;
@@ -21,17 +18,14 @@ mod top;
 pub mod trace;
 mod tree;
 
-pub use counts::{Counts, INTERVAL_HEADING};
+pub use counts::{counter_rows, counter_table, INTERVAL_HEADING};
 pub use folded::folded;
 pub use header::describe;
 #[cfg(feature = "pc")]
 pub use pprof::pprof;
-pub use profile::{Profile, ThreadKeys};
 pub use report::{record_counts, report, Layout};
-pub use rows::{Filter, SortKey};
 pub use screen::Screen;
 pub use script::{Fields, Script};
 #[cfg(feature = "pc")]
 pub use svg::flame_graph;
 pub use top::{Reaction, Top};
-pub use tree::Order;

@@ -1,14 +1,10 @@
 //! Google's `profile.proto`, gzipped, for pprof, Pyroscope and Parca.
 
-use super::profile::Profile;
-use super::rows::Filter;
-use super::tree::CUT_LABEL;
+use crate::analysis::{self, Filter, Profiler, CUT_LABEL};
 use crate::event::attr::flag;
-use crate::event::fact;
+use crate::event::{fact, FrameId, SECOND};
 use crate::hash::{Interner, Map};
-use crate::model::{DsoId, FrameId, Model};
-use crate::sys::SECOND;
-use crate::text::{escape, hex};
+use crate::text::hex;
 use prost::Message;
 use std::io::{self, Write};
 
@@ -110,12 +106,13 @@ struct Function {
 }
 
 struct Builder<'a> {
-    model: &'a Model,
+    profile: &'a Profiler,
     document: Document,
     strings: Interner<u8>,
-    mappings: Map<DsoId, usize>,
-    /// `None` is the mark of a cut.
-    locations: Map<Option<FrameId>, u64>,
+    /// By DSO.
+    mappings: Map<u32, usize>,
+    /// By frame. `None` is the mark of a cut.
+    locations: Map<Option<u32>, u64>,
 }
 
 impl Builder<'_> {
@@ -128,12 +125,11 @@ impl Builder<'_> {
     }
 
     /// Each file is mapped at its own offsets, so that the processes that share it share a mapping.
-    fn mapping(&mut self, id: DsoId, start: u64, end: u64) -> u64 {
+    fn mapping(&mut self, function: &analysis::Function) -> u64 {
+        let (id, start, end) = (function.dso.0, function.offsets.start, function.offsets.end);
         if !self.mappings.contains_key(&id) {
-            let dso = self.model.dso(id);
-            let (path, build_id) =
-                (self.text(&escape(self.model.names.get(dso.path))), self.text(&hex(&dso.identity.build_id)));
-            let (index, start) = (self.document.mappings.len(), if dso.is_kernel() { start } else { 0 });
+            let (path, build_id) = (self.text(&function.path), self.text(&hex(&function.build_id)));
+            let (index, start) = (self.document.mappings.len(), if function.is_kernel { start } else { 0 });
             self.document.mappings.push(Mapping {
                 id: index as u64 + 1,
                 start,
@@ -151,48 +147,42 @@ impl Builder<'_> {
     }
 
     fn location(&mut self, frame: Option<FrameId>) -> u64 {
-        if let Some(&id) = self.locations.get(&frame) {
+        let key = frame.map(|frame| frame.0);
+        if let Some(&id) = self.locations.get(&key) {
             return id;
         }
         let id = self.document.locations.len() as u64 + 1;
-        let name = self.text(&frame.map_or(CUT_LABEL.to_owned(), |frame| self.model.label(frame)));
+        let name = self.text(&frame.map_or(CUT_LABEL.to_owned(), |frame| self.profile.label(frame)));
         let (mapping, address, system_name) =
-            frame.map(|frame| self.model.frame(frame)).map_or((0, 0, 0), |frame| {
-                (
-                    self.mapping(frame.dso, frame.start, frame.end),
-                    frame.start,
-                    self.text(&escape(self.model.names.get(frame.name))),
-                )
+            frame.map(|frame| self.profile.function(frame)).map_or((0, 0, 0), |function| {
+                (self.mapping(&function), function.offsets.start, self.text(&function.mangled_name))
             });
         self.document.functions.push(Function { id, name, system_name });
         self.document.locations.push(Location { id, mapping, address, lines: vec![Line { function: id }] });
-        self.locations.insert(frame, id);
+        self.locations.insert(key, id);
         id
     }
 }
 
-pub fn pprof(profile: &Profile, event: usize, filter: &Filter, out: &mut dyn Write) -> io::Result<()> {
-    let model = &profile.model;
+pub fn pprof(profile: &Profiler, event: usize, filter: &Filter, out: &mut dyn Write) -> io::Result<()> {
+    let run = profile.run();
     let mut builder = Builder {
-        model,
+        profile,
         document: Document::default(),
         strings: Interner::default(),
         mappings: Map::default(),
         locations: Map::default(),
     };
     builder.text("");
-    for (_, entry) in profile.entries(event).filter(|(_, entry)| filter.takes_leaf(model, entry)) {
-        let frames = entry.frames.iter().copied().map(Some).chain(entry.cut.map(|_| None));
-        let locations = frames.map(|frame| builder.location(frame)).collect();
-        let (process, thread) =
-            (escape(model.processes.comm(entry.process_comm)), escape(model.processes.comm(entry.comm)));
-        let pid = (entry.pid as i32).to_string();
+    for stack in profile.thread_stacks(event, filter) {
+        let locations = stack.frames.iter().map(|&frame| builder.location(frame)).collect();
+        let pid = stack.pid.to_string();
         let labels = [
-            ("board", model.facts.get(fact::HOSTNAME)),
-            ("arch", model.facts.get(fact::ARCH)),
-            ("process", &process),
+            ("board", run.facts.get(fact::HOSTNAME)),
+            ("arch", run.facts.get(fact::ARCH)),
+            ("process", &stack.process),
             ("pid", &pid),
-            ("thread", &thread),
+            ("thread", &stack.thread),
         ];
         let labels = labels
             .iter()
@@ -201,12 +191,12 @@ pub fn pprof(profile: &Profile, event: usize, filter: &Filter, out: &mut dyn Wri
             .collect();
         builder.document.samples.push(Sample {
             locations,
-            values: vec![entry.count.samples, entry.count.weight],
+            values: vec![stack.samples, stack.weight],
             labels,
         });
     }
 
-    let event = &model.events[event];
+    let event = &run.events[event];
     let (name, unit) =
         if event.attr.is_clock() { ("cpu", "nanoseconds") } else { (&event.name[..], "count") };
     let weight = ValueType { name: builder.text(name), unit: builder.text(unit) };
@@ -219,12 +209,8 @@ pub fn pprof(profile: &Profile, event: usize, filter: &Filter, out: &mut dyn Wri
             frequency if event.attr.is_clock() => SECOND / frequency.max(1),
             _ => 0,
         },
-        time: model
-            .facts
-            .get(fact::STARTED)
-            .parse::<u64>()
-            .map_or(0, |seconds| seconds.saturating_mul(SECOND)),
-        duration: model.status.map_or(0, |status| status.elapsed),
+        time: run.facts.get(fact::STARTED).parse::<u64>().map_or(0, |seconds| seconds.saturating_mul(SECOND)),
+        duration: run.status.map_or(0, |status| status.elapsed),
         ..builder.document
     };
     let mut packed = flate2::write::GzEncoder::new(out, flate2::Compression::default());

@@ -3,25 +3,15 @@
 //! inferno reads folded text, in which a name can pass for a count, a separator or an annotation. So it
 //! is given a number for each box, and the names are put into what it draws.
 
-use super::folded::{Role, Stacks};
-use super::profile::Profile;
-use super::rows::Filter;
 use super::tree::OMITTED_LABEL;
+use crate::analysis::flame::{choose_boxes, Node};
+use crate::analysis::{Filter, Profiler, Role, Stacks};
 use crate::event::fact;
 use crate::hash::Map;
 use inferno::flamegraph::color::{Color, PaletteMap};
 use inferno::flamegraph::{from_lines, Options, TextTruncateDirection};
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
 use std::io::{self, Write};
 
-/// With names. Each may carry one more, for what is left out above it.
-pub const MOST_BOXES: usize = 20_000;
-pub const MOST_LEVELS: usize = 1000;
-/// Of the names of all boxes, as XML.
-const MOST_NAME_BYTES: usize = 4 << 20;
-/// A box below this part of the whole would be a tenth of a pixel wide.
-const NARROWEST_BOX: u64 = 10_000;
 /// The pixels across a picture that no script has fitted to its window.
 const UNFITTED_WIDTH: f64 = 1200.0;
 const GREY: Color = Color { r: 200, g: 200, b: 200 };
@@ -29,28 +19,6 @@ const GREY: Color = Color { r: 200, g: 200, b: 200 };
 struct Label {
     role: Role,
     name: String,
-    xml_bytes: usize,
-}
-
-/// One box. The first is the root, which inferno names itself.
-#[derive(Clone, Copy, Default)]
-struct Node {
-    parent: usize,
-    /// `None` for the calls that are left out.
-    label: Option<u32>,
-    count: u64,
-    /// The part of `count` whose stacks end here.
-    own: u64,
-}
-
-/// A box that may be drawn. The widest is the greatest, and of those the lowest.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct Candidate {
-    count: u64,
-    level: Reverse<usize>,
-    parent: usize,
-    label: u32,
-    stacks: Vec<u32>,
 }
 
 /// Kernel code is orange and user code blue, each in a shade of its own name.
@@ -67,46 +35,6 @@ fn colour(label: &Label) -> Color {
 
 fn as_xml(text: &str) -> String {
     text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
-}
-
-/// Takes the widest boxes that fit the limits. The rest of a box's callees become one box, so that every
-/// count stays true.
-fn choose_boxes(stacks: &Stacks, labels: &[Label]) -> Vec<Node> {
-    let count_of = |some: &[u32]| some.iter().map(|&stack| stacks.counts[stack as usize]).sum::<u64>();
-    let all: Vec<u32> = (0..stacks.counts.len() as u32).collect();
-    let (total, mut name_bytes) = (count_of(&all), 0);
-    let mut nodes: Vec<Node> = Vec::new();
-    let mut candidates =
-        BinaryHeap::from([Candidate { count: total, level: Reverse(0), parent: 0, label: 0, stacks: all }]);
-    while let Some(Candidate { count, level: Reverse(level), parent, label, stacks: mut through }) =
-        candidates.pop().filter(|_| nodes.len() < MOST_BOXES)
-    {
-        let bytes = if level == 0 { 0 } else { labels[label as usize].xml_bytes };
-        if name_bytes + bytes > MOST_NAME_BYTES {
-            continue;
-        }
-        name_bytes += bytes;
-        let mut node = Node { parent, label: Some(label), count, own: 0 };
-        let callee = |stack: &u32| stacks.labels.get(*stack).get(level).copied();
-        through.sort_by_cached_key(callee);
-        for group in through.chunk_by(|a, b| callee(a) == callee(b)) {
-            let count = count_of(group);
-            match callee(&group[0]) {
-                None => node.own = count,
-                Some(label) if level < MOST_LEVELS && count >= total.div_ceil(NARROWEST_BOX) => {
-                    let (level, parent) = (Reverse(level + 1), nodes.len());
-                    candidates.push(Candidate { count, level, parent, label, stacks: group.to_vec() });
-                }
-                Some(_) => {}
-            }
-        }
-        nodes.push(node);
-    }
-    let mut omitted: Vec<u64> = nodes.iter().map(|node| node.count - node.own).collect();
-    nodes[1..].iter().for_each(|node| omitted[node.parent] -= node.count);
-    let omitted = omitted.into_iter().enumerate().filter(|&(_, count)| count != 0);
-    nodes.extend(omitted.map(|(parent, count)| Node { parent, label: None, count, own: count }));
-    nodes
 }
 
 struct Picture {
@@ -161,26 +89,30 @@ impl Picture {
     }
 }
 
-pub fn flame_graph(profile: &Profile, event: usize, filter: &Filter, out: &mut dyn Write) -> io::Result<()> {
+pub fn flame_graph(profile: &Profiler, event: usize, filter: &Filter, out: &mut dyn Write) -> io::Result<()> {
     let (mut labels, mut numbers) = (Vec::new(), Map::default());
     let stacks = Stacks::new(profile, event, filter, &mut |role, name| {
         *numbers.entry((role, name.to_owned())).or_insert_with(|| {
-            labels.push(Label { role, name: name.to_owned(), xml_bytes: as_xml(name).len() });
+            labels.push(Label { role, name: name.to_owned() });
             labels.len() as u32 - 1
         })
     });
-    let picture = Picture { nodes: choose_boxes(&stacks, &labels), labels };
+    let sizes: Vec<usize> = labels.iter().map(|label| as_xml(&label.name).len()).collect();
+    let picture = Picture { nodes: choose_boxes(&stacks, &sizes), labels };
     let (lines, mut palette) = picture.fold();
 
-    let model = &profile.model;
+    let run = profile.run();
     let mut options = Options::default();
-    options.title = match model.facts.get(fact::HOSTNAME) {
-        "" => model.events[event].name.clone(),
-        host => format!("{} on {host}", model.events[event].name),
+    options.title = match run.facts.get(fact::HOSTNAME) {
+        "" => run.events[event].name.clone(),
+        host => format!("{} on {host}", run.events[event].name),
     };
     let mut subtitle = "Blue is user code, orange the kernel. Click to zoom, Ctrl-F to search.".to_owned();
     if picture.nodes.iter().any(|node| node.label.is_none()) {
         subtitle += &format!(" {OMITTED_LABEL} stands for calls left out to keep the picture small.");
+    }
+    if !stacks.are_samples {
+        options.count_name = "events".to_owned();
     }
     options.subtitle = Some(subtitle);
     options.text_truncate_direction = TextTruncateDirection::Right;

@@ -1,9 +1,9 @@
 //! What `eprof top` shows, and what its keys do.
 
 use super::header::top_lines;
-use super::profile::Profile;
-use super::rows::{entries_by_event, Filter, SortKey, Table};
-use super::tree::Order;
+use super::table::Columns;
+use super::tree::TreeBudget;
+use crate::analysis::{Filter, Order, Profiler, SortKey, Table};
 use crate::event::Status;
 use crate::message;
 use crate::text::Escaped;
@@ -63,7 +63,7 @@ pub struct Top {
     cursor: usize,
     chosen: Option<Vec<String>>,
     /// Columns do not narrow again, since each change sends the whole table anew.
-    widths: Vec<usize>,
+    columns: Columns,
     /// The statuses that the header's rates lie between.
     statuses: [Option<Status>; 2],
 }
@@ -74,18 +74,18 @@ impl Top {
     }
 
     /// Starts a new interval for the header's rates, if the board has reported since the last.
-    pub fn begin_interval(&mut self, profile: &Profile) {
-        if profile.model.status != self.statuses[1] {
-            self.statuses = [self.statuses[1].or(profile.model.first_status), profile.model.status];
+    pub fn begin_interval(&mut self, profile: &Profiler) {
+        if profile.run().status != self.statuses[1] {
+            self.statuses = [self.statuses[1].or(profile.run().first_status), profile.run().status];
         }
     }
 
-    fn header(&self, profile: &Profile) -> Vec<String> {
-        top_lines(&profile.model, self.statuses[0], profile.samples.iter().sum())
+    fn header(&self, profile: &Profiler) -> Vec<String> {
+        top_lines(profile, self.statuses[0])
     }
 
-    fn why_empty(&self, profile: &Profile, event: usize, has_entries: bool) -> String {
-        match profile.samples.get(event) {
+    fn why_empty(&self, profile: &Profiler, event: usize, has_entries: bool) -> String {
+        match profile.sample_counts().get(event) {
             _ if has_entries => "No row passes the filter.",
             None => "No samples yet: the stream has not named its event.",
             Some(0) => "No samples yet: the target has not run on a CPU, or the event has not fired.",
@@ -95,13 +95,13 @@ impl Top {
     }
 
     /// One screen as plain text, with at most `most` rows for each event.
-    pub fn plain(&self, profile: &Profile, most: usize) -> String {
+    pub fn plain(&self, profile: &Profiler, most: usize) -> String {
         let mut lines = self.header(profile);
-        let events = &profile.model.events;
-        for (event, entries) in entries_by_event(profile).iter().enumerate() {
-            let table = Table::of_entries(profile, entries, &self.keys, false, &self.filter, most);
+        let events = &profile.run().events;
+        for (event, entries) in profile.entries_by_event().iter().enumerate() {
+            let table = Table::new(profile, entries, &self.keys, false, &self.filter, most);
             lines.push(if events.len() > 1 { format!("\n{}:", events[event].name) } else { String::new() });
-            lines.append(&mut table.lines(usize::MAX, &mut Vec::new()));
+            lines.append(&mut Columns::default().lines(&table, usize::MAX));
             if table.rows.is_empty() {
                 lines.push(self.why_empty(profile, event, !entries.is_empty()));
             }
@@ -113,14 +113,15 @@ impl Top {
     /// The lines of a full screen, and which of them is highlighted.
     pub fn full(
         &mut self,
-        profile: &Profile,
+        profile: &Profiler,
         (columns, rows): (usize, usize),
     ) -> (Vec<String>, Option<usize>) {
         let mut lines = self.header(profile);
         let room = rows.saturating_sub(lines.len() + 2).max(1);
         let (most, mut highlighted) =
             (if self.page == Page::Rows { self.cursor.max(room - 1) + 1 } else { usize::MAX }, None);
-        let mut table = Table::new(profile, self.event, &self.keys, self.shows_children, &self.filter, most);
+        let entries = profile.entries_by_event().swap_remove(self.event);
+        let mut table = Table::new(profile, &entries, &self.keys, self.shows_children, &self.filter, most);
         match &self.page {
             Page::Help => lines.extend([""].into_iter().chain(HELP.split('\n')).map(str::to_owned)),
             Page::Rows => {
@@ -129,21 +130,20 @@ impl Top {
                 let scrolled = self.cursor.saturating_sub(room - 1);
                 table.rows.drain(..scrolled);
                 highlighted = self.chosen.as_ref().map(|_| lines.len() + 1 + self.cursor - scrolled);
-                lines.append(&mut table.lines((columns / 5).max(15), &mut self.widths));
+                lines.append(&mut self.columns.lines(&table, (columns / 5).max(15)));
                 if table.rows.is_empty() {
-                    let has_entries = profile.entries(self.event).next().is_some();
-                    lines.push(self.why_empty(profile, self.event, has_entries));
+                    lines.push(self.why_empty(profile, self.event, !entries.is_empty()));
                 }
             }
             Page::Callers(cells) => {
                 table.rows.retain(|row| row.cells == *cells);
-                lines.append(&mut table.lines(columns / 5, &mut Vec::new()));
+                lines.append(&mut Columns::default().lines(&table, columns / 5));
                 let mut tree = Vec::new();
                 match table.rows.pop() {
-                    _ if !profile.model.has_stacks(self.event) => {
+                    _ if !profile.run().has_stacks(self.event) => {
                         tree.push("There are no callers to show: that takes -g.".to_owned())
                     }
-                    Some(row) => table.tree(&row, Order::Callee, "  ", &mut tree),
+                    Some(row) => tree = TreeBudget::default().draw(&mut table, &row, Order::Callee, "  "),
                     None => tree.push("This row has no recent samples.".to_owned()),
                 }
                 self.cursor = self.cursor.min(tree.len().saturating_sub(room - 1));
@@ -155,13 +155,13 @@ impl Top {
         (lines, highlighted)
     }
 
-    fn footer(&self, profile: &Profile) -> String {
+    fn footer(&self, profile: &Profiler) -> String {
         let filter = Escaped(&self.filter.text);
         if self.is_typing {
             return format!("Filter: {filter}_");
         }
         let mut state = String::new();
-        let event = profile.model.events.get(self.event).filter(|_| profile.model.events.len() > 1);
+        let event = profile.run().events.get(self.event).filter(|_| profile.run().events.len() > 1);
         let filter = (!self.filter.text.is_empty()).then(|| format!("filter: {filter}"));
         for part in
             [self.is_paused.then_some("paused"), event.map(|event| &event.name[..]), filter.as_deref()]
@@ -231,7 +231,7 @@ impl Top {
         match key {
             b's' => {
                 let next = SORTS.iter().position(|keys| **keys == self.keys).map_or(0, |current| current + 1);
-                (self.keys, self.widths) = (SORTS[next % SORTS.len()].to_vec(), Vec::new());
+                (self.keys, self.columns) = (SORTS[next % SORTS.len()].to_vec(), Columns::default());
             }
             b'/' => (self.is_typing, self.filter.text) = (true, Vec::new()),
             0x1b if is_on_rows => self.filter.text.clear(),

@@ -7,12 +7,14 @@ use super::capture_flags::{open_session, EventFlags, SamplingFlags, TargetFlags}
 use super::recording::Recording;
 use super::view_flags::{rows, InputFlags, RowFlags};
 use super::{conclude, Command, Operands};
+use crate::analysis::{Profiler, Settings, SortKey, ThreadKeys};
 use crate::event::{self, End, Source};
+use crate::machine::{Machine, Origin};
 use crate::message::{self, Result};
-use crate::model::Model;
+use crate::resolve::Resolver;
 use crate::sys::process::Streams;
 use crate::sys::{self, signals, ENDIAN, SECOND};
-use crate::view::{Profile, SortKey, ThreadKeys, Top};
+use crate::view::Top;
 use argh::{ArgsInfo, FromArgs};
 use screens::Screens;
 use std::io::IsTerminal;
@@ -93,8 +95,9 @@ fn run(args: &Args) -> Result<u8> {
     } else {
         SortKey::thread_keys(&keys)
     };
-    let mut profile = Profile::new(Model::new(sources, endian, is_live), thread_keys);
-    (profile.model.detail, profile.weight_scale, profile.wants_stacks) = (detail, 16, is_full_screen);
+    let machine = Machine::new(endian, if is_live { Origin::Live } else { Origin::Recording });
+    let settings = Settings { thread_keys, wants_stacks: is_full_screen, decays: true };
+    let mut profile = Profiler::new(Resolver::new(machine, sources, detail), settings);
     // Reading /proc and kallsyms is done once, and would top the first screens of a quiet board.
     profile.ignored_pid = is_live.then(std::process::id);
     // A session keeps its own time.

@@ -1,11 +1,12 @@
 //! When `top` draws, and what it does between screens.
 
+use crate::analysis::Profiler;
 use crate::cmd::print;
 use crate::event::{Consumer, Demand, End, Sink};
 use crate::message::{self, Result};
 use crate::sys::terminal::Terminal;
 use crate::sys::{self, signals, Watch, MILLISECOND, SECOND};
-use crate::view::{Profile, Reaction, Screen, Top};
+use crate::view::{Reaction, Screen, Top};
 
 /// How soon the first rows are looked for.
 const FIRST_LOOK: u64 = 50 * MILLISECOND;
@@ -18,19 +19,19 @@ struct Display {
 }
 
 impl Display {
-    fn draw(&mut self, top: &mut Top, profile: &Profile) -> Result<()> {
+    fn draw(&mut self, top: &mut Top, profile: &Profiler) -> Result<()> {
         let size = self.terminal.size();
         let (lines, highlighted) = top.full(profile, size);
         print(&self.screen.update(&lines, highlighted, size)).map(drop)
     }
 
     /// What keys and window changes since the last call ask for, if anything.
-    fn react(&mut self, top: &mut Top, profile: &mut Profile) -> Option<Reaction> {
+    fn react(&mut self, top: &mut Top, profile: &mut Profiler) -> Option<Reaction> {
         let mut reaction = signals::take_redraw().then_some(Reaction::Repaint);
         if self.keyboard.is_ready() {
             let pressed = match self.terminal.read_keys(&mut [0; 64]) {
                 [] => Reaction::Quit,
-                keys => top.press(keys, profile.model.events.len()),
+                keys => top.press(keys, profile.run().events.len()),
             };
             reaction = reaction.filter(|_| pressed != Reaction::Quit).or(Some(pressed));
             profile.is_paused = top.is_paused;
@@ -52,7 +53,7 @@ pub struct Settings {
 }
 
 pub struct Screens {
-    profile: Profile,
+    profile: Profiler,
     top: Top,
     settings: Settings,
     display: Option<Display>,
@@ -66,7 +67,7 @@ pub struct Screens {
 }
 
 impl Screens {
-    pub fn new(profile: Profile, top: Top, mut settings: Settings) -> Screens {
+    pub fn new(profile: Profiler, top: Top, mut settings: Settings) -> Screens {
         settings.delay = settings.delay.max(10 * MILLISECOND);
         let (display, started, next_screen, drawn, is_due, has_reacted) = Default::default();
         Screens { profile, top, settings, display, started, next_screen, drawn, is_due, has_reacted }
@@ -165,7 +166,11 @@ impl Consumer for Screens {
             return Ok(());
         }
         profile.add_idle_time();
-        if is_due && !profile.has_samples() && self.drawn == 0 && sys::now() - *started < delay.min(SECOND) {
+        if is_due
+            && profile.total_samples() == 0
+            && self.drawn == 0
+            && sys::now() - *started < delay.min(SECOND)
+        {
             self.next_screen = Some(sys::now() + FIRST_LOOK);
             return Ok(());
         }

@@ -1,6 +1,7 @@
 //! One system call, in strace's spelling.
 
-use super::contents::{push_content, Content};
+use super::contents::push_content;
+use crate::analysis::syscalls::{Call, Outcome};
 use crate::arch::syscalls::constants::{self, Set};
 use crate::arch::syscalls::{Argument, Names, Returns, Syscall, Table};
 use crate::message::Cause;
@@ -8,33 +9,6 @@ use std::fmt::Write;
 
 const CREATES: u64 = 1 << 6;
 const TEMPORARY: u64 = 1 << 22;
-
-pub struct Call {
-    pub syscall: Syscall,
-    /// `None` if its entry was not seen.
-    pub registers: Option<[u64; 6]>,
-    /// When it was entered.
-    pub time: u64,
-    pub contents: Vec<Content>,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Outcome {
-    Returned(i64),
-    /// The thread ended in it, or went on elsewhere.
-    NoResult,
-    /// Tracing ended first, or its exit was lost.
-    Unfinished,
-}
-
-impl Outcome {
-    pub fn errno(self) -> Option<u32> {
-        match self {
-            Outcome::Returned(result @ -4095..=-1) => Some(-result as u32),
-            _ => None,
-        }
-    }
-}
 
 /// Right-aligned in `width`, with `decimals` of its digits behind a point. The standard formatter
 /// would take most of the time that a line costs.
@@ -112,14 +86,14 @@ fn push_constant(out: &mut String, set: &Set, value: u32) {
     }
 }
 
-pub struct Speller {
-    pub table: Table,
+pub struct Speller<'a> {
+    pub table: &'a Table,
     sets: Vec<Set>,
     errors: Names,
 }
 
-impl Speller {
-    pub fn new(table: Table) -> Speller {
+impl<'a> Speller<'a> {
+    pub fn new(table: &'a Table) -> Speller<'a> {
         Speller { sets: constants::sets(table.arch), errors: constants::errors(), table }
     }
 

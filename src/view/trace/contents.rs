@@ -1,21 +1,11 @@
 //! What arguments point to, in strace's spelling.
 
+use crate::analysis::syscalls::Content;
 use crate::arch::syscalls::Pointee;
 use crate::arch::Endian;
 use crate::text::until_nul;
 use std::fmt::Write;
 use std::net::{Ipv4Addr, Ipv6Addr};
-
-/// Bytes from the traced process. A string has no NUL; each string of an array ends in one, except a
-/// last one that is cut short.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Content {
-    /// The index of the register that points to them.
-    pub register: usize,
-    pub bytes: Vec<u8>,
-    /// There was more than this.
-    pub is_cut: bool,
-}
 
 /// As a C literal, which is also safe for a terminal.
 #[inline(never)]

@@ -1,324 +1,82 @@
-//! Pairs the entries and exits of system calls, and writes a line for each call.
+//! A line for each system call, and their table, as strace has them.
 
 mod call;
 mod contents;
-mod pieces;
 mod summary;
 #[cfg(test)]
 mod tests;
 
-pub use contents::Content;
-
-use crate::arch::syscalls::{Pointee, Returns, Syscall, Table};
-use crate::event::syscall::{Layout, Piece, Step};
-use crate::event::{Body, Record, Sample, Sink};
-use crate::hash::Map;
+use crate::analysis::syscalls::{CallPrinter, Finished, Summary};
+use crate::arch::syscalls::Table;
 use crate::message::{Error, Result};
-use crate::text::escape;
-use call::{push_fixed, Call, Outcome, Speller};
-use pieces::Early;
+use call::{push_fixed, Speller};
 use std::fmt::Write as _;
 use std::io::Write;
-use summary::Summary;
 
 const FLUSH_BYTES: usize = 16 << 10;
 
-/// Which calls to show, and how.
-#[derive(Default)]
-pub struct Choice {
-    /// The kernel passes only some numbers, which mean other calls to a process of another word size.
-    pub is_filtered: bool,
-    pub only_failures: bool,
-    /// In nanoseconds.
-    pub shortest: u64,
-    pub lines: bool,
-    pub summary: bool,
-}
-
-#[derive(Default)]
-struct Thread {
-    pid: u32,
-    /// Safe to print.
-    name: String,
-    pending: Option<Call>,
-    early: Early,
-    /// An exit without an entry is then no call that began unseen, but a new thread's return from
-    /// `clone`, or the return from a signal handler.
-    is_followed: bool,
-}
-
-pub struct Tracer<'a> {
-    layout: Layout,
-    threads: Map<u32, Thread>,
-    printer: Printer,
-    output: Box<dyn Write + 'a>,
-    /// Once this is zero, no more calls are written.
-    pub bytes_left: u64,
-    /// Processes whose calls are left out.
-    pub hidden: Vec<i32>,
-    pub lost: u64,
-    has_met_foreigner: bool,
-}
-
-struct Printer {
-    speller: Speller,
-    choice: Choice,
-    summary: Summary,
-    /// The time of the first event.
-    origin: Option<u64>,
+pub struct TraceLines<'a> {
+    speller: Speller<'a>,
     text: String,
+    output: Box<dyn Write + 'a>,
+    /// Once this is zero, no more lines are written.
+    bytes_left: u64,
 }
 
-impl Printer {
-    fn call(&mut self, tid: u32, name: &str, call: &Call, outcome: Outcome, now: Option<u64>) {
-        let duration = now.filter(|_| call.registers.is_some()).map(|now| now.saturating_sub(call.time));
-        let has_failed = outcome.errno().is_some();
-        // A call that is still blocked may be the very one that is looked for.
-        let is_short = outcome != Outcome::Unfinished && duration.unwrap_or(0) < self.choice.shortest;
-        if is_short || self.choice.only_failures && !has_failed {
-            return;
-        }
-        if self.choice.summary {
-            self.summary.add(&call.syscall, has_failed, duration);
-        }
-        if self.choice.lines {
-            let out = &mut self.text;
-            push_fixed(out, call.time.saturating_sub(self.origin.unwrap_or(0)) / 1000, 3, 10);
-            out.push_str(" (");
-            match duration {
-                Some(duration) => push_fixed(out, duration / 1000, 3, 6),
-                None => out.push_str("     ?"),
-            }
-            out.push_str(" ms): ");
-            out.push_str(if name.is_empty() { "?" } else { name });
-            out.push('/');
-            push_fixed(out, tid.into(), 0, 0);
-            out.push(' ');
-            self.speller.push_call(out, call, outcome);
-            out.push('\n');
-        }
+impl<'a> TraceLines<'a> {
+    pub fn new(table: &'a Table, output: Box<dyn Write + 'a>, most_bytes: u64) -> TraceLines<'a> {
+        TraceLines { speller: Speller::new(table), text: String::new(), output, bytes_left: most_bytes }
     }
 
-    /// Shows a pending call whose exit will not come.
-    #[inline(never)]
-    fn abandon(&mut self, tid: u32, thread: &mut Thread, outcome: Outcome) {
-        if let Some(call) = thread.pending.take() {
-            self.call(tid, &thread.name, &call, outcome, None);
-        }
-    }
-}
-
-impl<'a> Tracer<'a> {
-    pub fn new(table: Table, layout: Layout, choice: Choice, output: Box<dyn Write + 'a>) -> Tracer<'a> {
-        let (speller, summary) = (Speller::new(table), Summary::default());
-        Tracer {
-            layout,
-            threads: Map::default(),
-            printer: Printer { speller, choice, summary, origin: None, text: String::new() },
-            output,
-            bytes_left: u64::MAX,
-            hidden: Vec::new(),
-            lost: 0,
-            has_met_foreigner: false,
-        }
-    }
-
-    /// Gives the thread's pending call what one of its arguments points to. It replaces what an
-    /// earlier source gave, and must come between the call's entry and its exit.
-    pub fn add_content(&mut self, tid: u32, content: Content) {
-        if let Some(call) = self.threads.get_mut(&tid).and_then(|thread| thread.pending.as_mut()) {
-            call.contents.retain(|earlier| earlier.register != content.register);
-            call.contents.push(content);
-        }
+    pub fn is_full(&self) -> bool {
+        self.bytes_left == 0
     }
 
     pub fn flush(&mut self) -> Result<()> {
-        let mut text = self.printer.text.as_bytes();
-        let room = self.bytes_left;
+        let (mut text, room) = (self.text.as_bytes(), self.bytes_left);
         self.bytes_left = room.saturating_sub(text.len() as u64);
         if text.len() as u64 > room {
             text = &text[..memchr::memrchr(b'\n', &text[..room as usize]).map_or(0, |end| end + 1)];
         }
         let written = self.output.write_all(text);
-        self.printer.text.clear();
+        self.text.clear();
         written.map_err(Error::writing)
     }
 
-    pub fn finish(&mut self) -> Result<()> {
-        self.abandon_all();
+    /// The table is written whatever the size.
+    pub fn finish(&mut self, summary: Option<&Summary>) -> Result<()> {
         self.flush()?;
-        let mut summary = String::new();
-        if self.printer.choice.summary {
-            self.printer.summary.push_to(&mut summary);
-        }
-        self.output.write_all(summary.as_bytes()).map_err(Error::writing)
-    }
-
-    fn abandon_all(&mut self) {
-        let mut order = Vec::new();
-        for (&tid, thread) in &mut self.threads {
-            (thread.is_followed, thread.early) = (false, Early::default());
-            order.extend(thread.pending.as_ref().map(|call| (call.time, tid as usize)));
-        }
-        order.sort_unstable();
-        for (_, tid) in order {
-            self.printer.abandon(tid as u32, thread(&mut self.threads, tid as u32), Outcome::Unfinished);
-        }
-    }
-
-    /// `None` for a call that is left out.
-    fn identify(&mut self, number: u32, word_size: usize) -> Option<Syscall> {
-        let table = &self.printer.speller.table;
-        if word_size == table.arch.word_size() {
-            return Some(table.get(number));
-        }
-        let is_filtered = self.printer.choice.is_filtered;
-        if !std::mem::replace(&mut self.has_met_foreigner, true) {
-            let action = if is_filtered { "-e leaves them out" } else { "showing their numbers" };
-            note!("this eprof has no names for the calls of {}-bit processes; {action}", 8 * word_size);
-        }
-        (!is_filtered).then(|| Syscall::unknown(number))
-    }
-
-    fn enter(&mut self, sample: &Sample, syscall: Syscall, registers: [u64; 6]) {
-        let thread = thread(&mut self.threads, sample.tid);
-        self.printer.abandon(sample.tid, thread, Outcome::Unfinished);
-        (thread.pid, thread.is_followed) = (sample.pid, true);
-        let contents = thread.early.take(syscall.number);
-        thread.pending = Some(Call { syscall, registers: Some(registers), time: sample.time, contents });
-        if matches!(syscall.returns, Returns::Never | Returns::Elsewhere) {
-            self.printer.abandon(sample.tid, thread, Outcome::NoResult);
-        }
-    }
-
-    fn exit(&mut self, sample: &Sample, number: u32, result: i64, word_size: usize) {
-        let (tid, outcome) = (sample.tid, Outcome::Returned(result));
-        let known = thread(&mut self.threads, tid);
-        known.early = Early::default();
-        let was_followed = std::mem::replace(&mut known.is_followed, true);
-        // An exec resets the registers, and on some machines the call's number with them.
-        let is_same = |call: &Call| call.syscall.number == number || result == 0 && is_exec(call);
-        if let Some(call) = known.pending.take_if(|call| is_same(call)) {
-            return self.printer.call(tid, &known.name, &call, outcome, Some(sample.time));
-        }
-        self.printer.abandon(tid, known, Outcome::Unfinished);
-        if !was_followed && number != u32::MAX {
-            if let Some(syscall) = self.identify(number, word_size) {
-                let call = Call { syscall, registers: None, time: sample.time, contents: Vec::new() };
-                self.printer.call(tid, &thread(&mut self.threads, tid).name, &call, outcome, None);
-            }
-        }
-    }
-
-    /// The kernel looks up names for many reasons, so a path counts only for the pointer it came from.
-    fn path(&mut self, tid: u32, pointer: u64, path: &[u8]) {
-        let Some(Call { syscall, registers: Some(registers), .. }) = thread(&mut self.threads, tid).pending
-        else {
-            return;
-        };
-        for argument in &self.printer.speller.table.arguments(&syscall, &registers) {
-            if argument.value == pointer
-                && matches!(argument.pointee(), Some(Pointee::Path | Pointee::String))
-            {
-                self.add_content(
-                    tid,
-                    Content { register: argument.register, bytes: path.to_vec(), is_cut: false },
-                );
-            }
-        }
-    }
-
-    fn piece(&mut self, tid: u32, piece: &Piece) {
-        let thread = thread(&mut self.threads, tid);
-        if !piece.is_at_exit {
-            thread.early.add(piece);
-        } else if let Some(call) = thread.pending.as_mut().filter(|call| call.syscall.number == piece.number)
-        {
-            pieces::add(&mut call.contents, piece);
-        }
-    }
-
-    fn rename(&mut self, pid: u32, tid: u32, name: &[u8], by_exec: bool) {
-        // A thread that executes a program takes over the ID of its process.
-        let is_heir = |(&other, thread): (&u32, &Thread)| {
-            (other != tid && thread.pid == pid && thread.pending.as_ref().is_some_and(is_exec))
-                .then_some(other)
-        };
-        let heir = if by_exec { self.threads.iter().find_map(is_heir) } else { None };
-        let inherited = heir.and_then(|other| self.threads.remove(&other));
-        let thread = thread(&mut self.threads, tid);
-        if let Some(inherited) = inherited {
-            *thread = inherited;
-        }
-        thread.name = escape(name);
+        summary.inspect(|summary| summary::push_table(&mut self.text, summary));
+        self.output.write_all(self.text.as_bytes()).map_err(Error::writing)
     }
 }
 
-fn is_exec(call: &Call) -> bool {
-    call.syscall.name.starts_with("execve")
-}
-
-#[inline(never)]
-fn thread(threads: &mut Map<u32, Thread>, tid: u32) -> &mut Thread {
-    threads.entry(tid).or_default()
-}
-
-impl Tracer<'_> {
-    fn sample(&mut self, sample: &Sample) -> Result<()> {
-        // The threads outside our PID namespace all have ID 0, and cannot be told apart.
-        if sample.tid == 0 || self.hidden.contains(&(sample.pid as i32)) {
-            return Ok(());
+impl CallPrinter for TraceLines<'_> {
+    fn call(&mut self, &Finished { tid, thread_name, call, outcome, began, duration }: &Finished) {
+        let out = &mut self.text;
+        push_fixed(out, began / 1000, 3, 10);
+        out.push_str(" (");
+        match duration {
+            Some(duration) => push_fixed(out, duration / 1000, 3, 6),
+            None => out.push_str("     ?"),
         }
-        self.printer.origin.get_or_insert(sample.time);
-        match self.layout.decode(sample) {
-            Some(Step::Enter { number, registers, word_size }) => {
-                if let Some(syscall) = self.identify(number, word_size) {
-                    self.enter(sample, syscall, registers);
-                }
-            }
-            Some(Step::Exit { number, result, word_size }) => self.exit(sample, number, result, word_size),
-            Some(Step::Path { pointer, path }) => self.path(sample.tid, pointer, path),
-            Some(Step::Piece(piece)) => self.piece(sample.tid, &piece),
-            None => {}
-        }
-        if self.printer.text.len() >= FLUSH_BYTES {
-            self.flush()?;
-        }
-        Ok(())
+        out.push_str(" ms): ");
+        out.push_str(if thread_name.is_empty() { "?" } else { thread_name });
+        out.push('/');
+        push_fixed(out, tid.into(), 0, 0);
+        out.push(' ');
+        self.speller.push_call(out, call, outcome);
+        out.push('\n');
     }
-}
 
-impl Sink for Tracer<'_> {
-    fn record(&mut self, record: &Record) -> Result<()> {
-        match record.body {
-            Body::Sample(sample) => return self.sample(sample),
-            Body::Comm { pid, tid, name, is_exec } => self.rename(pid, tid, name, is_exec),
-            Body::Fork { task, copies_maps: is_real } => {
-                let name = self.threads.get(&task.parent_tid).map(|parent| parent.name.clone());
-                if is_real {
-                    *thread(&mut self.threads, task.tid) = Thread {
-                        pid: task.pid,
-                        name: name.unwrap_or_default(),
-                        is_followed: true,
-                        ..Thread::default()
-                    };
-                }
-            }
-            Body::Exit(task) => {
-                if let Some(mut thread) = self.threads.remove(&task.tid) {
-                    self.printer.abandon(task.tid, &mut thread, Outcome::NoResult);
-                }
-            }
-            Body::Lost(count) | Body::LostSamples(count) => {
-                // The next exit of any thread may belong to an entry that was lost.
-                self.abandon_all();
-                self.lost += count;
-                if self.printer.choice.lines {
-                    let _ = writeln!(self.printer.text, "--- {count} events lost ---");
-                }
-            }
-            _ => {}
+    fn lost(&mut self, events: u64) {
+        let _ = writeln!(self.text, "--- {events} events lost ---");
+    }
+
+    fn flush_if_due(&mut self) -> Result<()> {
+        match self.text.len() >= FLUSH_BYTES {
+            true => self.flush(),
+            false => Ok(()),
         }
-        Ok(())
     }
 }

@@ -1,13 +1,14 @@
 use super::*;
+use crate::analysis::syscalls::{Choice, Content, Tracer};
 use crate::arch::{Abi, Isa, Writer};
-use crate::event::syscall::{ENTER, EXIT, PATH};
+use crate::event::syscall::{Layout, ENTER, EXIT, PATH};
 use crate::event::tracepoint::Format;
-use crate::event::Task;
+use crate::event::{Body, Sample, Task};
 use crate::testing::Take;
 
 /// Feeds a tracer the events of a kernel, a millisecond apart.
 struct Feed {
-    tracer: Tracer<'static>,
+    tracer: Tracer<'static, TraceLines<'static>>,
     arch: Abi,
     time: u64,
     tid: u32,
@@ -30,8 +31,10 @@ impl Feed {
             format("u64 pointer", "__data_loc char[] path", 4, 0),
         ];
         let layout = Layout::new(&formats, arch.endian()).unwrap();
-        let mut tracer = Tracer::new(Table::of(arch), layout, choice, Box::new(std::io::sink()));
-        tracer.rename(7, 7, b"cat", false);
+        let table = Box::leak(Box::new(Table::of(arch)));
+        let mut tracer =
+            Tracer::new(table, layout, choice, TraceLines::new(table, Box::new(std::io::sink()), u64::MAX));
+        tracer.take(Body::Comm { pid: 7, tid: 7, name: b"cat", is_exec: false });
         Feed { tracer, arch, time: 0, tid: 7, is_32_bit: false }
     }
 
@@ -58,7 +61,17 @@ impl Feed {
     }
 
     fn number(&self, name: &str) -> u64 {
-        self.tracer.printer.speller.table.calls.iter().find(|call| call.name == name).unwrap().number.into()
+        self.tracer
+            .output
+            .printer
+            .speller
+            .table
+            .calls
+            .iter()
+            .find(|call| call.name == name)
+            .unwrap()
+            .number
+            .into()
     }
 
     fn enter(&mut self, name: &str, registers: &[u64]) -> &mut Feed {
@@ -76,7 +89,7 @@ impl Feed {
 
     /// The lines so far, without time and thread.
     fn calls(&self) -> Vec<&str> {
-        let lines = self.tracer.printer.text.lines();
+        let lines = self.tracer.output.printer.text.lines();
         lines
             .map(|line| line.split_once("): ").map_or(line, |(_, rest)| rest.split_once(' ').unwrap().1))
             .collect()
@@ -94,7 +107,7 @@ fn a_line_has_time_duration_thread_and_paths() {
         feed.enter("openat", &[-100i64 as u64, 0x1000, 0, 0o666]).event(PATH, &[0x1000], b"/etc/x\0");
         feed.event(PATH, &[0x2000], b"/other\0").event(PATH, &[0x1000], b"").exit("openat", -2);
         assert_eq!(
-            feed.tracer.printer.text,
+            feed.tracer.output.printer.text,
             "     0.000 ( 4.000 ms): cat/7 openat(AT_FDCWD, \"/etc/x\", O_RDONLY) = -1 ENOENT (No such file or directory)\n"
         );
         feed.enter("rename", &[1, 2]).event(PATH, &[2], b"new\0").exit("rename", 0);
@@ -192,7 +205,13 @@ fn an_exec_by_a_second_thread_returns_in_the_first() {
     let mut feed = Feed::of(Isa::X86_64.abi());
     feed.tid = 8;
     feed.enter("execve", &[]).item(Body::Comm { pid: 7, tid: 7, name: b"new", is_exec: true }).tid = 7;
-    assert!(feed.exit("execve", 0).tracer.printer.text.ends_with(" new/7 execve(NULL, NULL, NULL) = 0\n"));
+    assert!(feed
+        .exit("execve", 0)
+        .tracer
+        .output
+        .printer
+        .text
+        .ends_with(" new/7 execve(NULL, NULL, NULL) = 0\n"));
 }
 
 #[test]
@@ -203,8 +222,9 @@ fn a_process_of_another_word_size_gets_numbers() {
         feed.enter("close", &[u64::MAX]).exit("close", 1).calls(),
         ["syscall_0x3(0xffffffff, 0, 0, 0, 0, 0) = 1"]
     );
-    feed.tracer.printer.choice.is_filtered = true;
-    assert_eq!(feed.enter("close", &[]).exit("close", 1).calls().len(), 1);
+    let mut feed = Feed::new(feed.arch, Choice { lines: true, is_filtered: true, ..Choice::default() });
+    feed.is_32_bit = true;
+    assert!(feed.enter("close", &[]).exit("close", 1).calls().is_empty());
 }
 
 #[test]
@@ -214,7 +234,7 @@ fn the_summary_counts_calls_errors_and_latency() {
         2_000_000;
     feed.exit("read", 1);
     let mut table = String::new();
-    feed.tracer.printer.summary.push_to(&mut table);
+    summary::push_table(&mut table, feed.tracer.output.summary.as_ref().unwrap());
     let rows: Vec<_> =
         table.lines().skip(2).map(|row| row.split_whitespace().collect::<Vec<_>>().join(" ")).collect();
     assert_eq!(rows, ["read 2 1 4.000 1.000 2.000 3.000", "close 1 0 1.000 1.000 1.000 1.000"]);

@@ -62,6 +62,7 @@ SRC_URI += "\
     crate://crates.io/serde_derive/1.0.230 \
     crate://crates.io/sha2/0.10.9 \
     crate://crates.io/simd-adler32/0.3.10 \
+    crate://crates.io/smallvec/1.16.7 \
     crate://crates.io/stable_deref_trait/1.2.1 \
     crate://crates.io/str_stack/0.1.1 \
     crate://crates.io/syn/2.0.119 \
@@ -141,6 +142,7 @@ SRC_URI[serde_core-1.0.230.sha256sum] = "10d1b8f4d9b0d838d1d99669695e4f1624eee66
 SRC_URI[serde_derive-1.0.230.sha256sum] = "b0ae7ca74a3d1f19b1f0505dd53c9be96d8f4b54175516764124da7422cfb85e"
 SRC_URI[sha2-0.10.9.sha256sum] = "a7507d819769d01a365ab707794a4084392c824f54a7a6a7862f8c3d0892b283"
 SRC_URI[simd-adler32-0.3.10.sha256sum] = "3a219298ac11a56ea9a6d2120044824d6f01aeb034955e7af7bc16858527deea"
+SRC_URI[smallvec-1.16.7.sha256sum] = "a45c9b37f353e2af7d6d19bee9af91fb0c46dec0cdf92fa014e882ee916cb56b"
 SRC_URI[stable_deref_trait-1.2.1.sha256sum] = "6ce2be8dc25455e1f91df71bfa12ad37d7af1092ae736f3a6cd0e37bc7810596"
 SRC_URI[str_stack-0.1.1.sha256sum] = "7f446288b699d66d0fd2e30d1cfe7869194312524b3b9252594868ed26ef056a"
 SRC_URI[syn-2.0.119.sha256sum] = "872831b642d1a07999a962a351ed35b955ea2cfc8f3862091e2a240a84f17297"

@@ -1,14 +1,10 @@
 //! Threads and processes. Memory follows those that live, not those that ever did.
 
-use super::{DsoId, NO_NAME};
-use crate::event::{Mode, Task};
+use crate::event::{CommId, DsoId, Mode, Sample, Task};
 use crate::hash::{Interner, Map};
 use crate::message::Result;
 use crate::symbols::{AddressMap, Span};
 use std::rc::Rc;
-
-/// A thread's name, until the next [`Processes::renumber_comms`].
-pub type CommId = u32;
 
 /// Fewer names than this are not worth looking through.
 const FEW_COMMS: usize = 512;
@@ -18,9 +14,9 @@ const KEPT_AFTER_EXIT: usize = 128;
 const MOST_MAPPINGS: usize = 1 << 20;
 const MOST_THREADS: usize = 1 << 20;
 /// Spaces below this are not those of processes.
-pub const FIRST_SPACE: u32 = EMPTY_SPACE + 1;
+const FIRST_SPACE: u32 = EMPTY_SPACE + 1;
 const EMPTY_SPACE: u32 = Mode::Other as u32 + 1;
-pub const RECENT_THREADS: usize = 8;
+const RECENT_THREADS: usize = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Mapping {
@@ -28,6 +24,8 @@ pub struct Mapping {
     /// An address less this is its file offset.
     pub bias: u64,
 }
+
+pub type Mappings = AddressMap<Mapping>;
 
 struct Thread {
     pid: u32,
@@ -38,11 +36,11 @@ struct Thread {
 
 #[derive(Default)]
 struct Process {
-    maps: Rc<AddressMap<Mapping>>,
+    maps: Rc<Mappings>,
     /// Changes whenever `maps` does, so that it can key a cache of addresses.
     space: u32,
     threads: u32,
-    /// Only during [`Processes::for_each_dso`].
+    /// Only during [`Tasks::for_each_dso`].
     is_live: bool,
     jit: Option<DsoId>,
 }
@@ -59,7 +57,7 @@ pub struct Context {
 impl Context {
     /// The modes' own numbers lie below those of the processes' spaces.
     #[inline(always)]
-    pub(super) fn space_of(&self, mode: Mode) -> u32 {
+    pub fn space_of(&self, mode: Mode) -> u32 {
         match mode {
             Mode::User => self.space,
             _ => mode as u32,
@@ -68,7 +66,7 @@ impl Context {
 }
 
 #[derive(Default)]
-pub struct Processes {
+pub struct Tasks {
     comms: Interner<u8>,
     /// How many names were in use at the last renumbering.
     kept_comms: usize,
@@ -81,24 +79,25 @@ pub struct Processes {
     peak_mappings: usize,
     /// A stack mostly stays within a program and its C library.
     recent_spans: [Option<(u32, Span<Mapping>)>; 2],
-    /// Processes and threads that had samples lately, by the low bits of the thread's ID.
-    pub recent: [Option<(u32, u32, Context)>; RECENT_THREADS],
+    /// Tasks and threads that had samples lately, by the low bits of the thread's ID.
+    recent: [Option<(u32, u32, Context)>; RECENT_THREADS],
 }
 
-impl Processes {
+impl Tasks {
     pub fn comm(&self, id: CommId) -> &[u8] {
-        if id == NO_NAME {
+        if id == CommId::NONE {
             b""
         } else {
-            self.comms.get(id - 1)
+            self.comms.get(id.0 - 1)
         }
     }
 
+    /// It holds until the next [`Tasks::renumber_comms`].
     pub fn comm_id(&mut self, name: &[u8]) -> CommId {
         if name.is_empty() {
-            NO_NAME
+            CommId::NONE
         } else {
-            self.comms.intern(name) + 1
+            CommId(self.comms.intern(name) + 1)
         }
     }
 
@@ -110,24 +109,52 @@ impl Processes {
     pub fn renumber_comms(&mut self, held: &mut [CommId]) {
         let (old, mut new) = (std::mem::take(&mut self.comms), Interner::default());
         for id in self.threads.values_mut().map(|thread| &mut thread.comm).chain(held) {
-            if *id != NO_NAME {
-                *id = new.intern(old.get(*id - 1)) + 1;
+            if *id != CommId::NONE {
+                id.0 = new.intern(old.get(id.0 - 1)) + 1;
             }
         }
         (self.kept_comms, self.comms, self.recent) = (new.count(), new, Default::default());
     }
 
-    pub fn context(&self, pid: u32, tid: u32) -> Context {
+    /// The names of the sample's thread and process at that time.
+    #[inline(always)]
+    pub fn context(&mut self, sample: &Sample) -> Context {
+        match self.recent[sample.tid as usize % RECENT_THREADS] {
+            Some((pid, tid, context)) if pid == sample.pid && tid == sample.tid => context,
+            _ => self.switch_context(sample.pid, sample.tid),
+        }
+    }
+
+    #[inline(never)]
+    fn switch_context(&mut self, pid: u32, tid: u32) -> Context {
+        let mut context = self.known_context(pid, tid);
+        if context.comm == CommId::NONE {
+            context.comm = match tid {
+                0 => self.comm_id(b"swapper"),
+                _ => self.comm_id(format!(":{}", tid as i32).as_bytes()),
+            };
+        }
+        if context.process_comm == CommId::NONE {
+            context.process_comm = context.comm;
+        }
+        self.recent[tid as usize % RECENT_THREADS] = Some((pid, tid, context));
+        context
+    }
+
+    fn known_context(&self, pid: u32, tid: u32) -> Context {
         let comm = |tid| self.threads.get(&tid).filter(|thread| thread.pid == pid).map(|thread| thread.comm);
         Context {
-            comm: comm(tid).filter(|&comm| comm != NO_NAME).or_else(|| comm(pid)).unwrap_or(NO_NAME),
-            process_comm: comm(pid).unwrap_or(NO_NAME),
+            comm: comm(tid)
+                .filter(|&comm| comm != CommId::NONE)
+                .or_else(|| comm(pid))
+                .unwrap_or(CommId::NONE),
+            process_comm: comm(pid).unwrap_or(CommId::NONE),
             space: self.processes.get(&pid).map_or(0, |process| process.space).max(EMPTY_SPACE),
         }
     }
 
     #[cfg_attr(board_build, optimize(speed))]
-    pub fn find(&mut self, pid: u32, address: u64) -> Option<Span<Mapping>> {
+    pub(super) fn find(&mut self, pid: u32, address: u64) -> Option<Span<Mapping>> {
         for &(known, span) in self.recent_spans.iter().flatten() {
             if known == pid && span.start <= address && address < span.end {
                 return Some(span);
@@ -138,12 +165,12 @@ impl Processes {
         Some(span)
     }
 
-    pub fn mappings(&self, pid: u32) -> Rc<AddressMap<Mapping>> {
+    pub fn mappings(&self, pid: u32) -> Rc<Mappings> {
         self.processes.get(&pid).map(|process| process.maps.clone()).unwrap_or_default()
     }
 
     /// Gives each DSO of each process, and whether a thread of that process still lives.
-    pub fn for_each_dso(&mut self, each: &mut dyn FnMut(DsoId, bool)) {
+    pub(super) fn for_each_dso(&mut self, each: &mut dyn FnMut(DsoId, bool)) {
         self.processes.values_mut().for_each(|process| process.is_live = false);
         for thread in self.threads.values().filter(|thread| thread.exit_slot.is_none()) {
             if let Some(process) = self.processes.get_mut(&thread.pid) {
@@ -160,13 +187,39 @@ impl Processes {
         }
     }
 
+    /// Gives each thread's process, ID and name.
+    pub(super) fn for_each_thread(&self, each: &mut dyn FnMut(u32, u32, &[u8])) {
+        self.threads.iter().for_each(|(&tid, thread)| each(thread.pid, tid, self.comm(thread.comm)))
+    }
+
+    /// Gives each process's ID, mappings and JIT code.
+    pub(super) fn for_each_process(&self, each: &mut dyn FnMut(u32, &Mappings, Option<DsoId>)) {
+        self.processes.iter().for_each(|(&pid, process)| each(pid, &process.maps, process.jit))
+    }
+
+    /// Gives the threads that are kept though they have exited, from the earliest on.
+    pub(super) fn for_each_exit(&self, each: &mut dyn FnMut(Task)) {
+        for slot in (0..self.exited.len()).map(|age| self.exits.wrapping_add(age) % KEPT_AFTER_EXIT) {
+            let tid = self.exited[slot];
+            if let Some(&Thread { pid, .. }) =
+                self.threads.get(&tid).filter(|thread| thread.exit_slot == Some(slot))
+            {
+                each(Task { pid, parent_pid: pid, tid, parent_tid: tid });
+            }
+        }
+    }
+
+    /// The place for the DSO of a process's anonymous code.
     pub fn jit(&mut self, pid: u32) -> Option<&mut Option<DsoId>> {
         self.processes.get_mut(&pid).map(|process| &mut process.jit)
     }
 
-    pub fn map(&mut self, pid: u32, start: u64, end: u64, mapping: Mapping) {
+    pub(super) fn map(&mut self, pid: u32, start: u64, end: u64, mapping: Mapping) {
+        if start >= end {
+            return;
+        }
         if !self.processes.contains_key(&pid) {
-            self.add_thread(pid, pid, NO_NAME);
+            self.add_thread(pid, pid, CommId::NONE);
         }
         let maps = Rc::make_mut(&mut self.change(pid).maps);
         maps.insert(start, end, mapping);
@@ -186,7 +239,7 @@ impl Processes {
         ))
     }
 
-    pub fn rename(&mut self, pid: u32, tid: u32, comm: CommId, is_exec: bool) {
+    pub(super) fn rename(&mut self, pid: u32, tid: u32, comm: CommId, is_exec: bool) {
         // A thread that executes a program takes over the ID of its leader, which has exited by then.
         self.add_thread(pid, tid, comm);
         if is_exec {
@@ -195,8 +248,8 @@ impl Processes {
         }
     }
 
-    pub fn fork(&mut self, task: Task, copies_maps: bool) {
-        self.add_thread(task.pid, task.tid, self.context(task.parent_pid, task.parent_tid).comm);
+    pub(super) fn fork(&mut self, task: Task, copies_maps: bool) {
+        self.add_thread(task.pid, task.tid, self.known_context(task.parent_pid, task.parent_tid).comm);
         if task.pid == task.tid && task.pid != task.parent_pid {
             let maps = if copies_maps { self.mappings(task.parent_pid) } else { Rc::default() };
             let process = self.change(task.pid);
@@ -204,7 +257,7 @@ impl Processes {
         }
     }
 
-    pub fn exit(&mut self, tid: u32) {
+    pub(super) fn exit(&mut self, tid: u32) {
         let slot = self.exits % KEPT_AFTER_EXIT;
         let Some(thread) = self.threads.get_mut(&tid).filter(|thread| thread.exit_slot.is_none()) else {
             return;
@@ -253,22 +306,26 @@ mod tests {
 
     #[test]
     fn memory_follows_live_processes_while_ids_are_reused() {
-        let mut all = Processes::default();
-        all.rename(1, 1, 7, true);
+        let mut all = Tasks::default();
+        all.rename(1, 1, CommId(7), true);
         for round in 0..20_000 {
             let pid = 2 + round % [50, 3000][round as usize / 10_000];
             all.fork(Task { pid, tid: pid, parent_pid: 1, parent_tid: 1 }, true);
-            assert_eq!((all.context(pid, pid).comm, all.find(pid, 0x1000)), (7, None));
-            all.map(pid, 0x1000, 0x2000, Mapping { dso: round, bias: 0 });
+            assert_eq!((all.known_context(pid, pid).comm, all.find(pid, 0x1000)), (CommId(7), None));
+            all.map(pid, 0x1000, 0x2000, Mapping { dso: DsoId(round), bias: 0 });
             all.exit(pid);
-            assert_eq!(all.find(pid, 0x1000).unwrap().value.dso, round, "a sample may follow the exit");
+            assert_eq!(
+                all.find(pid, 0x1000).unwrap().value.dso,
+                DsoId(round),
+                "a sample may follow the exit"
+            );
             assert!(all.threads.len().max(all.processes.len()) <= KEPT_AFTER_EXIT + 1);
         }
     }
 
     #[test]
     fn one_mapping_too_many_is_refused() {
-        let (mut all, mapping) = (Processes::default(), Mapping { dso: 9, bias: 0 });
+        let (mut all, mapping) = (Tasks::default(), Mapping { dso: DsoId(9), bias: 0 });
         let maps = Rc::make_mut(&mut all.change(5).maps);
         (2..=MOST_MAPPINGS as u64).for_each(|start| maps.insert(start, start + 1, mapping));
         all.map(5, 1, 2, mapping);
@@ -279,18 +336,18 @@ mod tests {
 
     #[test]
     fn too_many_live_threads_are_refused() {
-        let mut all = Processes::default();
+        let mut all = Tasks::default();
         let most = (MOST_THREADS + KEPT_AFTER_EXIT) as u32;
-        (1..=most).for_each(|tid| all.rename(1, tid, NO_NAME, false));
+        (1..=most).for_each(|tid| all.rename(1, tid, CommId::NONE, false));
         assert_eq!(all.check_limits(), Ok(()));
-        all.rename(1, most + 1, NO_NAME, false);
+        all.rename(1, most + 1, CommId::NONE, false);
         assert!(all.check_limits().unwrap_err().to_string().contains("1048576 live threads"));
     }
 
     #[test]
     fn a_process_outlives_its_first_thread() {
-        let mut all = Processes::default();
-        all.map(5, 0x1000, 0x2000, Mapping { dso: 9, bias: 0 });
+        let mut all = Tasks::default();
+        all.map(5, 0x1000, 0x2000, Mapping { dso: DsoId(9), bias: 0 });
         for tid in 6..1000 {
             all.fork(Task { pid: 5, tid, parent_pid: 5, parent_tid: 5 }, true);
             all.exit(tid - 1);

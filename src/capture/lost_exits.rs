@@ -6,9 +6,9 @@ use crate::hash::Map;
 
 /// By thread: its process, and whether it was missing at the last look.
 #[derive(Default)]
-pub struct Tasks(Map<u32, (u32, bool)>);
+pub struct LostExits(Map<u32, (u32, bool)>);
 
-impl Tasks {
+impl LostExits {
     pub fn see(&mut self, body: &Body) {
         let (pid, tid) = match *body {
             Body::Comm { pid, tid, .. } | Body::Fork { task: Task { pid, tid, .. }, .. } => (pid, tid),
@@ -39,7 +39,8 @@ impl Tasks {
 
 #[test]
 fn a_thread_whose_exit_was_lost_is_gone_at_the_second_look() {
-    let (mut tasks, task) = (Tasks::default(), |tid| Task { pid: 5, parent_pid: 5, tid, parent_tid: tid });
+    let (mut tasks, task) =
+        (LostExits::default(), |tid| Task { pid: 5, parent_pid: 5, tid, parent_tid: tid });
     (5..8).for_each(|tid| tasks.see(&Body::Comm { pid: 5, tid, name: b"name", is_exec: false }));
     tasks.see(&Body::Exit(task(6)));
     assert_eq!(tasks.take_gone(&|tid| tid == 5), []);

@@ -1,6 +1,6 @@
 //! Recent addresses by address space, and their frames.
 
-use super::FrameId;
+use crate::event::FrameId;
 
 const SLOTS: usize = if cfg!(feature = "pc") { 1 << 16 } else { 1 << 11 };
 
@@ -37,7 +37,7 @@ impl Cache {
 
     pub fn put(&mut self, space: u32, address: u64, frame: FrameId) {
         if self.0.is_empty() {
-            self.0 = vec![(0, 0, 0); SLOTS];
+            self.0 = vec![(0, 0, FrameId(0)); SLOTS];
         }
         let slot = slot_of(space, address);
         let earlier = std::mem::replace(&mut self.0[slot], (address, space, frame));

@@ -3,6 +3,7 @@
 use crate::arch::{Cursor, Endian, Writer};
 use crate::symbols::elf::{Elf, Segment};
 use object::elf::PT_LOAD;
+use smallvec::SmallVec;
 
 /// Code is summed in this many pieces, spread evenly, so that a large file costs no more.
 const PIECES: u64 = 32;
@@ -12,7 +13,7 @@ const PIECE_BYTES: u64 = 2048;
 pub struct Identity {
     pub build_id: Vec<u8>,
     /// The loaded code, which turns a file offset into an address for a separate debug file too.
-    pub segments: Vec<Segment>,
+    pub segments: SmallVec<[Segment; 1]>,
     /// Only without a build ID.
     pub code: Option<CodeSum>,
     pub debug_link: Option<(Vec<u8>, u32)>,
@@ -37,7 +38,7 @@ pub enum Verdict {
 impl Identity {
     pub fn of(file: &Elf) -> Identity {
         let build_id = file.build_id();
-        let segments: Vec<Segment> =
+        let segments: SmallVec<[Segment; 1]> =
             file.segments.iter().copied().filter(Segment::is_code).take(16).collect();
         // Without section headers, the middle of the code segment lies clear of the tables before it.
         let middle = || {
@@ -148,7 +149,7 @@ impl CodeSum {
 
 /// zlib's CRC-32. A crate's tables would add 16 KB to every board's binary.
 #[cfg_attr(board_build, optimize(speed))]
-pub(super) fn crc32(sum: u32, bytes: &[u8]) -> u32 {
+fn crc32(sum: u32, bytes: &[u8]) -> u32 {
     static TABLE: [u32; 256] = {
         let (mut table, mut step) = ([0; 256], 0);
         while step < 256 * 8 {
@@ -164,4 +165,9 @@ pub(super) fn crc32(sum: u32, bytes: &[u8]) -> u32 {
         (sum, rest) = (step(step(step(step(sum ^ u32::from_le_bytes(*word))))), after);
     }
     !rest.iter().fold(sum, |sum, &byte| step(sum ^ u32::from(byte)))
+}
+
+#[test]
+fn the_checksum_is_zlibs() {
+    assert_eq!(crc32(crc32(0, b"1234"), b"56789"), 0xcbf4_3926);
 }

@@ -1,9 +1,10 @@
 //! Source lines and inlined functions, from DWARF.
 
-use super::frames::Place;
-use super::{Frame, FrameId, Model, NO_NAME};
+use super::Detail;
 use crate::arch::Endian;
+use crate::event::{FrameId, NameId};
 use crate::hash::Map;
+use crate::machine::{Frame, Machine};
 use crate::symbols::elf::Elf;
 use crate::text::base_name;
 use gimli::{EndianSlice, RunTimeEndian};
@@ -48,33 +49,32 @@ impl Lines {
         }
         Some(levels)
     }
-}
 
-impl Model {
-    /// `function` as it is, or a frame with the line and the inlined functions that were asked for.
-    pub(super) fn add_detail(&mut self, function: FrameId, place: &Place) -> FrameId {
-        if !self.detail.lines && !self.detail.inlines {
-            return function;
-        }
-        self.load(place);
-        let lines = &self.dso(place.dso).lines;
-        if let Some(&(_, frame)) = lines.frames.get(&place.offset).filter(|known| known.0 == function) {
+    /// A frame like `function`, with the line and the inlined functions at a file offset and its link-time address.
+    pub fn frame(
+        &mut self,
+        machine: &mut Machine,
+        detail: Detail,
+        function: FrameId,
+        offset: u64,
+        address: Option<u64>,
+    ) -> FrameId {
+        if let Some(&(_, frame)) = self.frames.get(&offset).filter(|known| known.0 == function) {
             return frame;
         }
-        let mut levels =
-            self.link_address(place).and_then(|address| lines.levels(address)).unwrap_or_default();
-        if !self.detail.inlines || levels.iter().rev().skip(1).any(|(name, _)| name.is_empty()) {
+        let mut levels = address.and_then(|address| self.levels(address)).unwrap_or_default();
+        if !detail.inlines || levels.iter().rev().skip(1).any(|(name, _)| name.is_empty()) {
             levels.truncate(1);
         }
-        let mut outer = None;
+        let (mut outer, whole) = (None, machine.frames[function]);
         for (name, line) in levels.iter().rev() {
-            let line = if self.detail.lines { self.names.intern(line) } else { NO_NAME };
+            let line = if detail.lines { machine.names.intern(line) } else { NameId::NONE };
             // The outermost keeps its symbol's name.
-            let name = if outer.is_none() { self.frame(function).name } else { self.names.intern(name) };
-            outer = Some(self.add_frame(Frame { name, line, outer, ..*self.frame(function) }));
+            let name = if outer.is_none() { whole.name } else { machine.names.intern(name) };
+            outer = Some(machine.frames.add(Frame { name, line, outer, ..whole }));
         }
         let frame = outer.unwrap_or(function);
-        self.dsos[place.dso as usize].lines.frames.insert(place.offset, (function, frame));
+        self.frames.insert(offset, (function, frame));
         frame
     }
 }

@@ -30,33 +30,36 @@ pub struct IdleClock {
     /// For each CPU, the time of its last sample if that was busy, and else zero.
     last_busy: Vec<u64>,
     /// Busy time that no sample has been given yet.
-    owed: i64,
+    unattributed: i64,
     pending: Totals,
     settled: Totals,
     settled_elapsed: u64,
     taken_elapsed: u64,
+    has_status: bool,
     /// The times of the first and last sample since the last status.
     span: (u64, u64),
 }
 
 /// Weighs the samples of one busy thread in a row, apart from the clock so that it fits in registers.
 #[derive(Clone, Copy)]
-pub struct Pace {
+pub struct Streak {
     is_corrected: bool,
     last_busy: u64,
-    owed: i64,
+    unattributed: i64,
 }
 
-impl Pace {
+impl Streak {
     #[inline(always)]
     pub fn weigh(&mut self, time: u64, period: u64) -> u64 {
         if !self.is_corrected {
             return period;
         }
         let time = time.max(self.last_busy);
-        // Paid off over many samples, so that one stall does not land on one function.
-        let weight = period.wrapping_add(if self.owed < 0 { 0 } else { self.owed as u64 / 16 });
-        self.owed = self.owed.wrapping_add((time - self.last_busy).wrapping_sub(weight) as i64);
+        // Spread over many samples, so that one stall does not land on one function.
+        let weight =
+            period.wrapping_add(if self.unattributed < 0 { 0 } else { self.unattributed as u64 / 16 });
+        self.unattributed =
+            self.unattributed.wrapping_add((time - self.last_busy).wrapping_sub(weight) as i64);
         self.last_busy = time;
         weight
     }
@@ -75,7 +78,7 @@ impl IdleClock {
     /// Returns the sample's weight, with its part of the time that a late timer left without samples.
     #[inline(never)]
     #[cfg_attr(board_build, optimize(speed))]
-    pub fn see(&mut self, sample: &Sample) -> u64 {
+    pub fn weigh(&mut self, sample: &Sample) -> u64 {
         if !matches!(self.event, Some(event) if event == sample.event) {
             return sample.weight;
         }
@@ -98,9 +101,9 @@ impl IdleClock {
         let since =
             if last_busy == 0 || is_thinned { self.period } else { sample.time.saturating_sub(last_busy) };
         self.pending.busy_time = self.pending.busy_time.wrapping_add(since);
-        let mut pace = Pace { is_corrected: true, last_busy: 0, owed: self.owed };
-        let late = pace.weigh(since, self.period).wrapping_sub(self.period);
-        self.owed = pace.owed;
+        let mut streak = Streak { is_corrected: true, last_busy: 0, unattributed: self.unattributed };
+        let late = streak.weigh(since, self.period).wrapping_sub(self.period);
+        self.unattributed = streak.unattributed;
         sample.weight.wrapping_add(if is_thinned {
             late.wrapping_mul(u64::from(sample.thinned_out) + 1)
         } else {
@@ -108,30 +111,34 @@ impl IdleClock {
         })
     }
 
-    /// For the samples that follow `seen` in its thread and on its CPU. `None` if each must be seen.
+    /// For the samples that follow `first` in its thread and on its CPU. `None` if each must be weighed by itself.
     #[inline(always)]
-    pub fn pace(&self, seen: &Sample) -> Option<Pace> {
-        let is_corrected = self.event == Some(seen.event);
-        let is_busy = seen.tid != 0 && seen.time != 0 && !self.is_partial;
-        (is_busy || !is_corrected).then_some(Pace { is_corrected, last_busy: seen.time, owed: self.owed })
+    pub fn begin_streak(&self, first: &Sample) -> Option<Streak> {
+        let is_corrected = self.event == Some(first.event);
+        let is_busy = first.tid != 0 && first.time != 0 && !self.is_partial;
+        (is_busy || !is_corrected).then_some(Streak {
+            is_corrected,
+            last_busy: first.time,
+            unattributed: self.unattributed,
+        })
     }
 
-    /// Takes in what the [`IdleClock::pace`] for `seen` has weighed.
+    /// Takes in what the [`IdleClock::begin_streak`] for `first` has weighed.
     #[inline(always)]
-    pub fn resume(&mut self, seen: &Sample, pace: Pace) {
-        if pace.is_corrected {
-            self.pending.busy_time = self.pending.busy_time.wrapping_add(pace.last_busy - seen.time);
-            self.last_busy[seen.cpu as usize % MOST_CPUS] = pace.last_busy;
-            (self.span.1, self.owed) = (pace.last_busy, pace.owed);
+    pub fn end_streak(&mut self, first: &Sample, streak: Streak) {
+        if streak.is_corrected {
+            self.pending.busy_time = self.pending.busy_time.wrapping_add(streak.last_busy - first.time);
+            self.last_busy[first.cpu as usize % MOST_CPUS] = streak.last_busy;
+            (self.span.1, self.unattributed) = (streak.last_busy, streak.unattributed);
         }
     }
 
     /// The sample's time counts as neither busy nor idle.
     #[inline(never)]
     pub fn leave_out(&mut self, sample: &Sample) {
-        let (before, owed) = (self.pending, self.owed);
-        self.see(sample);
-        self.owed = owed;
+        let (before, unattributed) = (self.pending, self.unattributed);
+        self.weigh(sample);
+        self.unattributed = unattributed;
         let time = self.pending.busy_time.wrapping_sub(before.busy_time);
         self.pending = Totals { unknown_time: before.unknown_time.saturating_add(time), ..before };
     }
@@ -142,8 +149,16 @@ impl IdleClock {
         self.last_busy.fill(0);
     }
 
+    /// The first status tells where the samples begin, which is not zero in a stream that is joined late.
+    pub fn see_status(&mut self, elapsed: u64) {
+        if !std::mem::replace(&mut self.has_status, true) && self.span == (0, 0) {
+            self.taken_elapsed = elapsed;
+        }
+        self.settle(elapsed)
+    }
+
     /// All samples up to `elapsed` have been seen.
-    pub fn settle(&mut self, elapsed: u64) {
+    fn settle(&mut self, elapsed: u64) {
         let (pending, settled) = (std::mem::take(&mut self.pending), &mut self.settled);
         settled.busy_time = settled.busy_time.saturating_add(pending.busy_time);
         settled.idle_samples += pending.idle_samples;
@@ -189,7 +204,7 @@ mod tests {
         samples.sort();
         let (mut busy, mut all) = (0, 0);
         for &(time, tid) in &samples {
-            let weight = clock.see(&Sample {
+            let weight = clock.weigh(&Sample {
                 mode: Mode::Kernel,
                 weight: 1_000_000,
                 tid,

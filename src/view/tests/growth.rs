@@ -1,27 +1,24 @@
 //! Profiles that are large, or oddly named, in one way.
 
-use super::rows::Table;
-use super::tree::{MOST_TREE_BYTES, OMITTED_LABEL};
-use super::*;
+use crate::analysis::{Filter, Order, Profiler, Settings, SortKey, Table};
 use crate::event::attr::field;
-use crate::event::FileNumber;
-use crate::event::{Attr, Body, Mmap, Mode, Note, Sample, CONTEXT_USER};
-use crate::model::{Model, Sources};
+use crate::event::{Attr, Body, FileNumber, Mmap, Mode, Note, Sample, CONTEXT_USER};
 use crate::sys::fake::take_largest_allocation;
-use crate::testing::Random;
-use crate::testing::Take;
+use crate::testing::{resolver, Random, Take};
+use crate::view::tree::{TreeBudget, MOST_TREE_BYTES, OMITTED_LABEL};
+use crate::view::*;
 
 const PID: u32 = 5;
 const FILE: FileNumber = FileNumber(9);
 const FUNCTION_BYTES: u64 = 16;
 
 /// One process, with a function for each name.
-struct Program(Profile);
+struct Program(Profiler);
 
 impl Program {
     fn new(names: impl IntoIterator<Item = impl AsRef<str>>) -> Program {
-        let model = Model::new(Sources::default(), crate::arch::Endian::Little, false);
-        let mut program = Program(Profile::new(model, ThreadKeys::default()));
+        let settings = Settings { wants_stacks: true, ..Settings::default() };
+        let mut program = Program(Profiler::new(resolver(crate::arch::Endian::Little), settings));
         program.apply(Body::Note(Note::Facts(b"arch=armv7l\nunwound=1\nhostname=<title>1#1 \n")));
         program.add_event();
         program.name_thread("app");
@@ -69,7 +66,7 @@ impl Program {
     fn sample(&mut self, functions: impl IntoIterator<Item = u64>) {
         let addresses = functions.into_iter().map(|index| index * FUNCTION_BYTES + 4);
         let chain: Vec<u8> = [CONTEXT_USER].into_iter().chain(addresses).flat_map(u64::to_le_bytes).collect();
-        let event = self.0.model.events.len() - 1;
+        let event = self.0.run().events.len() - 1;
         let sample = Sample {
             mode: Mode::User,
             event,
@@ -119,9 +116,16 @@ fn trees_of_deep_stacks_stay_within_their_limit_and_say_so() {
 fn a_tree_that_is_too_large_keeps_every_branch_and_its_share() {
     let mut program = Program::numbered(102);
     (2..102).for_each(|caller| program.sample([0, caller].into_iter().chain([1; 1000])));
-    let mut table = Table::new(&program.0, 0, &[SortKey::Symbol], false, &Filter::default(), 1);
-    let (row, mut lines) = (table.rows.remove(0), Vec::new());
-    table.tree(&row, Order::Callee, "", &mut lines);
+    let mut table = Table::new(
+        &program.0,
+        &program.0.entries_by_event()[0],
+        &[SortKey::Symbol],
+        false,
+        &Filter::default(),
+        1,
+    );
+    let row = table.rows.remove(0);
+    let lines = TreeBudget::default().draw(&mut table, &row, Order::Callee, "");
     assert!(lines.concat().len() <= 1 << 20);
     assert_eq!(lines.iter().filter(|line| line.contains("--1.00%--")).count(), 100);
     assert_eq!(lines.iter().filter(|line| line.ends_with(OMITTED_LABEL)).count(), 100);
@@ -158,7 +162,14 @@ fn rows_show_a_huge_name_whole_without_each_keeping_it() {
         program.name_thread(&thread.to_string());
         program.sample([0]);
     }
-    let table = Table::new(&program.0, 0, &SortKey::DEFAULT, true, &Filter::default(), usize::MAX);
+    let table = Table::new(
+        &program.0,
+        &program.0.entries_by_event()[0],
+        &SortKey::DEFAULT,
+        true,
+        &Filter::default(),
+        usize::MAX,
+    );
     assert!(table.rows.iter().all(|row| row.cells.concat().chars().count() < 1100));
     assert_eq!(program.report(None).lines().filter(|line| line.ends_with(&name)).count(), 20);
 }
@@ -185,8 +196,8 @@ fn a_folded_threads_name_is_no_annotation() {
 
 #[cfg(feature = "pc")]
 mod pictures {
-    use super::super::svg::{MOST_BOXES, MOST_LEVELS};
     use super::*;
+    use crate::analysis::flame::{MOST_BOXES, MOST_LEVELS};
     use std::collections::BTreeMap;
 
     struct Drawn {
@@ -261,7 +272,7 @@ mod pictures {
 
     /// No stack of these programs is drawn whole, so each sample is in just one box of omissions.
     fn assert_is_small_and_true(program: &Program) {
-        let ((svg, boxes), samples) = (draw(program), program.0.samples[0]);
+        let ((svg, boxes), samples) = (draw(program), program.0.total_samples());
         assert!(svg.len() < 6 << 20 && svg.contains("left out"), "{}", svg.len());
         let (omitted, named): (Vec<_>, Vec<_>) = boxes.iter().partition(|drawn| drawn.name == OMITTED_LABEL);
         assert!(named.len() <= MOST_BOXES && named.iter().all(|drawn| drawn.level <= MOST_LEVELS));

@@ -2,7 +2,7 @@
 
 /// The numbers travel in recordings, and never change.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub enum Gap {
+pub enum Unnamed {
     /// No reason is known, as in perf's recordings.
     #[default]
     Unread = 0,
@@ -21,54 +21,54 @@ pub enum Gap {
 
 const SYSROOT: &str = "give --sysroot DIR, a tree that holds the unstripped file";
 
-const GAPS: [(Gap, &str, &str); 12] = [
-    (Gap::Unread, "the recording has no names for it", SYSROOT),
-    (Gap::Stripped, "stripped", SYSROOT),
-    (Gap::Replaced, "deleted or replaced before it could be read", SYSROOT),
-    (Gap::Unreadable, "not readable as an ELF file where it ran", SYSROOT),
+const REASONS: [(Unnamed, &str, &str); 12] = [
+    (Unnamed::Unread, "the recording has no names for it", SYSROOT),
+    (Unnamed::Stripped, "stripped", SYSROOT),
+    (Unnamed::Replaced, "deleted or replaced before it could be read", SYSROOT),
+    (Unnamed::Unreadable, "not readable as an ELF file where it ran", SYSROOT),
     (
-        Gap::Restricted,
+        Unnamed::Restricted,
         "kptr_restrict hides the kernel's addresses",
         "record as root, after `sysctl kernel.kptr_restrict=1`",
     ),
     (
-        Gap::NoKallsyms,
+        Unnamed::NoKallsyms,
         "no /proc/kallsyms: the kernel lacks CONFIG_KALLSYMS",
         "give -k VMLINUX or --kallsyms System.map",
     ),
-    (Gap::NoJitMap, "JIT code without a map", "have the runtime write /tmp/perf-PID.map"),
-    (Gap::LeftOut, "recorded with --no-symbols", SYSROOT),
+    (Unnamed::NoJitMap, "JIT code without a map", "have the runtime write /tmp/perf-PID.map"),
+    (Unnamed::LeftOut, "recorded with --no-symbols", SYSROOT),
     (
-        Gap::BetweenSymbols,
+        Unnamed::BetweenSymbols,
         "no symbol covers these addresses",
         "they are stubs, generated code, or assembly without .size",
     ),
     (
-        Gap::Unmapped,
+        Unnamed::Unmapped,
         "no mapping is known here",
         "its record was lost, or the process ended before /proc was read",
     ),
     (
-        Gap::NoKernelBase,
+        Unnamed::NoKernelBase,
         "the kernel may have moved (KASLR), and its base was hidden",
         "give --kallsyms with a copy of /proc/kallsyms from the same boot",
     ),
-    (Gap::TooLarge, "its symbols would not fit the memory that was available", SYSROOT),
+    (Unnamed::TooLarge, "its symbols would not fit the memory that was available", SYSROOT),
 ];
 
-impl Gap {
-    pub fn from_code(code: u32) -> Gap {
-        GAPS.get(code as usize).map_or(Gap::Unread, |gap| gap.0)
+impl Unnamed {
+    pub fn from_code(code: u32) -> Unnamed {
+        REASONS.get(code as usize).map_or(Unnamed::Unread, |reason| reason.0)
     }
 
     pub fn reason(self) -> &'static str {
-        GAPS[self as usize].1
+        REASONS[self as usize].1
     }
 
     pub fn remedy(self, is_kernel_image: bool) -> &'static str {
-        match GAPS[self as usize].2 {
+        match REASONS[self as usize].2 {
             SYSROOT if is_kernel_image => "give -k VMLINUX, --kallsyms FILE or --sysroot DIR",
-            _ if is_kernel_image && self == Gap::BetweenSymbols => {
+            _ if is_kernel_image && self == Unnamed::BetweenSymbols => {
                 "they are generated code, or the list of symbols is incomplete"
             }
             remedy => remedy,
@@ -76,15 +76,15 @@ impl Gap {
     }
 
     /// What holds for a recording that leaves out the names that the board could have given.
-    pub fn without_names(self) -> Gap {
+    pub fn without_names(self) -> Unnamed {
         match self {
-            Gap::Unread | Gap::BetweenSymbols | Gap::Stripped => Gap::LeftOut,
+            Unnamed::Unread | Unnamed::BetweenSymbols | Unnamed::Stripped => Unnamed::LeftOut,
             other => other,
         }
     }
 
     /// Whether a file from a sysroot would help.
     pub fn wants_file(self) -> bool {
-        GAPS[self as usize].2 == SYSROOT || self == Gap::NoKallsyms
+        REASONS[self as usize].2 == SYSROOT || self == Unnamed::NoKallsyms
     }
 }

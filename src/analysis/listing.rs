@@ -1,0 +1,128 @@
+//! The sink that resolves samples one by one, for a view that shows each.
+
+use super::{Filter, Run};
+use crate::event::{Body, FrameId, Mode, NameId, Record, Sample, Sink};
+use crate::message::Result;
+use crate::resolve::{Resolver, Stack};
+use crate::symbols::demangle;
+
+/// One level of a sample's stack.
+pub struct Location<'a> {
+    /// In a stack the file offset, and else the address, as perf has it.
+    pub address: u64,
+    /// Safe to print, and the distance from its start.
+    pub symbol: Option<(&'a str, u64)>,
+    pub path: &'a [u8],
+    pub is_inlined: bool,
+}
+
+/// A sample whose names are looked up when they are asked for.
+pub struct SampleView<'a> {
+    pub sample: &'a Sample<'a>,
+    resolver: &'a mut Resolver,
+    stack: &'a mut Stack,
+    /// Demangled names, by frame.
+    symbols: &'a mut Vec<String>,
+}
+
+impl SampleView<'_> {
+    pub fn run(&self) -> &Run {
+        &self.resolver.machine.run
+    }
+
+    pub fn comm(&mut self) -> &[u8] {
+        let tasks = &mut self.resolver.machine.tasks;
+        let comm = tasks.context(self.sample).comm;
+        tasks.comm(comm)
+    }
+
+    pub fn leaf(&mut self) -> Location<'_> {
+        let Sample { mode, ip, .. } = *self.sample;
+        let frame = self.resolver.frame_at(self.sample, mode, ip);
+        let offset = self.offset(mode, ip);
+        Location { address: ip, ..self.location(frame, offset) }
+    }
+
+    /// Gives each level from the leaf out, and returns whether the stack is cut.
+    pub fn for_each_level(&mut self, each: &mut dyn FnMut(Location)) -> bool {
+        self.resolver.stack(self.sample, self.stack);
+        for index in 0..self.stack.frames.len() {
+            let (address, looked_up) = (self.stack.addresses[index], self.stack.lookup_address(index));
+            let offset = self.offset(self.stack.mode(index, self.sample), looked_up);
+            let mut next = Some(self.stack.frames[index]);
+            while let Some(frame) = next {
+                next = self.resolver.machine.frames[frame].outer;
+                each(self.location(frame, offset.wrapping_add(address.wrapping_sub(looked_up))));
+            }
+        }
+        self.stack.cut.is_some()
+    }
+
+    fn offset(&mut self, mode: Mode, address: u64) -> u64 {
+        self.resolver.machine.locate(self.sample.pid, mode, address).offset
+    }
+
+    fn location(&mut self, id: FrameId, offset: u64) -> Location<'_> {
+        let machine = &self.resolver.machine;
+        let frame = &machine.frames[id];
+        self.symbols.resize(machine.frames.count(), String::new());
+        let symbol = &mut self.symbols[id];
+        if symbol.is_empty() && frame.name != NameId::NONE {
+            *symbol = demangle(machine.names.get(frame.name));
+        }
+        Location {
+            address: offset,
+            symbol: (frame.name != NameId::NONE).then_some((symbol, offset.wrapping_sub(frame.start))),
+            path: machine.names.get(machine.dso_of(id).path),
+            is_inlined: frame.outer.is_some(),
+        }
+    }
+}
+
+pub trait SamplePrinter {
+    fn print(&mut self, sample: SampleView) -> Result<()>;
+    /// An event was added or renamed.
+    fn events_changed(&mut self);
+}
+
+pub struct Listing<Printer> {
+    pub printer: Printer,
+    pub(super) resolver: Resolver,
+    filter: Filter,
+    stack: Stack,
+    symbols: Vec<String>,
+}
+
+impl<Printer> Listing<Printer> {
+    pub fn new(resolver: Resolver, filter: Filter, printer: Printer) -> Self {
+        Listing { printer, resolver, filter, stack: Stack::default(), symbols: Vec::new() }
+    }
+}
+
+impl<Printer: SamplePrinter> Sink for Listing<Printer> {
+    fn record(&mut self, record: &Record) -> Result<()> {
+        let Listing { printer, resolver, filter, stack, symbols } = self;
+        match record.body {
+            Body::Sample(sample) => {
+                let machine = &mut resolver.machine;
+                let (comm, place) =
+                    (machine.tasks.context(sample).comm, machine.locate(sample.pid, sample.mode, sample.ip));
+                return match filter.takes(machine, comm, place.dso) {
+                    true => printer.print(SampleView { sample, resolver, stack, symbols }),
+                    false => Ok(()),
+                };
+            }
+            Body::Attr { .. } | Body::EventName { .. } | Body::TracingData(_) => printer.events_changed(),
+            _ => {}
+        }
+        resolver.apply(record);
+        if resolver.machine.tasks.has_stale_comms() {
+            resolver.machine.tasks.renumber_comms(&mut []);
+        }
+        if resolver.has_garbage() {
+            resolver.collect_garbage(Vec::new());
+            symbols.clear();
+        }
+        resolver.machine.tasks.check_limits()
+    }
+}

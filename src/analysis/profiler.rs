@@ -1,0 +1,307 @@
+//! The sink that makes a profile: it resolves each sample, weighs it, and adds it to its entry.
+
+use super::idle::IdleClock;
+use super::profile::{Profile, Thread, ThreadKeys};
+use super::Run;
+use crate::event::{
+    fact, Body, CommId, EntryId, FrameId, Note, PackedSamples, Record, Sample, Sink, ThreadId,
+};
+use crate::machine::{Context, Frame, Machine, KERNEL};
+use crate::message::Result;
+use crate::resolve::{Resolver, Stack};
+use crate::sys::memory;
+
+/// A profile may be this large whatever the memory budget says.
+const SMALL_PROFILE_BYTES: usize = 256 << 10;
+/// The budget is looked at after this many new entries.
+const BUDGET_STEP: usize = 256;
+/// With decay, weights are multiplied by this, so that halving that of one event can leave something.
+const DECAY_SCALE: u32 = 16;
+
+#[derive(Clone, Copy, Default)]
+pub struct Settings {
+    pub thread_keys: ThreadKeys,
+    /// Whether callers are counted, where samples have them.
+    pub wants_stacks: bool,
+    /// Whether [`Profiler::decay`] will be called.
+    pub decays: bool,
+}
+
+/// The thread of the last sample, which is most likely the next one's too.
+#[derive(Clone, Copy)]
+struct Current {
+    /// The sample's event, process, thread and CPU.
+    ids: (usize, u32, u32, u32),
+    thread: ThreadId,
+    context: Context,
+}
+
+pub struct Profiler {
+    /// While set, samples are not counted.
+    pub is_paused: bool,
+    /// A process whose samples are left out for now.
+    pub ignored_pid: Option<u32>,
+    pub(super) resolver: Resolver,
+    pub(super) profile: Profile,
+    settings: Settings,
+    weight_scale: u32,
+    /// For each event, every sample that was counted.
+    samples: Vec<u64>,
+    idle: IdleClock,
+    idle_frame: Option<FrameId>,
+    current: Option<Current>,
+    stack: Stack,
+    /// No more entries fit the memory budget.
+    is_full: bool,
+    next_budget_check: usize,
+}
+
+impl Profiler {
+    pub fn new(resolver: Resolver, settings: Settings) -> Profiler {
+        Profiler {
+            is_paused: false,
+            ignored_pid: None,
+            resolver,
+            profile: Profile::default(),
+            settings,
+            weight_scale: if settings.decays { DECAY_SCALE } else { 1 },
+            samples: Vec::new(),
+            idle: IdleClock::default(),
+            idle_frame: None,
+            current: None,
+            stack: Stack::default(),
+            is_full: false,
+            next_budget_check: BUDGET_STEP,
+        }
+    }
+
+    pub fn run(&self) -> &Run {
+        &self.resolver.machine.run
+    }
+
+    pub(super) fn machine(&self) -> &Machine {
+        &self.resolver.machine
+    }
+
+    /// Where the kernel's names come from, or why there are none.
+    pub fn kernel_source(&self) -> String {
+        self.resolver.kernel_source()
+    }
+
+    /// The name to show for a frame, safe for a terminal.
+    pub fn label(&self, frame: FrameId) -> String {
+        self.machine().label(frame)
+    }
+
+    /// How many samples of each event were counted.
+    pub fn sample_counts(&self) -> &[u64] {
+        &self.samples
+    }
+
+    pub fn total_samples(&self) -> u64 {
+        self.samples.iter().sum()
+    }
+
+    pub fn has_stacks(&self, event: usize) -> bool {
+        self.settings.wants_stacks && self.run().has_stacks(event)
+    }
+
+    /// Whether the event's shares are those of elapsed CPU time.
+    pub fn counts_idle_time(&self, event: usize) -> bool {
+        self.idle.event == Some(event)
+    }
+
+    /// Each event's entries. There is a list even before the first event.
+    pub fn entries_by_event(&self) -> Vec<Vec<EntryId>> {
+        self.profile.entries_by_event(self.run().events.len().max(1))
+    }
+
+    /// Adds the idle time that gave no samples, as far as it is known by now.
+    pub fn add_idle_time(&mut self) {
+        self.idle.settle_rest();
+        let (missing, machine) = (self.idle.take_missing(), &mut self.resolver.machine);
+        let Some(event) = self.idle.event.filter(|_| missing != 0 && !self.is_paused) else { return };
+        let frame = *self.idle_frame.get_or_insert_with(|| {
+            machine.frames.add(Frame {
+                dso: KERNEL,
+                name: machine.names.intern(b"[idle]"),
+                ..Frame::default()
+            })
+        });
+        let (comm, keys) = (machine.tasks.comm_id(b"swapper"), self.settings.thread_keys);
+        let (process_comm, cpu) =
+            (if keys.pid { comm } else { CommId::NONE }, if keys.cpu { u32::MAX } else { 0 });
+        let thread = self.profile.thread_id(Thread { event, comm, process_comm, cpu, ..Thread::default() });
+        let entry = self.profile.find_leaf(thread, frame);
+        self.profile.sum(entry).add(missing, self.weight_scale);
+        self.profile.sum(entry).samples = 0;
+    }
+
+    /// Halves every sum, and forgets what has not been seen for long.
+    pub fn decay(&mut self) {
+        if !self.profile.decay() {
+            return;
+        }
+        // With source lines, other frames refer to those without a name.
+        if !self.resolver.detail().needs_dwarf() {
+            let is_used = self.used_frames();
+            self.resolver.machine.frames.free_unnamed(&is_used);
+        }
+        self.current = None;
+        self.check_budget();
+    }
+
+    fn used_frames(&mut self) -> Vec<bool> {
+        let mut is_used = self.profile.used_frames(self.machine().frames.count());
+        self.idle_frame.inspect(|&frame| is_used[frame] = true);
+        is_used
+    }
+
+    /// The tables double when they grow, and a table of rows takes about as much again.
+    #[inline(never)]
+    fn check_budget(&mut self) {
+        let bytes = self.profile.bytes();
+        self.next_budget_check = self.profile.entry_count() + BUDGET_STEP;
+        self.is_full = bytes > SMALL_PROFILE_BYTES && !memory::has_room(bytes);
+        if self.is_full {
+            note_once!("counting samples as lost: there are too many distinct ones for half of the available memory; record them, and report on a PC");
+        }
+    }
+
+    #[inline(never)]
+    #[cfg_attr(board_build, optimize(speed))]
+    fn find_with_stack(&mut self, thread: ThreadId, sample: &Sample) -> EntryId {
+        self.resolver.stack(sample, &mut self.stack);
+        if cfg!(feature = "pc") && self.resolver.detail().inlines {
+            let frames = &self.resolver.machine.frames;
+            self.stack.frames =
+                self.stack.frames.iter().flat_map(|&frame| frames.with_outer(frame)).collect();
+        }
+        self.profile.find_stack(thread, self.stack.cut, &self.stack.frames)
+    }
+
+    #[inline(never)]
+    #[cfg_attr(board_build, optimize(speed))]
+    fn switch_thread(&mut self, sample: &Sample) -> Current {
+        let (context, keys) = (self.resolver.machine.tasks.context(sample), self.settings.thread_keys);
+        let thread = self.profile.thread_id(Thread {
+            event: sample.event,
+            comm: context.comm,
+            pid: if keys.pid { sample.pid } else { 0 },
+            process_comm: if keys.pid { context.process_comm } else { CommId::NONE },
+            tid: if keys.tid { sample.tid } else { 0 },
+            cpu: if keys.cpu { sample.cpu } else { 0 },
+        });
+        *self.current.insert(Current {
+            ids: (sample.event, sample.pid, sample.tid, sample.cpu),
+            thread,
+            context,
+        })
+    }
+
+    fn is_left_out(&self, sample: &Sample) -> bool {
+        self.is_paused || self.is_full || self.ignored_pid == Some(sample.pid)
+    }
+
+    #[inline(always)]
+    fn thread_of(&mut self, sample: &Sample) -> Current {
+        match self.current {
+            Some(current) if current.ids == (sample.event, sample.pid, sample.tid, sample.cpu) => current,
+            _ => self.switch_thread(sample),
+        }
+    }
+
+    #[inline(never)]
+    fn leave_out(&mut self, sample: &Sample) {
+        self.idle.leave_out(sample);
+        if self.is_full && !self.is_paused {
+            self.resolver.apply(&Record::new(sample.time, Body::LostSamples(1)));
+        }
+    }
+
+    #[inline(never)]
+    #[cfg_attr(board_build, optimize(speed))]
+    fn count(&mut self, sample: &Sample) {
+        if self.is_left_out(sample) {
+            return self.leave_out(sample);
+        }
+        let (weight, Current { thread, context, .. }) = (self.idle.weigh(sample), self.thread_of(sample));
+        let entry = if self.has_stacks(sample.event) {
+            self.find_with_stack(thread, sample)
+        } else {
+            let frame = self.resolver.frame_in(sample.pid, &context, sample.mode, sample.ip);
+            self.profile.cached_leaf(thread, frame).unwrap_or_else(|| self.profile.find_leaf(thread, frame))
+        };
+        let sum = self.profile.sum(entry);
+        sum.add(weight, self.weight_scale);
+        sum.thinned_out = sum.thinned_out.saturating_add(sample.thinned_out);
+        self.samples[sample.event] += 1;
+        if entry.index() >= self.next_budget_check {
+            self.check_budget();
+        }
+    }
+
+    #[inline(never)]
+    fn apply(&mut self, record: &Record) -> Result<()> {
+        match record.body {
+            Body::Lost(count) => self.idle.lose(count),
+            Body::Note(Note::Status(status)) => self.idle.see_status(status.elapsed),
+            Body::Attr { attr, .. } => {
+                let whole_cpus = self.run().facts.get(fact::WHOLE_CPUS).parse().unwrap_or(0);
+                self.idle.offer(self.samples.len(), &attr, whole_cpus);
+                self.samples.push(0);
+            }
+            _ => {}
+        }
+        self.resolver.apply(record);
+        self.current = None;
+        let tasks = &mut self.resolver.machine.tasks;
+        if tasks.has_stale_comms() {
+            self.profile.renumber_comms(&mut |held| tasks.renumber_comms(held));
+        }
+        // Without decay, every frame that was hit stays in use.
+        if self.settings.decays && self.resolver.has_garbage() {
+            let is_used = self.used_frames();
+            self.resolver.collect_garbage(is_used);
+        }
+        self.machine().tasks.check_limits()
+    }
+}
+
+impl Sink for Profiler {
+    fn record(&mut self, record: &Record) -> Result<()> {
+        let Body::Sample(sample) = record.body else { return self.apply(record) };
+        self.count(sample);
+        Ok(())
+    }
+
+    #[cfg_attr(board_build, optimize(speed))]
+    fn samples(&mut self, mut samples: PackedSamples) -> Result<()> {
+        let mut first = Sample::default();
+        while samples.next_into(&mut first).is_some() {
+            self.count(&first);
+            let Some(mut streak) = self.idle.begin_streak(&first).filter(|_| !self.is_left_out(&first))
+            else {
+                continue;
+            };
+            let (current, mut taken, weight_scale) = (self.thread_of(&first), 0u32, self.weight_scale);
+            let Profiler { resolver, profile, .. } = self;
+            samples.take_while_like(&first, |hit| {
+                let Some(frame) = resolver.cached_frame(&current.context, hit.mode, hit.ip) else {
+                    return false;
+                };
+                let Some(entry) = profile.cached_leaf(current.thread, frame) else { return false };
+                profile.sum(entry).add(streak.weigh(hit.time, hit.weight), weight_scale);
+                taken += 1;
+                true
+            });
+            self.idle.end_streak(&first, streak);
+            self.samples[first.event] += u64::from(taken);
+        }
+        Ok(())
+    }
+
+    fn begin_batch(&mut self) {
+        self.resolver.begin_batch();
+    }
+}

@@ -1,0 +1,156 @@
+//! What the records say of the run as a whole: the board, the events, the counters and the losses.
+
+use super::checkpoint::Emit;
+use crate::arch::{Abi, Endian};
+use crate::event::attr::{field, kind};
+use crate::event::tracepoint::TracingData;
+use crate::event::{fact, Attr, Body, Facts, Note, Status};
+use crate::text::escape;
+
+pub struct EventInfo {
+    pub attr: Attr,
+    pub name: String,
+}
+
+pub struct Run {
+    pub facts: Facts,
+    /// The kernel's.
+    pub abi: Abi,
+    /// That of the records, which with tracepoints may not be the kernel's.
+    pub endian: Endian,
+    pub events: Vec<EventInfo>,
+    pub tracing: Option<TracingData>,
+    pub first_status: Option<Status>,
+    pub status: Option<Status>,
+    pub was_thinned: bool,
+    /// One sample in this many is being kept.
+    thinning: u32,
+    tracing_bytes: Vec<u8>,
+    is_ours: bool,
+    is_unwound: bool,
+    lost_records: u64,
+    lost_samples: u64,
+}
+
+impl Run {
+    pub(super) fn new(endian: Endian) -> Run {
+        Run {
+            facts: Facts::default(),
+            abi: Abi::UNKNOWN,
+            endian,
+            events: Vec::new(),
+            tracing: None,
+            first_status: None,
+            status: None,
+            was_thinned: false,
+            thinning: 1,
+            tracing_bytes: Vec::new(),
+            is_ours: false,
+            is_unwound: false,
+            lost_records: 0,
+            lost_samples: 0,
+        }
+    }
+
+    /// Whether eprof took the samples, and not perf.
+    pub fn is_ours(&self) -> bool {
+        self.is_ours
+    }
+
+    /// Whether call chains hold nothing but true frames.
+    pub fn is_unwound(&self) -> bool {
+        self.is_unwound
+    }
+
+    /// Newer perf states its losses a second time when it ends.
+    pub fn lost(&self) -> u64 {
+        match self.is_ours {
+            true => self.lost_records.saturating_add(self.lost_samples),
+            false => self.lost_records.max(self.lost_samples),
+        }
+    }
+
+    /// eprof leaves the CPU out only where it can be no other than the first.
+    pub fn knows_cpu(&self, event: usize) -> bool {
+        self.is_ours || self.events[event].attr.samples(field::CPU)
+    }
+
+    /// Whether an event's samples have more than their leaf.
+    #[inline(always)]
+    pub fn has_stacks(&self, event: usize) -> bool {
+        self.events.get(event).is_some_and(|event| event.attr.samples(field::CALLCHAIN | field::STACK_USER))
+    }
+
+    pub(super) fn apply(&mut self, body: &Body) {
+        match *body {
+            Body::Lost(count) => self.lost_records = self.lost_records.saturating_add(count),
+            Body::LostSamples(count) => self.lost_samples = self.lost_samples.saturating_add(count),
+            Body::Attr { attr, .. } => {
+                if attr.samples(field::READ)
+                    && !self.events.iter().any(|event| event.attr.samples(field::READ))
+                {
+                    note!("the counters that are read in each sample are not shown: samples weigh by their own event's period");
+                }
+                self.events.push(EventInfo { name: attr.name(), attr });
+            }
+            Body::EventName { event, name } => {
+                if let Some(event) = self.events.get_mut(event).filter(|_| !name.is_empty()) {
+                    event.name = escape(name);
+                }
+            }
+            Body::Fact { key, value } => {
+                self.facts.set(key, value);
+                self.update_abi();
+            }
+            Body::TracingData(bytes) => {
+                (self.tracing, self.tracing_bytes) = (TracingData::parse(bytes), bytes.to_vec());
+                for event in self.events.iter_mut().filter(|event| event.attr.kind == kind::TRACEPOINT) {
+                    if let Some(format) =
+                        self.tracing.as_ref().and_then(|tracing| tracing.format(event.attr.config))
+                    {
+                        event.name = format.full_name();
+                    }
+                }
+                self.update_abi();
+            }
+            Body::Note(Note::Facts(text)) => {
+                self.facts.read(text);
+                (self.is_ours, self.is_unwound) = (true, !self.facts.get(fact::UNWOUND).is_empty());
+                self.update_abi();
+            }
+            Body::Note(Note::Status(status)) => {
+                (self.first_status, self.status) = (self.first_status.or(Some(status)), Some(status))
+            }
+            Body::Note(Note::Thinning(one_in)) => {
+                (self.thinning, self.was_thinned) = (one_in, self.was_thinned || one_in > 1)
+            }
+            _ => {}
+        }
+    }
+
+    fn update_abi(&mut self) {
+        let endian = self.tracing.as_ref().map_or(self.endian, |tracing| tracing.endian);
+        self.abi = Abi::from_uname(self.facts.get(fact::ARCH).as_bytes(), endian);
+    }
+
+    /// Losses are left out: they belong to the samples that came before.
+    pub(super) fn checkpoint(&self, emit: Emit) {
+        match self.is_ours {
+            true => emit(Body::Note(Note::Facts(&self.facts.encode()))),
+            false => {
+                self.facts.iter().for_each(|(key, value)| emit(Body::Fact { key, value: value.as_bytes() }))
+            }
+        }
+        self.events.iter().for_each(|event| emit(Body::Attr { attr: event.attr, ids: &[] }));
+        if !self.tracing_bytes.is_empty() {
+            emit(Body::TracingData(&self.tracing_bytes));
+        }
+        for (event, info) in self.events.iter().enumerate() {
+            emit(Body::EventName { event, name: info.name.as_bytes() });
+        }
+        self.status.inspect(|&status| emit(Body::Note(Note::Status(status))));
+        if self.thinning > 1 {
+            emit(Body::Note(Note::Thinning(self.thinning)));
+        }
+    }
+}

@@ -1,0 +1,225 @@
+//! Names for the kernel and its modules, from kallsyms or a `System.map`.
+
+use crate::event::DsoId;
+use crate::files::{Files, KallsymsError, LoadedModule, UnreadKallsyms};
+use crate::machine::{DsoKind, Machine, Place, Unnamed, KERNEL};
+use crate::message::Cause;
+use crate::symbols::kallsyms::{Function, Kallsyms, Unusable};
+use crate::symbols::{AddressMap, Identity, MOST_SYMBOLS};
+use crate::text::Escaped;
+use std::path::{Path, PathBuf};
+
+const RUNNING: &str = "/proc/kallsyms";
+
+#[derive(Default)]
+pub struct KernelSymbols {
+    /// Where the names come from, once that is settled.
+    pub source: String,
+    vmlinux: Option<PathBuf>,
+    kallsyms: Option<PathBuf>,
+    list: Option<Kallsyms>,
+    /// The rest of the running kernel's list, until an address needs it.
+    unread: Option<UnreadKallsyms>,
+    /// An address less this is the one in `list`.
+    shift: u64,
+    has_read_list: bool,
+    why_no_list: Unnamed,
+    loaded: Vec<LoadedModule>,
+    /// The modules whose extent was taken from the running kernel's own list.
+    from_running_list: Vec<DsoId>,
+}
+
+/// `name` of `[name]`.
+pub fn unbracketed(label: &[u8]) -> &[u8] {
+    label.strip_prefix(b"[").and_then(|name| name.strip_suffix(b"]")).unwrap_or(label)
+}
+
+/// How far the kernel that ran lay from these link-time landmarks.
+pub fn shift_from(machine: &Machine, text: Option<u64>, stext: Option<u64>) -> Option<u64> {
+    let (is_text, recorded) = machine.kernel_landmark()?;
+    Some(recorded.wrapping_sub(if is_text { text } else { stext }?))
+}
+
+impl KernelSymbols {
+    pub fn new(vmlinux: Option<PathBuf>, kallsyms: Option<PathBuf>) -> KernelSymbols {
+        KernelSymbols { vmlinux, kallsyms, ..KernelSymbols::default() }
+    }
+
+    pub fn vmlinux(&self) -> Option<PathBuf> {
+        self.vmlinux.clone()
+    }
+
+    pub fn why_no_list(&self) -> Unnamed {
+        self.why_no_list
+    }
+
+    /// Whether there is a list, and it has that module.
+    pub fn lists(&self, module: Option<&[u8]>) -> bool {
+        self.list.as_ref().is_some_and(|list| module.is_none_or(|name| list.has_module(name)))
+    }
+
+    /// The address that the list knows a place by, and its function, if the list gives that to the same DSO.
+    pub fn function(&self, machine: &Machine, place: &Place) -> Option<(u64, Function<'_>)> {
+        let (list, dso) = (self.list.as_ref()?, &machine.dsos[place.dso]);
+        let address = place.offset.wrapping_sub(if dso.kind == DsoKind::Kernel { self.shift } else { 0 });
+        let function = list.find(address)?;
+        let is_its_own = match dso.kind {
+            DsoKind::Kernel => function.module.is_empty(),
+            // In a list from another boot the module may lie elsewhere.
+            _ => {
+                let first =
+                    list.extents.spans().find(|extent| list.module(extent.value) == function.module)?;
+                function.module == unbracketed(machine.names.get(dso.label))
+                    && (first.start >> 12 == dso.base >> 12 || self.from_running_list.contains(&place.dso))
+            }
+        };
+        is_its_own.then_some((address, function))
+    }
+
+    /// Reads the list, or what is left of it.
+    fn read_list(&mut self, path: &Path, machine: &Machine, files: &dyn Files, stops_after_text: bool) {
+        let name = Escaped::path(path);
+        let is_running = path == Path::new(RUNNING);
+        let mut list = self.list.take().unwrap_or_default();
+        let unread = self.unread.take().map_or_else(
+            || files.open_kallsyms(path).map(UnreadKallsyms::new).map_err(KallsymsError::Unreadable),
+            Ok,
+        );
+        match unread.and_then(|unread| unread.read_into(&mut list, stops_after_text)) {
+            Ok(unread) => {
+                let shift = shift_from(machine, list.landmarks.text, list.landmarks.stext);
+                let is_wide = |address: u64| address >> 32 != 0;
+                let listed_wide = is_wide(list.first_function);
+                let has_other_width = match machine.kernel_landmark() {
+                    Some((_, base)) => {
+                        is_wide(base) != listed_wide
+                            && (listed_wide || !machine.run.abi.facts().kernel.is_linked_low)
+                    }
+                    None => listed_wide && machine.run.abi.word_size() == 4,
+                };
+                if has_other_width || shift.is_some_and(|shift| shift % 4096 != 0) {
+                    return note!("{name} is not used: its addresses are those of another kernel");
+                }
+                if !is_running {
+                    let base = if shift.is_some() { "" } else { ", or where that kernel lay" };
+                    note!("{name} is taken on trust: a list does not say which build it is of{base}; -k VMLINUX is checked");
+                }
+                self.shift = shift.unwrap_or(0);
+                self.source = format!("{name} ({})", list.functions);
+                verbose!("kernel symbols: {}, moved by {:#x}", self.source, self.shift);
+                (self.list, self.unread) = (Some(list), unread);
+            }
+            Err(KallsymsError::Unusable(Unusable::TooMany)) => {
+                note!("{name} is not used: it has more than {MOST_SYMBOLS} symbols")
+            }
+            Err(KallsymsError::Unusable(Unusable::Hidden)) => {
+                self.why_no_list = Unnamed::Restricted;
+                if !is_running {
+                    note!("{name} is not used: its addresses are all zero; copy it again as root, with kernel.kptr_restrict below 2");
+                }
+            }
+            Err(KallsymsError::Unreadable(error))
+                if is_running && error.kind() == std::io::ErrorKind::PermissionDenied =>
+            {
+                self.why_no_list = Unnamed::Restricted
+            }
+            Err(KallsymsError::OverBudget) => {
+                self.why_no_list = Unnamed::TooLarge;
+                note!("{name} is not used: its symbols would take over half of the available memory");
+            }
+            Err(KallsymsError::Unreadable(error))
+                if is_running && error.kind() == std::io::ErrorKind::NotFound =>
+            {
+                self.why_no_list = Unnamed::NoKallsyms
+            }
+            Err(KallsymsError::Unusable(Unusable::Empty)) if is_running => {
+                self.why_no_list = Unnamed::NoKallsyms
+            }
+            Err(KallsymsError::Unreadable(error)) => note!("cannot read {name}: {}", Cause(&error)),
+            Err(KallsymsError::Unusable(Unusable::Empty)) => {
+                note!("{name} is not used: it has no line such as `c0008000 T _stext`")
+            }
+        }
+    }
+
+    /// Reads the list that the user gave, or this machine's if the same kernel runs here.
+    pub fn read_for_recording(&mut self, machine: &Machine, files: &dyn Files, was_recorded_here: bool) {
+        if !std::mem::replace(&mut self.has_read_list, true) {
+            let running = || (was_recorded_here && is_running_kernel(machine, files)).then(|| RUNNING.into());
+            if let Some(path) = self.kallsyms.clone().or_else(running) {
+                self.read_list(&path, machine, files, false);
+            }
+        }
+    }
+
+    /// Reads as much of kallsyms as `address` needs, and takes each module's extent from its symbols.
+    pub fn read_running(&mut self, machine: &mut Machine, files: &dyn Files, address: u64) {
+        let is_first_time = !std::mem::replace(&mut self.has_read_list, true);
+        if is_first_time {
+            self.loaded = files.loaded_modules();
+            if self.vmlinux.is_none() || !self.loaded.is_empty() {
+                let named = self.kallsyms.clone();
+                self.read_list(
+                    named.as_deref().unwrap_or(Path::new(RUNNING)),
+                    machine,
+                    files,
+                    named.is_none(),
+                );
+            }
+        }
+        if self.unread.is_some() && self.list.as_ref().is_some_and(|list| !list.has_passed(address)) {
+            self.read_list(Path::new(RUNNING), machine, files, false);
+        } else if !is_first_time {
+            return;
+        }
+        let Some(list) = &self.list else { return };
+        let mut modules = AddressMap::default();
+        for extent in list.extents.spans().filter(|extent| !list.module(extent.value).is_empty()) {
+            let name = list.module(extent.value);
+            // BPF programs and trampolines are listed like modules, and have no base.
+            let module = self.loaded.iter().find(|module| module.name == *name);
+            let base = module.map_or(extent.start, |module| files.module_text(module));
+            modules.insert(
+                extent.start,
+                extent.end,
+                machine.add_module(name, base, extent.start..extent.end),
+            );
+        }
+        if self.kallsyms.is_none() {
+            self.from_running_list = modules.spans().map(|module| module.value).collect();
+            machine.replace_modules(modules);
+        }
+    }
+
+    /// A module that came or went makes the list wrong.
+    pub fn follow_modules(&mut self, machine: &mut Machine, files: &dyn Files) {
+        if !self.has_read_list || self.list.is_none() {
+            return;
+        }
+        let loaded = files.loaded_modules();
+        if loaded == self.loaded {
+            return;
+        }
+        // Another build may come back under the same name, at the same address.
+        let has_stayed = |label| {
+            let name = unbracketed(machine.names.get(label));
+            loaded.iter().any(|module| module.name == name && self.loaded.contains(module))
+        };
+        machine.dsos.keep_keys_of(&|_, dso| dso.kind != DsoKind::Module || has_stayed(dso.label));
+        (self.has_read_list, self.list, self.unread) = (false, None, None);
+        machine.frames.cache.clear();
+    }
+}
+
+/// Whether the recording's kernel is the build that runs here, and can be moved to where it lay.
+fn is_running_kernel(machine: &Machine, files: &dyn Files) -> bool {
+    let recorded = machine.recorded_build_id(KERNEL).map(Identity::from_build_id);
+    let (recorded, landmark) =
+        (recorded.as_ref().unwrap_or(&machine.dsos[KERNEL].identity), machine.kernel_landmark());
+    match recorded.build_id.is_empty() {
+        true => files
+            .kernel_landmark()
+            .is_some_and(|(name, address)| landmark == Some((name == "_text", address))),
+        false => landmark.is_some() && recorded.has_build_id(&files.kernel_build_id(b"")),
+    }
+}

@@ -1,0 +1,453 @@
+//! Gets a DSO its identity, symbols and unwind tables, each only when first needed.
+
+use super::jit::JitMap;
+use super::kernel::{unbracketed, KernelSymbols};
+use super::{Detail, Sources};
+use crate::event::{fact, DsoId, FrameId, Mmap};
+use crate::files::live::{Mapped, Missing, Stamp};
+use crate::files::{Files, Found, Trail, Wanted};
+use crate::machine::{DsoKind, Fate, Machine, Place, Unnamed, KERNEL};
+use crate::symbols::elf::{self, address_of, Elf};
+use crate::symbols::{Identity, SymbolTable};
+use crate::sys::memory;
+use crate::text::{escape, Escaped};
+use crate::unwind::Tables;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+/// A smaller symbol table is read whatever the memory budget says.
+const SMALL_TABLE_BYTES: u64 = 128 << 10;
+
+/// What has been read for one DSO.
+#[derive(Default)]
+struct Loaded {
+    is_identified: bool,
+    is_loaded: bool,
+    /// The search's outcome, and the files until `tables` takes them.
+    found: Found,
+    stamp: Option<Stamp>,
+    trail: Trail,
+    symbols: SymbolTable,
+    /// For kernel code: an address less this is the one in `symbols`.
+    shift: u64,
+    tables: Option<Tables>,
+    jit: Option<JitMap>,
+    #[cfg(feature = "pc")]
+    lines: super::lines::Lines,
+}
+
+/// By DSO. Most are never hit, and have nothing.
+#[derive(Default)]
+struct AllLoaded(Vec<Option<Box<Loaded>>>);
+
+impl AllLoaded {
+    fn get(&self, dso: DsoId) -> Option<&Loaded> {
+        self.0.get(dso.index())?.as_deref()
+    }
+
+    #[inline(never)]
+    fn of(&mut self, dso: DsoId) -> &mut Loaded {
+        if self.0.len() <= dso.index() {
+            self.0.resize_with(dso.index() + 1, || None);
+        }
+        self.0[dso].get_or_insert_with(Box::default)
+    }
+}
+
+pub struct Loader {
+    pub detail: Detail,
+    /// Stacks are unwound at report time, for which `.debug_frame` is worth looking for.
+    pub has_raw_stacks: bool,
+    /// Of the running machine's files, since [`Loader::unload`].
+    pub bytes_loaded: usize,
+    files: Box<dyn Files>,
+    loaded: AllLoaded,
+    kernel: KernelSymbols,
+    /// Those whose maps are followed.
+    jits: Vec<DsoId>,
+}
+
+impl Loader {
+    pub fn new(Sources { files, vmlinux, kallsyms }: Sources, detail: Detail) -> Loader {
+        let (has_raw_stacks, bytes_loaded, loaded, jits) = Default::default();
+        Loader {
+            detail,
+            has_raw_stacks,
+            bytes_loaded,
+            files,
+            loaded,
+            kernel: KernelSymbols::new(vmlinux, kallsyms),
+            jits,
+        }
+    }
+
+    /// Copying a new build over a program leaves its path and inode as they were.
+    pub fn is_overwritten(&self, dso: DsoId, map: &Mmap) -> bool {
+        let is_file = map.path.starts_with(b"/");
+        let Some(loaded) = self.loaded.get(dso).filter(|loaded| is_file && loaded.is_identified) else {
+            return false;
+        };
+        let addresses = map.start..map.start.saturating_add(map.length);
+        let mapped = Mapped { pid: map.pid, addresses, path: map.path, inode: map.inode, time: 0 };
+        self.files.stamp(&mapped).is_some_and(|now| Some(now) != loaded.stamp)
+    }
+
+    /// Returns whether a file could not be read during the last batch.
+    pub fn begin_batch(&mut self, machine: &mut Machine) -> bool {
+        self.kernel.follow_modules(machine, &*self.files);
+        self.jits.retain(|&dso| {
+            let DsoKind::Jit(pid) = machine.dsos[dso].kind else { return false };
+            let is_current = machine.tasks.jit(pid).is_some_and(|current| *current == Some(dso));
+            if let Some(jit) = self.loaded.of(dso).jit.as_mut().filter(|_| is_current) {
+                // It is opened each time, so that it is never held.
+                jit.read_new_lines(machine, dso, self.files.open_jit_map(pid));
+            }
+            is_current
+        });
+        self.files.begin_batch()
+    }
+
+    pub fn read_running_kernel(&mut self, machine: &mut Machine, address: u64) {
+        self.kernel.read_running(machine, &*self.files, address)
+    }
+
+    /// `fates` is by DSO. A retired one keeps the names that it has, and gets no more.
+    pub fn unload(&mut self, fates: &[Fate]) {
+        for (loaded, fate) in self.loaded.0.iter_mut().zip(fates) {
+            match (fate, loaded) {
+                (Fate::Freed, loaded) => *loaded = None,
+                (Fate::Retired, Some(loaded)) => {
+                    **loaded = Loaded { is_identified: true, is_loaded: true, ..Loaded::default() }
+                }
+                _ => {}
+            }
+        }
+        self.jits.retain(|dso| fates[dso.index()] == Fate::Live);
+        self.bytes_loaded = 0;
+    }
+
+    pub fn identify_only(&mut self, machine: &mut Machine, place: &Place) {
+        if machine.dsos[place.dso].kind != DsoKind::Unmapped && self.identify(machine, place) {
+            machine.mark_described(place.dso);
+        }
+    }
+
+    /// On the running machine, opens the very file that is mapped. False if that was done before.
+    fn identify(&mut self, machine: &mut Machine, place: &Place) -> bool {
+        let loaded = self.loaded.of(place.dso);
+        if std::mem::replace(&mut loaded.is_identified, true) {
+            return false;
+        }
+        let (is_live, recorded) =
+            (machine.is_live(), machine.recorded_build_id(place.dso).map(Identity::from_build_id));
+        let dso = &mut machine.dsos[place.dso];
+        let path = machine.names.get(dso.path);
+        let mapped = Mapped {
+            pid: place.pid,
+            addresses: place.mapped.clone(),
+            path,
+            inode: dso.inode,
+            time: dso.mapped_at,
+        };
+        match dso.kind {
+            _ if !is_live => {
+                if let Some(recorded) = recorded.filter(|_| dso.identity.build_id.is_empty()) {
+                    dso.identity = recorded;
+                }
+            }
+            DsoKind::Kernel => dso.identity = Identity::from_build_id(&self.files.kernel_build_id(b"")),
+            DsoKind::Module => {
+                dso.identity = Identity::from_build_id(&self.files.kernel_build_id(unbracketed(path)))
+            }
+            DsoKind::Memory | DsoKind::Vectors => {
+                dso.image = self.files.copy_memory(&mapped).unwrap_or_default()
+            }
+            DsoKind::File => match self.files.open_mapped(&mapped, &loaded.trail) {
+                Ok((file, stamp)) => (loaded.found.code, loaded.stamp) = (Some(file), Some(stamp)),
+                Err(Missing::Replaced) => dso.unnamed = Unnamed::Replaced,
+                Err(Missing::Unreadable) => {
+                    (dso.unnamed, loaded.stamp) = (Unnamed::Unreadable, self.files.stamp(&mapped))
+                }
+            },
+            DsoKind::Jit(_) | DsoKind::Unmapped => {}
+        }
+        if !dso.image.is_empty() {
+            loaded.found.code = Elf::parse(Box::new(dso.image.clone()));
+        }
+        if let Some(file) = &loaded.found.code {
+            dso.identity = Identity::of(file);
+        }
+        true
+    }
+
+    fn load(&mut self, machine: &mut Machine, place: &Place) -> &mut Loaded {
+        let loaded = self.loaded.of(place.dso);
+        loaded.trail.set((place.pid, place.mapped.start, place.mapped.end));
+        if !std::mem::replace(&mut loaded.is_loaded, true)
+            && machine.dsos[place.dso].kind != DsoKind::Unmapped
+        {
+            self.identify(machine, place);
+            let dso = &mut machine.dsos[place.dso];
+            match dso.kind {
+                DsoKind::Kernel | DsoKind::Module => self.load_kernel_code(machine, place.dso),
+                DsoKind::Jit(pid) => self.load_jit(machine, place.dso, pid),
+                DsoKind::File => self.load_file(machine, place),
+                DsoKind::Memory if dso.identity != Identity::default() => self.load_file(machine, place),
+                _ => dso.unnamed = Unnamed::BetweenSymbols,
+            }
+            machine.mark_described(place.dso);
+        }
+        self.loaded.of(place.dso)
+    }
+
+    /// This machine's root, if the recording was made here.
+    fn local_root(&self, machine: &Machine) -> Option<PathBuf> {
+        let here = self.files.uname();
+        let facts = [(fact::HOSTNAME, here.host), (fact::RELEASE, here.release), (fact::ARCH, here.arch)];
+        facts.iter().all(|(key, value)| machine.run.facts.get(key) == escape(value)).then(|| "/".into())
+    }
+
+    fn load_file(&mut self, machine: &mut Machine, place: &Place) {
+        let is_replaced = machine.dsos[place.dso].unnamed == Unnamed::Replaced;
+        // Without an identity, whatever has the path now may be what replaced the file.
+        if machine.run.is_ours() && is_replaced && self.files.places().is_empty() {
+            return;
+        }
+        let local_root = match machine.is_live() {
+            _ if is_replaced => None,
+            true => Some(self.files.root_of(place.pid)),
+            false => self.local_root(machine),
+        };
+        let found = self.find_files(
+            machine,
+            place.dso,
+            machine.names.get(machine.dsos[place.dso].path),
+            local_root,
+            None,
+        );
+        let dso = &mut machine.dsos[place.dso];
+        // A debug file alone is of use only with the segments that the board recorded.
+        if found.code.is_some() {
+            dso.identity = found.identity.clone();
+        }
+        if !dso.identity.segments.is_empty() {
+            self.read_symbols(machine, place.dso);
+        }
+    }
+
+    fn load_jit(&mut self, machine: &mut Machine, id: DsoId, pid: u32) {
+        let dso = &machine.dsos[id];
+        let file = if machine.is_live() {
+            self.jits.push(id);
+            self.files.open_jit_map(pid)
+        } else {
+            // For a recording of ours the board has looked already, and this machine's map may be another process's.
+            let local_root = self
+                .local_root(machine)
+                .filter(|_| !machine.run.is_ours() || dso.unnamed == Unnamed::LeftOut);
+            self.files.open_plain(machine.names.get(dso.path), local_root.as_ref())
+        };
+        if dso.unnamed != Unnamed::BetweenSymbols {
+            machine.dsos[id].unnamed = Unnamed::NoJitMap;
+        }
+        self.loaded.of(id).jit.insert(JitMap::default()).read_new_lines(machine, id, file);
+    }
+
+    fn load_kernel_code(&mut self, machine: &mut Machine, id: DsoId) {
+        let is_image = id == KERNEL;
+        if !machine.is_live() {
+            self.kernel.read_for_recording(machine, &*self.files, self.local_root(machine).is_some());
+        }
+        let (named, dso) = (self.kernel.vmlinux().filter(|_| is_image), &mut machine.dsos[id]);
+        let name = unbracketed(machine.names.get(dso.label));
+        let is_listed = self.kernel.lists(if is_image { None } else { Some(name) });
+        if is_listed || dso.unnamed == Unnamed::Unread {
+            dso.unnamed = if is_listed { Unnamed::BetweenSymbols } else { self.kernel.why_no_list() };
+        }
+        if is_listed && named.is_none() && !(is_image && self.detail.needs_dwarf()) {
+            return;
+        }
+
+        let file_name = if is_image { b"vmlinux".to_vec() } else { [name, b".ko"].concat() };
+        let found = self.find_files(machine, id, &file_name, None, named.as_deref());
+        let file = found.debug.as_ref().or(found.code.as_ref());
+        if let Some(named) = named.filter(|_| file.is_none()) {
+            let mark = if found.rejected.is_some() { "build ID" } else { "architecture" };
+            note!(
+                "{} is not used: its {mark} differs from that of the kernel that ran",
+                Escaped::path(&named)
+            );
+        }
+        let Some(symtab) = file.and_then(|file| file.symtab()) else { return };
+        let address = |name: &[u8]| symtab.find(name).map(|symbol| symbol.value);
+        let shift =
+            match is_image {
+                true => super::kernel::shift_from(machine, address(b"_text"), address(b"_stext"))
+                    .or((!machine.run.abi.facts().kernel.moves_at_boot).then_some(0)),
+                false => Some(machine.dsos[id].base).filter(|&base| base != 0),
+            };
+        let Some(shift) = shift else { return machine.dsos[id].unnamed = Unnamed::NoKernelBase };
+        self.read_symbols(machine, id);
+        let loaded = self.loaded.of(id);
+        loaded.shift = shift;
+        if is_image {
+            self.kernel.source = format!("{} ({})", loaded.found.origin, loaded.symbols.count());
+        }
+    }
+
+    fn find_files(
+        &mut self,
+        machine: &Machine,
+        id: DsoId,
+        path: &[u8],
+        local_root: Option<PathBuf>,
+        named: Option<&Path>,
+    ) -> &Found {
+        let needs_dwarf = self.detail.needs_dwarf() || self.has_raw_stacks;
+        let wanted = Wanted {
+            path,
+            identity: &machine.dsos[id].identity,
+            arch: machine.run.abi,
+            needs_dwarf,
+            local_root,
+        };
+        let found = &mut self.loaded.of(id).found;
+        *found = self.files.find(&wanted, found.code.take(), named);
+        found
+    }
+
+    /// Fills the table from the files that were found, if any were.
+    fn read_symbols(&mut self, machine: &mut Machine, id: DsoId) {
+        let (is_live, loaded, dso) = (machine.is_live(), self.loaded.of(id), &mut machine.dsos[id]);
+        let Found { code, debug, origin, is_by_name_alone, .. } = &loaded.found;
+        let Some(file) = code.as_ref().or(debug.as_ref()) else { return };
+        let (path, debug) = (Escaped(machine.names.get(dso.path)), debug.as_ref());
+        let has_symtab = debug.unwrap_or(file).has_symtab();
+        #[cfg(feature = "pc")]
+        let packed = (!has_symtab).then(|| file.debug_data()).flatten();
+        #[cfg(feature = "pc")]
+        let (debug, has_symtab) = (packed.as_ref().or(debug), has_symtab || packed.is_some());
+        let cost = elf::symtab_cost(debug.unwrap_or(file));
+        let is_too_large =
+            cost > SMALL_TABLE_BYTES && !memory::has_room(cost.try_into().unwrap_or(usize::MAX));
+        if is_too_large {
+            note!("the symbols of {path} are not read: they would take {} KiB, over half of the available memory", cost >> 10);
+        }
+        let has_symtab = has_symtab && !is_too_large;
+        loaded.symbols = elf::functions(file, debug, !is_too_large);
+        if is_live && !dso.is_kernel() {
+            // The unwind tables are read later, and are seldom more than this.
+            self.bytes_loaded += loaded.symbols.bytes() + (file.size() / 16).min(1 << 20) as usize;
+        }
+        dso.has_file = true;
+        dso.unnamed = match has_symtab {
+            true => Unnamed::BetweenSymbols,
+            false if is_too_large => Unnamed::TooLarge,
+            false => Unnamed::Stripped,
+        };
+        if *is_by_name_alone {
+            note!(
+                "{origin} is taken for {path} by name alone: the recording has nothing to check it against"
+            );
+        }
+        let (table, origin) = (
+            if has_symtab { ".symtab" } else { ".dynsym" },
+            if origin.is_empty() { "the file" } else { origin },
+        );
+        verbose!("{path}: {} functions from the {table} of {origin}", loaded.symbols.count());
+        #[cfg(feature = "pc")]
+        if self.detail.needs_dwarf() {
+            loaded.lines.load(loaded.found.debug.as_ref().unwrap_or(file));
+        }
+    }
+
+    pub fn named_function(&mut self, machine: &mut Machine, place: &Place) -> Option<FrameId> {
+        if let Some(frame) = machine.frames.named_at(place.dso, place.offset) {
+            return Some(frame);
+        }
+        let address = self.link_address(machine, place);
+        let (loaded, dso) = (self.loaded.get(place.dso)?, &machine.dsos[place.dso]);
+        let listed;
+        let (offsets, name) = match dso.kind {
+            DsoKind::Vectors => {
+                let helpers = machine.run.abi.facts().kernel.vectors?.helpers;
+                let (offsets, name) = helpers.iter().find(|(offsets, _)| offsets.contains(&place.offset))?;
+                (offsets.clone(), name.as_bytes())
+            }
+            DsoKind::Jit(_) => loaded.jit.as_ref()?.function(place.offset)?,
+            DsoKind::Kernel | DsoKind::Module if !dso.has_file => {
+                listed = self.kernel.function(machine, place)?;
+                (offsets(place, listed.0, listed.1.addresses.clone()), &listed.1.name[..])
+            }
+            _ => {
+                let symbol = loaded.symbols.find(address?)?;
+                (offsets(place, address?, symbol.start..symbol.end), symbol.name)
+            }
+        };
+        machine.add_function(place.dso, offsets, name)
+    }
+
+    /// The address that the file's symbols and tables know this place by.
+    pub fn link_address(&mut self, machine: &mut Machine, place: &Place) -> Option<u64> {
+        let shift = self.load(machine, place).shift;
+        match &machine.dsos[place.dso] {
+            dso if dso.is_kernel() => Some(place.offset.wrapping_sub(shift)),
+            dso => address_of(&dso.identity.segments, place.offset),
+        }
+    }
+
+    pub fn tables(&mut self, machine: &mut Machine, place: &Place) -> Option<&Tables> {
+        let loaded = self.load(machine, place);
+        if let Some(file) = loaded.found.code.take().filter(|_| !machine.dsos[place.dso].is_kernel()) {
+            loaded.tables = Some(Tables::load(file, loaded.found.debug.take().as_ref()));
+        }
+        loaded.tables.as_ref()
+    }
+
+    /// The offsets of the function around a place, by the unwind tables.
+    pub fn function_bounds(&mut self, machine: &mut Machine, place: &Place) -> Option<Range<u64>> {
+        let address = self.link_address(machine, place)?;
+        Some(offsets(place, address, self.tables(machine, place)?.function_bounds(address)?))
+    }
+
+    /// `function` as it is, or a frame with the line and the inlined functions that were asked for.
+    #[cfg(feature = "pc")]
+    pub fn add_detail(&mut self, machine: &mut Machine, function: FrameId, place: &Place) -> FrameId {
+        if !self.detail.needs_dwarf() {
+            return function;
+        }
+        let (address, detail) = (self.link_address(machine, place), self.detail);
+        self.loaded.of(place.dso).lines.frame(machine, detail, function, place.offset, address)
+    }
+
+    pub fn explain(&self, machine: &Machine, id: DsoId) -> String {
+        let (dso, places) = (&machine.dsos[id], self.files.places());
+        let (reason, wants_file) = (dso.unnamed.reason(), dso.unnamed.wants_file());
+        match self.loaded.get(id).and_then(|loaded| loaded.found.rejected.as_ref()) {
+            Some(other) if wants_file || dso.is_kernel() && !dso.has_file => {
+                let mark = if dso.identity.build_id.is_empty() { "code" } else { "build ID" };
+                format!("{reason}, and the {mark} differs in {other}; give the build that ran")
+            }
+            _ if !wants_file || places.is_empty() => format!("{reason}; {}", dso.unnamed.remedy(id == KERNEL)),
+            _ if dso.has_file => format!("{reason}, and an unstripped copy is not found in {places}; add its build tree with --sysroot"),
+            _ => format!("{reason}, and not found in {places}; add the tree that holds it with --sysroot"),
+        }
+    }
+
+    pub fn kernel_source(&self, machine: &Machine) -> String {
+        match &self.kernel.source[..] {
+            "" if machine.frames.has_named(KERNEL) => "recorded on the board".to_owned(),
+            "" if self.loaded.get(KERNEL).is_some_and(|loaded| loaded.is_loaded) => {
+                format!("none, {}", machine.dsos[KERNEL].unnamed.reason())
+            }
+            "" => "not needed yet".to_owned(),
+            source => source.to_owned(),
+        }
+    }
+}
+
+/// The offsets of the link-time `addresses`, of which `address` is at `place`.
+fn offsets(place: &Place, address: u64, addresses: Range<u64>) -> Range<u64> {
+    place.offset.saturating_sub(address.wrapping_sub(addresses.start))
+        ..place.offset.saturating_add(addresses.end.wrapping_sub(address))
+}
