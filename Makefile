@@ -6,7 +6,7 @@ make dist         Write dist/BOARD/eprof for e300, armv7, s390x and host
     BOARD=name      only this one; x86_64 is a static build for the emulated PC
     QUICK=1         no LTO, no eprof-min, no size check
 make board-test   Run board-tests/ on emulated e300, armv7, s390x, x86_64 and e300-min
-    BOARD=name      only on this one
+    BOARD=name      only on this one; x86_64-debian is the PC with Debian's stock kernel
     T=name          only this test; also a list or a pattern, such as 'top-*'
     V=1             show each test's output
     QUICK=1         build as `make dist QUICK=1` does

@@ -4,7 +4,7 @@
 . "$ROOT/scripts/lib.sh"
 
 PATH=$ROOT/dist/host:$PATH
-export LC_ALL=C
+export BOARD LC_ALL=C
 
 # Verdicts go through files, so that they count inside a pipeline or $(...) too.
 fail() {

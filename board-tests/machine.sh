@@ -9,18 +9,6 @@ export BOARD_HOST=board.invalid
 BOARD_TOP=/tmp/eprof-test.${RIG##*.}
 export BOARD_BIN="$BOARD_TOP/bin"
 
-# Sets QEMU, its Debian package, the virtio bus, the console and the number of CPUs.
-emulator_facts() {
-	case $MACHINE in
-	e300) QEMU='ppc -M g3beige,graphics=off -cpu 750' PACKAGE=ppc BUS=pci CONSOLE=ttyS0 CPUS=1 ;;
-	armv7) QEMU='arm -M virt,highmem=off -cpu cortex-a7' PACKAGE=arm BUS=device CONSOLE=ttyAMA0 CPUS=2 ;;
-	# With two CPUs, QEMU 7.2 now and then stalls an s390x that is being sampled.
-	# With its vector unit, the kernel gets TCP checksums wrong and drops what arrives.
-	s390x) QEMU='s390x -M s390-ccw-virtio -cpu qemu,vx=off,vxeh=off' PACKAGE=misc BUS=ccw CONSOLE=ttysclp0 CPUS=1 ;;
-	x86_64) QEMU='x86_64 -M pc -cpu qemu64' PACKAGE=x86 BUS=pci CONSOLE=ttyS0 CPUS=2 ;;
-	esac
-}
-
 # prepare_board BOARD: builds what it boots, and exports what tests know of it.
 prepare_board() {
 	export BOARD="$1" KERNEL_DIR='' MODULE=''
@@ -28,11 +16,10 @@ prepare_board() {
 	export MACHINE GNU DEBIAN_ARCH
 	need ssh openssh-client
 	[ -z "${SSH-}" ] || return 0
-	emulator_facts
-	need "qemu-system-${QEMU%% *}" "qemu-system-$PACKAGE"
+	need "qemu-system-${QEMU%% *}" "qemu-system-$QEMU_PACKAGE"
 	need cpio cpio
 	KERNEL_DIR=$("$ROOT/scripts/kernel" "$BOARD")
-	[ "$BOARD" = e300-min ] || MODULE=$("$ROOT/scripts/module" "$BOARD")
+	[ "$KERNEL_FEATURES" = min ] || MODULE=$("$ROOT/scripts/module" "$BOARD")
 	make_initramfs
 }
 
@@ -47,6 +34,7 @@ make_initramfs() (
 	mkdir -p bin dev etc/dropbear proc root/.ssh sys tmp var/run
 	install -m 755 "$ROOT/board-tests/init" init
 	install -m 755 "$busybox" "$dropbear" bin/
+	[ -z "$STOCK_KERNEL" ] || cp -r "$KERNEL_DIR/modules" modules
 	ln -s dropbear bin/scp
 	install -m 600 "$RIG/key.pub" root/.ssh/authorized_keys
 	printf '%s\n' root:x:0:0::/root:/bin/sh nobody:x:65534:65534::/tmp:/bin/sh >etc/passwd
@@ -69,13 +57,14 @@ wait_while_alive() {
 
 # start_qemu [slow] [memory=MIB] [code-log=START+SIZE]
 start_qemu() {
-	memory=256 cpus=$CPUS clock='' no_rom='' log=''
+	# shellcheck disable=SC2153 # board_facts sets CPUS
+	memory=$MEMORY_MIB cpus=$CPUS clock='' no_rom='' log=''
 	for word; do
-		case $word:$MACHINE in
+		case $word:$CAN_BOOT_SLOW in
 		# Idle time passes at the PC's pace. With sleep=off it would race ahead, and every
 		# timeout of TCP and dropbear would expire while the board waits for a command.
-		slow:e300 | slow:armv7) cpus=1 clock='-icount shift=2,sleep=on' ;;
-		slow:*) die "only e300 and armv7 can count time in instructions" ;;
+		slow:yes) cpus=1 clock='-icount shift=2,sleep=on' ;;
+		slow:*) die "$BOARD cannot count time in instructions" ;;
 		memory=*) memory=${word#*=} ;;
 		code-log=*) log="-d in_asm -dfilter ${word#*=} -D $RIG/code-log" ;;
 		*) die "'$word' is no kind of boot: choose slow or memory=MIB" ;;
@@ -88,7 +77,8 @@ start_qemu() {
 	# shellcheck disable=SC2086 # lists of options
 	setpriv --pdeathsig KILL qemu-system-$QEMU $clock $log -m "$memory" -smp $cpus -no-reboot \
 		-display none -vga none -monitor none -serial stdio \
-		-kernel "$KERNEL_DIR/image" -initrd "$RIG/initramfs" -append "console=$CONSOLE quiet panic=-1" \
+		-kernel "$KERNEL_DIR/image" -initrd "$RIG/initramfs" \
+		-append "console=$CONSOLE quiet panic=-1${KERNEL_ARGUMENTS:+ $KERNEL_ARGUMENTS}" \
 		-netdev "user,id=net,restrict=on,hostfwd=tcp:127.0.0.1:$port-:22" \
 		-device "virtio-net-$BUS,netdev=net$no_rom" -device "virtio-rng-$BUS" \
 		</dev/null >>"$RIG/console" 2>&1 &

@@ -1,6 +1,8 @@
 # shellcheck shell=sh
 # Shared by the build scripts and the board rig. The caller sets ROOT, the top of the checkout.
 
+. "$ROOT/scripts/boards.sh"
+
 CACHE=${EPROF_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/eprof}
 case $CACHE in /*) ;; *) CACHE=$PWD/$CACHE ;; esac
 
@@ -49,30 +51,6 @@ cached() (
 	fi
 	: >"$entry/.done"
 )
-
-# board_facts BOARD: sets what differs between boards. e300-min is e300 with another kernel.
-# shellcheck disable=SC2034 # the callers read these
-board_facts() {
-	case $1 in
-	e300 | e300-min)
-		MACHINE=e300 GNU=powerpc-linux-gnu DEBIAN_ARCH='' KERNEL_ARCH=powerpc KERNEL_IMAGE=vmlinux
-		ZIG_TARGET=powerpc-linux-musleabi ZIG_CPU=603e-hard_float
-		;;
-	armv7)
-		MACHINE=armv7 GNU=arm-linux-gnueabihf DEBIAN_ARCH=armhf KERNEL_ARCH=arm
-		KERNEL_IMAGE=arch/arm/boot/zImage ZIG_TARGET=arm-linux-musleabihf ZIG_CPU=generic+v7a+vfp3d16
-		;;
-	s390x)
-		MACHINE=s390x GNU=s390x-linux-gnu DEBIAN_ARCH=s390x KERNEL_ARCH=s390
-		KERNEL_IMAGE=arch/s390/boot/bzImage ZIG_TARGET=s390x-linux-musl ZIG_CPU=z10
-		;;
-	x86_64)
-		MACHINE=x86_64 GNU=x86_64-linux-gnu DEBIAN_ARCH=amd64 KERNEL_ARCH=x86
-		KERNEL_IMAGE=arch/x86/boot/bzImage ZIG_TARGET=x86_64-linux-musl ZIG_CPU=x86_64
-		;;
-	*) die "there is no board '$1': choose e300, armv7, s390x, x86_64 or e300-min" ;;
-	esac
-}
 
 need_gcc() { need "$GNU-gcc" "gcc-$(echo "$GNU" | tr _ -)"; }
 

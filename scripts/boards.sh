@@ -1,0 +1,79 @@
+# shellcheck shell=sh
+# shellcheck disable=SC2034 # the callers read these
+# What the build and the test rig know of each board.
+
+# CI and a plain `make board-test` run these.
+BOARDS='e300 armv7 s390x x86_64 e300-min'
+# These run only when they are named.
+OPTIONAL_BOARDS='x86_64-debian'
+
+# board_facts BOARD: sets these.
+#   MACHINE             its folder in dist/ and its file in targets/; boards may share one
+#   GNU                 the prefix of its GCC and binutils
+#   DEBIAN_ARCH         empty if Debian's programs cannot run on it
+#   ZIG_TARGET, ZIG_CPU, CLANG_FLAGS, GCC_FLAGS   how C is compiled for it
+#   KERNEL_ARCH         the kernel's ARCH
+#   KERNEL_FEATURES     full, or min for a kernel without kallsyms, modules, tracing and BPF
+#   KERNEL_IMAGE        for a kernel that we build from board-tests/kernel/, the file that QEMU boots
+#   STOCK_KERNEL        for one of Debian's instead, its suite and what follows linux-image- in its package's name
+#   KERNEL_ARGUMENTS    more words for the kernel's command line
+#   QEMU, QEMU_PACKAGE  what follows qemu-system- in the command and in Debian's package
+#   BUS, CONSOLE, CPUS, MEMORY_MIB                the emulated hardware
+#   CAN_BOOT_SLOW       yes if its clock can count instructions
+board_facts() {
+	DEBIAN_ARCH='' GCC_FLAGS='' KERNEL_FEATURES=full KERNEL_IMAGE='' STOCK_KERNEL='' KERNEL_ARGUMENTS=''
+	MEMORY_MIB=256 CAN_BOOT_SLOW=no
+	case $1 in
+	e300)
+		MACHINE=e300 GNU=powerpc-linux-gnu ZIG_TARGET=powerpc-linux-musleabi ZIG_CPU=603e-hard_float
+		CLANG_FLAGS='--target=powerpc-linux-musl -mcpu=603e -msoft-float'
+		GCC_FLAGS='-mcpu=e300c2 -msoft-float -mlong-double-64'
+		KERNEL_ARCH=powerpc KERNEL_IMAGE=vmlinux
+		QEMU='ppc -M g3beige,graphics=off -cpu 750' QEMU_PACKAGE=ppc BUS=pci CONSOLE=ttyS0 CPUS=1 CAN_BOOT_SLOW=yes
+		;;
+	e300-min)
+		board_facts e300
+		KERNEL_FEATURES=min
+		;;
+	armv7)
+		MACHINE=armv7 GNU=arm-linux-gnueabihf DEBIAN_ARCH=armhf
+		ZIG_TARGET=arm-linux-musleabihf ZIG_CPU=generic+v7a+vfp3d16
+		CLANG_FLAGS='--target=armv7a-linux-musleabihf -mfpu=vfpv3-d16'
+		KERNEL_ARCH=arm KERNEL_IMAGE=arch/arm/boot/zImage
+		QEMU='arm -M virt,highmem=off -cpu cortex-a7' QEMU_PACKAGE=arm BUS=device CONSOLE=ttyAMA0 CPUS=2 CAN_BOOT_SLOW=yes
+		;;
+	s390x)
+		MACHINE=s390x GNU=s390x-linux-gnu DEBIAN_ARCH=s390x ZIG_TARGET=s390x-linux-musl ZIG_CPU=z10
+		CLANG_FLAGS='--target=s390x-linux-musl -march=z10'
+		KERNEL_ARCH=s390 KERNEL_IMAGE=arch/s390/boot/bzImage
+		# With two CPUs, QEMU 7.2 now and then stalls an s390x that is being sampled.
+		# With its vector unit, the kernel gets TCP checksums wrong and drops what arrives.
+		QEMU='s390x -M s390-ccw-virtio -cpu qemu,vx=off,vxeh=off' QEMU_PACKAGE=misc BUS=ccw CONSOLE=ttysclp0 CPUS=1
+		;;
+	x86_64)
+		MACHINE=x86_64 GNU=x86_64-linux-gnu DEBIAN_ARCH=amd64 ZIG_TARGET=x86_64-linux-musl ZIG_CPU=x86_64
+		CLANG_FLAGS=--target=x86_64-linux-musl
+		KERNEL_ARCH=x86 KERNEL_IMAGE=arch/x86/boot/bzImage
+		QEMU='x86_64 -M pc -cpu qemu64' QEMU_PACKAGE=x86 BUS=pci CONSOLE=ttyS0 CPUS=2
+		;;
+	x86_64-debian)
+		board_facts x86_64
+		STOCK_KERNEL='bookworm-security 6.12-cloud-amd64'
+		# An emulated CPU does not speculate, so mitigations would only slow it down.
+		KERNEL_ARGUMENTS=mitigations=off
+		# A test copies vmlinux, over 100 MiB, to the board's /tmp.
+		MEMORY_MIB=512
+		;;
+	*) die "there is no board '$1': choose one of $BOARDS $OPTIONAL_BOARDS" ;;
+	esac
+}
+
+# boards_where CONDITION BOARD...: those of whose facts this shell text is true, on one line.
+boards_where() (
+	condition=$1
+	shift
+	for board; do
+		board_facts "$board"
+		if eval "$condition"; then echo "$board"; fi
+	done | xargs
+)
