@@ -1,6 +1,7 @@
 define HELP
 make run          Build eprof and start `eprof top` on this machine
 make test         Run the tests that need no board
+    NO_SAMPLING=1   leave out the one that needs the right to sample
 make lint         Run rustfmt, clippy and shellcheck
 make dist         Write dist/BOARD/eprof for e300, armv7, s390x and host
     BOARD=name      only this one; x86_64 is a static build for the emulated PC
@@ -40,6 +41,7 @@ endef
 PREFIX ?= /usr/local
 BUILT = $(or $(CARGO_TARGET_DIR),target)
 ONE_BOARD = $(or $(BOARD),e300)
+SAMPLING_TEST = a_workload_is_recorded_and_its_status_passed_on
 
 # cross itself looks only for Cross.toml.
 export CROSS_CONFIG := $(CURDIR)/cross.toml
@@ -63,7 +65,12 @@ run:
 	@scripts/cargo run --release -- top
 
 test:
+ifdef NO_SAMPLING
+	@scripts/cargo test -- --skip $(SAMPLING_TEST)
+	@echo 'NO_SAMPLING is set, so $(SAMPLING_TEST) did not run'
+else
 	@scripts/cargo test
+endif
 
 lint:
 	@scripts/lint

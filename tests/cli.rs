@@ -66,22 +66,15 @@ fn failures_exit_1_and_wrong_usage_2() {
     }
 }
 
-/// Where this kernel forbids sampling, the refusal must name the setting instead.
 #[test]
 fn a_workload_is_recorded_and_its_status_passed_on() {
     let output = eprof(&["record", "-g", "-o", "-", "sh", "-c", "echo said; exit 7"]);
     let said = String::from_utf8_lossy(&output.stderr);
-    if output.status.code() == Some(1) {
-        assert!(
-            ["perf_event_paranoid", "seccomp", "CONFIG_PERF_EVENTS"].iter().any(|cause| said.contains(cause)),
-            "{said}"
-        );
-    } else {
-        assert_eq!(output.status.code(), Some(7), "{said}");
-        assert!(output.stdout.starts_with(&u64::from_le_bytes(*b"PERFILE2").to_ne_bytes()));
-        assert!(
-            said.contains("said\n") && said.contains(&format!("{} bytes", output.stdout.len())),
-            "{said}"
-        );
-    }
+    assert_eq!(
+        output.status.code(),
+        Some(7),
+        "{said}Without the right to sample, run `make test NO_SAMPLING=1`."
+    );
+    assert!(output.stdout.starts_with(&u64::from_le_bytes(*b"PERFILE2").to_ne_bytes()));
+    assert!(said.contains("said\n") && said.contains(&format!("{} bytes", output.stdout.len())), "{said}");
 }
