@@ -6,6 +6,8 @@ make lint         Run rustfmt, clippy and shellcheck
 make dist         Write dist/BOARD/eprof for e300, armv7, s390x and host
     BOARD=name      only this one; x86_64 is a static build for the emulated PC
     QUICK=1         no LTO, no eprof-min, no size check
+make bloat        Print the size by module and by crate, and its change (BOARD=name, e300 by default)
+make baseline     Save the sizes that `make bloat` compares with (BASELINE=file, for both)
 make board-test   Run board-tests/ on emulated e300, armv7, s390x, x86_64 and e300-min
     BOARD=name      only on this one; x86_64-debian is the PC with Debian's stock kernel
     T=name          only this test; also a list or a pattern, such as 'top-*'
@@ -34,7 +36,7 @@ make clean        Remove target/ and dist/
 Toolchains and kernels are kept in $$EPROF_CACHE, by default ~/.cache/eprof.
 endef
 
-.PHONY: help run test lint dist board-test board-shell bench endurance layout clean
+.PHONY: help run test lint dist bloat baseline board-test board-shell bench endurance layout clean
 .PHONY: bpf bpf-check subject subject-check
 .PHONY: examples portable packaging yocto-crates install release release-check cross
 
@@ -56,7 +58,7 @@ CROSS_RUST ?= $(if $(filter armv7,$(ONE_BOARD)),stable,nightly)
 unexport CMD
 board-shell: export BOARD_COMMAND := $(value CMD)
 help: export HELP_TEXT := $(HELP)
-export QUICK T V SSH SLOW MEM
+export QUICK T V SSH SLOW MEM BASELINE
 
 help:
 	@printf '%s\n' "$$HELP_TEXT"
@@ -77,6 +79,14 @@ lint:
 
 dist:
 	@scripts/dist $(or $(BOARD),e300 armv7 s390x host)
+
+bloat:
+	@QUICK= scripts/dist $(ONE_BOARD) >&2
+	@scripts/bloat $(ONE_BOARD)
+
+baseline:
+	@QUICK= scripts/dist $(ONE_BOARD) >&2
+	@scripts/bloat --save $(ONE_BOARD)
 
 board-test:
 	@board-tests/run $(BOARD)
