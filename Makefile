@@ -13,6 +13,7 @@ make board-test   Run board-tests/ on emulated e300, armv7, s390x, x86_64 and e3
     T=name          only this test; also a list or a pattern, such as 'top-*'
     V=1             show each test's output
     QUICK=1         build as `make dist QUICK=1` does
+    NO_BUILD=1      test what dist/ holds already
     SSH=root@host   on real hardware, of the kind that BOARD names
 make board-shell  Open a shell on an emulated board (BOARD=name, e300 by default)
     CMD=command     run this instead
@@ -58,7 +59,7 @@ CROSS_RUST ?= $(if $(filter armv7,$(ONE_BOARD)),stable,nightly)
 unexport CMD
 board-shell: export BOARD_COMMAND := $(value CMD)
 help: export HELP_TEXT := $(HELP)
-export QUICK T V SSH SLOW MEM BASELINE
+export QUICK NO_BUILD T V SSH SLOW MEM BASELINE
 
 help:
 	@printf '%s\n' "$$HELP_TEXT"
