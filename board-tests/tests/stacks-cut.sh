@@ -70,6 +70,7 @@ for flags in "$chain" -fomit-frame-pointer; do
 	cc_gcc split split.c -O0 $flags
 	profile lines '--call-graph fp ./split 500' --format folded
 	[ "$flags" != "$chain" ] || match lines ';main;round_of_work;sixty [0-9]+$'
+	match lines ';sixty [0-9]+$'
 	grep -E ';sixty [0-9]+$' lines | grep -vE '(;main;round_of_work|\[cut\](;round_of_work)?);sixty ' >wrong || :
 	no_match wrong .
 done
