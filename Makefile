@@ -1,15 +1,19 @@
 define HELP
 make run          Build eprof and start `eprof top` on this machine
 make test         Run the tests that need no board
+    NO_SAMPLING=1   leave out the one that needs the right to sample
 make lint         Run rustfmt, clippy and shellcheck
 make dist         Write dist/BOARD/eprof for e300, armv7, s390x and host
     BOARD=name      only this one; x86_64 is a static build for the emulated PC
     QUICK=1         no LTO, no eprof-min, no size check
+make bloat        Print the size by module and by crate, and its change (BOARD=name, e300 by default)
+make baseline     Save the sizes that `make bloat` compares with (BASELINE=file, for both)
 make board-test   Run board-tests/ on emulated e300, armv7, s390x, x86_64 and e300-min
-    BOARD=name      only on this one
+    BOARD=name      only on this one; x86_64-debian is the PC with Debian's stock kernel
     T=name          only this test; also a list or a pattern, such as 'top-*'
     V=1             show each test's output
     QUICK=1         build as `make dist QUICK=1` does
+    NO_BUILD=1      test what dist/ holds already
     SSH=root@host   on real hardware, of the kind that BOARD names
 make board-shell  Open a shell on an emulated board (BOARD=name, e300 by default)
     CMD=command     run this instead
@@ -33,13 +37,14 @@ make clean        Remove target/ and dist/
 Toolchains and kernels are kept in $$EPROF_CACHE, by default ~/.cache/eprof.
 endef
 
-.PHONY: help run test lint dist board-test board-shell bench endurance layout clean
+.PHONY: help run test lint dist bloat baseline board-test board-shell bench endurance layout clean
 .PHONY: bpf bpf-check subject subject-check
 .PHONY: examples portable packaging yocto-crates install release release-check cross
 
 PREFIX ?= /usr/local
 BUILT = $(or $(CARGO_TARGET_DIR),target)
 ONE_BOARD = $(or $(BOARD),e300)
+SAMPLING_TEST = a_workload_is_recorded_and_its_status_passed_on
 
 # cross itself looks only for Cross.toml.
 export CROSS_CONFIG := $(CURDIR)/cross.toml
@@ -54,7 +59,7 @@ CROSS_RUST ?= $(if $(filter armv7,$(ONE_BOARD)),stable,nightly)
 unexport CMD
 board-shell: export BOARD_COMMAND := $(value CMD)
 help: export HELP_TEXT := $(HELP)
-export QUICK T V SSH SLOW MEM
+export QUICK NO_BUILD T V SSH SLOW MEM BASELINE
 
 help:
 	@printf '%s\n' "$$HELP_TEXT"
@@ -63,13 +68,26 @@ run:
 	@scripts/cargo run --release -- top
 
 test:
+ifdef NO_SAMPLING
+	@scripts/cargo test -- --skip $(SAMPLING_TEST)
+	@echo 'NO_SAMPLING is set, so $(SAMPLING_TEST) did not run'
+else
 	@scripts/cargo test
+endif
 
 lint:
 	@scripts/lint
 
 dist:
 	@scripts/dist $(or $(BOARD),e300 armv7 s390x host)
+
+bloat:
+	@QUICK= scripts/dist $(ONE_BOARD) >&2
+	@scripts/bloat $(ONE_BOARD)
+
+baseline:
+	@QUICK= scripts/dist $(ONE_BOARD) >&2
+	@scripts/bloat --save $(ONE_BOARD)
 
 board-test:
 	@board-tests/run $(BOARD)
