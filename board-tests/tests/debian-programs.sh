@@ -3,15 +3,7 @@
 # boards: armv7 s390x
 # needs: debian
 # timeout: 300
-install_debian
-cat >work.sql <<'SQL'
-create table t as with recursive n(i) as (select 1 union all select i + 1 from n limit 12000)
-select i, printf('%.200c', 'x') || hex(randomblob(40)) as text from n;
-create index by_text on t(text);
-select count(*), length(group_concat(text)) from t where text like '%AB%';
-SQL
-put work.sql
-work="sqlite3 :memory: '.read work.sql'"
+. "$ROOT/board-tests/sqlite.sh"
 profile sqlite "$work" --sysroot "$DEBIAN_ROOT" -n --sort dso,sym
 profile xz 'sh -c "xz -1 </usr/bin/strace | xz -d >/dev/null"' --sysroot "$DEBIAN_ROOT" -n --sort dso,sym
 match sqlite 'libc\.so\.6 +\[\.\] _int_(malloc|free)$'
@@ -39,3 +31,11 @@ profile stacks "-g -F 499 -m 2048 $work" --sysroot "$DEBIAN_ROOT" --format folde
 whole=$(awk '{ all += $NF } !/;\[cut\];/ { whole += $NF } END { print 100 * whole / all }' stacks)
 echo "whole stacks of sqlite3: $whole%"
 in_range "the percentage of whole stacks" "$whole" 95 100
+
+# The default ring holds 31 such samples on armv7 and 21 on s390x, and is drained when half full.
+# No sample in user code lies in a context switch, so for those the bound holds on a busy PC too.
+# debian-stacks-slow counts the kernel's as well.
+profile user-stacks "-g -F 499 -e cpu-clock:u $work" --sysroot "$DEBIAN_ROOT" --format folded
+whole=$(whole_stacks user-stacks)
+echo "whole stacks of sqlite3's user code, with the default ring: $whole%"
+in_range "the percentage of whole stacks with the default ring" "$whole" 95 100
