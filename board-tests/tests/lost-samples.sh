@@ -16,12 +16,17 @@ match rows '%  later +later +\[\.\] started_meanwhile$'
 board -n 'kill $(pidof later)'
 
 # It starts twice, since a ring overflows when the PC stalls one CPU, and then the kernel drops a mapping.
+# With these flags half a ring lasts 31 ms. eprof reads /proc again after such a loss, but only once
+# the link has taken the backlog, and the process may have ended by then. lost-samples-slow, where
+# the PC cannot stall a CPU, allows one start and no sample without a name.
 board -n 'eprof record -a --call-graph dwarf -F 997 -o - sh -c "sleep 2; ./later 2500 & sleep 0.4; ./later 2500; wait" 2>log | (sleep 3; cat); cat log >&2' >blocked 2>log
 match log ' [1-9][0-9]+ lost'
 eprof report -i blocked --no-children -g none >rows
 match rows '%  later +later +\[\.\] started_meanwhile$'
 board -n 'kill $(pidof hot)'
 
+# eprof can name only a thread that still runs when it looks. Starved, it gets a twentieth of the CPU,
+# so on a busy PC its start-up alone could outlast the thread.
 board -n 'taskset 1 eprof top -C 0 -d 0.2 2>&1 >screens & until test -s screens; do sleep 0.1; done
 	taskset 1 chrt -f 30 ./hot 4000; kill $!; wait' >log
 match log 'hot \(thread [0-9]+\) runs at real-time priority 30 and starves eprof; use -r 31'
