@@ -11,10 +11,15 @@ profile replaced "-p $PID --duration 0.5"
 named replaced program in_first
 board -n "kill $PID"
 
-# Copying over a program keeps its inode.
+# Copying over a program keeps its inode. eprof opens a file when it handles the first sample in it,
+# up to 0.9 s later, so the first build must last longer than that. A CPU that the PC stalls is
+# charged time but gives no samples, so the two shares are open here; names-overwritten holds them.
 profile overwritten "sh -c 'cp first again; ./again 2500; cp second again; ./again 1500'"
 named overwritten again in_first 5
 named overwritten again in_second 5
+# The first build is gone before it can be read. It may stay unnamed, but its addresses must not be
+# looked up in the second, where they lie in `padding`. It runs for several ticks, since the change
+# is noticed by the time of the file, which moves only once a tick.
 profile hurried "sh -c 'cp first again; ./again 50; cp second again; ./again 50'"
 no_match hurried padding
 
