@@ -12,7 +12,8 @@ churn_through() {
 	start_profiler top-g 'top -ag'
 	start_profiler record 'record -a -o -'
 	start_profiler record-g 'record -ag -o -'
-	# top holds the rows of five refreshes, which these fill.
+	# top keeps a row for five refreshes, 10 s, so until then it grows with each name that is sampled.
+	# These take about that long. A leak would go on through the 100,000 that are judged.
 	board -n "sleep 2 && ./churn 0 30000 ${2-}"
 	note_memory early top top-g record record-g
 	board -n "./churn 30000 80000 ${2-}"

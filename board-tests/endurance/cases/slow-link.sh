@@ -7,9 +7,13 @@ BYTES_A_SECOND=11520
 # Long enough for a full queue to cross the link, so that samples from the second half arrive too.
 LONG_SECONDS=60
 SHORT_SECONDS=10
-# The queue is full by then.
+# Thinning begins once 1,152 KiB wait, which takes 10.1 s: 128,000 bytes a second come, and 11,520 go.
+# Only a run that is already thinned is thinned to end promptly. One that has lost nothing writes
+# all that waits, for up to 100 s, so PROMPT_MS does not hold for a signal before then.
 SIGNAL_SECONDS=14
 PROMPT_MS=10000
+# The queue's bound for one CPU. The batch that is being written can be as large again.
+QUEUE_KIB=1536
 
 # start_recorder NAME BYTES_A_SECOND SIGINT_AFTER 'FLAGS': records into NAME.data through a throttle.
 start_recorder() {
@@ -37,7 +41,9 @@ time_workload() {
 	figure workload wall_ms
 }
 
-# The peak, since the queue fills and is handed on every few seconds.
+# The peak, since the queue fills and is handed on every few seconds: the present size depends on
+# the moment in that cycle. A full queue is spent as fast as the next fills, in about 9 s, so the peak
+# says nothing until the queue has filled and one such cycle has passed.
 memory_of() { number "the memory of $1" "$(board -n "cat /proc/\$(cat $1.pid)/status" | awk '$1 == "VmHWM:" { print $2 }')"; }
 ending_rows() {
 	row "$1: ms from $2 to the end" $overrun "At most $PROMPT_MS" "$(verdict "$overrun <= $PROMPT_MS")"
@@ -56,6 +62,7 @@ start_recorder fast 1000000000 0 '-F 4000'
 # Its start is no part of the comparison.
 board -n 'sleep 2'
 fast_ms=$(time_workload)
+fast_kib=$(memory_of fast)
 board -n 'kill $(cat fast.pid)'
 collect fast 0
 equal 'the loss with a fast reader' "$lost" 0
@@ -83,6 +90,8 @@ board -n "sleep 6; kill $PID"
 collect long $LONG_SECONDS
 row '`-F 4000`: ms of a workload' "$slow_ms" "Within 2% of $fast_ms, with a fast reader" "$(verdict "$slow_ms * 100 <= $fast_ms * 102")"
 row '`-F 4000`: peak KiB after 55 s' "$late" "Within 256 of $early, after 26 s" "$(verdict "$late <= $early + 256")"
+row '`-F 4000`: peak KiB beyond that with a fast reader' $((late - fast_kib)) "At most $((2 * QUEUE_KIB))" \
+	"$(verdict "$late <= $fast_kib + 2 * $QUEUE_KIB")"
 due=$((4000 * LONG_SECONDS))
 reported=$(number 'the loss in the report' "$(sed -n 's/^# Total Lost Samples: //p' long)")
 row '`-F 4000`: samples, and those that the report calls lost' "$samples + $reported" "Within 3% of $due" \
