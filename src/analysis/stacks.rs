@@ -26,6 +26,7 @@ pub struct Stacks {
     pub counts: Vec<u64>,
     /// Whether the counts are samples. Where those differ in weight by more than a whole factor, as with
     /// `cycles`, they are events.
+    #[cfg_attr(not(feature = "pc"), allow(dead_code))]
     pub are_samples: bool,
 }
 

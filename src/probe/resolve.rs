@@ -74,11 +74,12 @@ fn raw_argument(wanted: &ArgumentSpec, spec: &Spec, regs: &PtRegs) -> Result<Arg
         _ => {
             let mut argument = Argument::raw(wanted.name.clone(), &text, wanted.cast, regs)?;
             // The kernel wants `+0(%r3):string` for the string that a register points to.
-            if matches!((&argument.fetch.base, wanted.cast), (Base::Register(_), Some("string" | "ustring")))
+            let is_string = matches!(wanted.cast, Some("string" | "ustring"));
+            if is_string
+                && matches!(argument.fetch.base, Base::Register(_))
+                && argument.fetch.offsets.is_empty()
             {
-                if argument.fetch.offsets.is_empty() {
-                    argument.fetch.offsets.push(0);
-                }
+                argument.fetch.offsets.push(0);
             }
             Ok(argument)
         }

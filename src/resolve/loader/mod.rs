@@ -1,12 +1,15 @@
 //! Gets a DSO its identity, symbols and unwind tables, each only when first needed.
 
+mod kernel_code;
+mod reasons;
+
 use super::jit::JitMap;
 use super::kernel::{unbracketed, KernelSymbols};
 use super::{Detail, Sources};
 use crate::event::{fact, DsoId, FrameId, Mmap};
 use crate::files::live::{Mapped, Missing, Stamp};
 use crate::files::{Files, Found, Trail, Wanted};
-use crate::machine::{DsoKind, Fate, Machine, Place, Unnamed, KERNEL};
+use crate::machine::{DsoKind, Fate, Machine, Place, Unnamed};
 use crate::symbols::elf::{self, address_of, Elf};
 use crate::symbols::{Identity, SymbolTable};
 use crate::sys::memory;
@@ -253,48 +256,6 @@ impl Loader {
         self.loaded.of(id).jit.insert(JitMap::default()).read_new_lines(machine, id, file);
     }
 
-    fn load_kernel_code(&mut self, machine: &mut Machine, id: DsoId) {
-        let is_image = id == KERNEL;
-        if !machine.is_live() {
-            self.kernel.read_for_recording(machine, &*self.files, self.local_root(machine).is_some());
-        }
-        let (named, dso) = (self.kernel.vmlinux().filter(|_| is_image), &mut machine.dsos[id]);
-        let name = unbracketed(machine.names.get(dso.label));
-        let is_listed = self.kernel.lists(if is_image { None } else { Some(name) });
-        if is_listed || dso.unnamed == Unnamed::Unread {
-            dso.unnamed = if is_listed { Unnamed::BetweenSymbols } else { self.kernel.why_no_list() };
-        }
-        if is_listed && named.is_none() && !(is_image && self.detail.needs_dwarf()) {
-            return;
-        }
-
-        let file_name = if is_image { b"vmlinux".to_vec() } else { [name, b".ko"].concat() };
-        let found = self.find_files(machine, id, &file_name, None, named.as_deref());
-        let file = found.debug.as_ref().or(found.code.as_ref());
-        if let Some(named) = named.filter(|_| file.is_none()) {
-            let mark = if found.rejected.is_some() { "build ID" } else { "architecture" };
-            note!(
-                "{} is not used: its {mark} differs from that of the kernel that ran",
-                Escaped::path(&named)
-            );
-        }
-        let Some(symtab) = file.and_then(|file| file.symtab()) else { return };
-        let address = |name: &[u8]| symtab.find(name).map(|symbol| symbol.value);
-        let shift =
-            match is_image {
-                true => super::kernel::shift_from(machine, address(b"_text"), address(b"_stext"))
-                    .or((!machine.run.abi.facts().kernel.moves_at_boot).then_some(0)),
-                false => Some(machine.dsos[id].base).filter(|&base| base != 0),
-            };
-        let Some(shift) = shift else { return machine.dsos[id].unnamed = Unnamed::NoKernelBase };
-        self.read_symbols(machine, id);
-        let loaded = self.loaded.of(id);
-        loaded.shift = shift;
-        if is_image {
-            self.kernel.source = format!("{} ({})", loaded.found.origin, loaded.symbols.count());
-        }
-    }
-
     fn find_files(
         &mut self,
         machine: &Machine,
@@ -418,31 +379,6 @@ impl Loader {
         }
         let (address, detail) = (self.link_address(machine, place), self.detail);
         self.loaded.of(place.dso).lines.frame(machine, detail, function, place.offset, address)
-    }
-
-    pub fn explain(&self, machine: &Machine, id: DsoId) -> String {
-        let (dso, places) = (&machine.dsos[id], self.files.places());
-        let (reason, wants_file) = (dso.unnamed.reason(), dso.unnamed.wants_file());
-        match self.loaded.get(id).and_then(|loaded| loaded.found.rejected.as_ref()) {
-            Some(other) if wants_file || dso.is_kernel() && !dso.has_file => {
-                let mark = if dso.identity.build_id.is_empty() { "code" } else { "build ID" };
-                format!("{reason}, and the {mark} differs in {other}; give the build that ran")
-            }
-            _ if !wants_file || places.is_empty() => format!("{reason}; {}", dso.unnamed.remedy(id == KERNEL)),
-            _ if dso.has_file => format!("{reason}, and an unstripped copy is not found in {places}; add its build tree with --sysroot"),
-            _ => format!("{reason}, and not found in {places}; add the tree that holds it with --sysroot"),
-        }
-    }
-
-    pub fn kernel_source(&self, machine: &Machine) -> String {
-        match &self.kernel.source[..] {
-            "" if machine.frames.has_named(KERNEL) => "recorded on the board".to_owned(),
-            "" if self.loaded.get(KERNEL).is_some_and(|loaded| loaded.is_loaded) => {
-                format!("none, {}", machine.dsos[KERNEL].unnamed.reason())
-            }
-            "" => "not needed yet".to_owned(),
-            source => source.to_owned(),
-        }
     }
 }
 

@@ -1,0 +1,55 @@
+//! Names for the kernel and its modules: from kallsyms where that will do, or else from their files.
+
+use super::Loader;
+use crate::event::DsoId;
+use crate::machine::{Machine, Unnamed, KERNEL};
+use crate::resolve::kernel::{shift_from, unbracketed};
+use crate::text::Escaped;
+
+impl Loader {
+    pub(super) fn load_kernel_code(&mut self, machine: &mut Machine, id: DsoId) {
+        let is_image = id == KERNEL;
+        if !machine.is_live() {
+            self.kernel.read_for_recording(machine, &*self.files, self.local_root(machine).is_some());
+        }
+        let (named, dso) = (self.kernel.vmlinux().filter(|_| is_image), &mut machine.dsos[id]);
+        let name = unbracketed(machine.names.get(dso.label));
+        let is_listed = self.kernel.lists(if is_image { None } else { Some(name) });
+        if is_listed || dso.unnamed == Unnamed::Unread {
+            dso.unnamed = if is_listed { Unnamed::BetweenSymbols } else { self.kernel.why_no_list() };
+        }
+        if is_listed && named.is_none() && !(is_image && self.detail.needs_dwarf()) {
+            return;
+        }
+
+        let file_name = if is_image { b"vmlinux".to_vec() } else { [name, b".ko"].concat() };
+        let found = self.find_files(machine, id, &file_name, None, named.as_deref());
+        let file = found.debug.as_ref().or(found.code.as_ref());
+        if let Some(named) = named.filter(|_| file.is_none()) {
+            let mark = if found.rejected.is_some() { "build ID" } else { "architecture" };
+            note!(
+                "{} is not used: its {mark} differs from that of the kernel that ran",
+                Escaped::path(&named)
+            );
+        }
+        let Some(symtab) = file.and_then(|file| file.symtab()) else { return };
+        let address = |name: &[u8]| symtab.find(name).map(|symbol| symbol.value);
+        let shift = match is_image {
+            true => shift_from(machine, address(b"_text"), address(b"_stext")).or((!machine
+                .run
+                .abi
+                .facts()
+                .kernel
+                .moves_at_boot)
+                .then_some(0)),
+            false => Some(machine.dsos[id].base).filter(|&base| base != 0),
+        };
+        let Some(shift) = shift else { return machine.dsos[id].unnamed = Unnamed::NoKernelBase };
+        self.read_symbols(machine, id);
+        let loaded = self.loaded.of(id);
+        loaded.shift = shift;
+        if is_image {
+            self.kernel.source = format!("{} ({})", loaded.found.origin, loaded.symbols.count());
+        }
+    }
+}
