@@ -76,7 +76,7 @@ impl Delivery {
     pub fn deliver_thinned(
         &mut self,
         mut records: Vec<u8>,
-        backlog: &dyn Fn() -> Backlog,
+        backlog: &mut dyn FnMut() -> Backlog,
         sink: &mut dyn Sink,
     ) -> Result<()> {
         let (mut before, mut spent) = (backlog(), 0);
@@ -224,7 +224,7 @@ mod tests {
             out.u64(0).u32(pid).u32(pid).u64(time.into()).end_record(start, &[]);
         }
         let looks = Cell::new(0);
-        let backlog = || {
+        let mut backlog = || {
             let look = looks.replace(looks.get() + 1);
             Backlog {
                 bytes: look.min(final_look) * arriving,
@@ -236,7 +236,7 @@ mod tests {
         let mut profile = Profiler::new(crate::testing::resolver(ENDIAN), Settings::default());
         let mut delivery = Delivery::new();
         delivery.add_event(attr, &[], &mut profile).unwrap();
-        assert!(delivery.deliver_thinned(records, &backlog, &mut profile).is_ok());
+        assert!(delivery.deliver_thinned(records, &mut backlog, &mut profile).is_ok());
 
         let table = Table::new(
             &profile,

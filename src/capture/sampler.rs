@@ -106,7 +106,7 @@ impl Sampler {
             sampler.fds.append(&mut opened.fds);
         }
         sampler.watch_siblings(kernel);
-        // A ring holds about half a second, and is drained when it is half full.
+        // A ring holds about half a second, up to 512 KiB, and is drained when it is half full.
         let suitable = (bytes_per_second / 2).clamp(SMALLEST_RING, LARGEST_RING).next_power_of_two() as usize;
         sampler.map_rings(kernel, ring_pages.unwrap_or((suitable / kernel.page_size()).max(2)))?;
         Ok(sampler)

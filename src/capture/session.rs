@@ -27,7 +27,7 @@ pub struct Options {
     pub targets: Targets,
     /// None means the default event.
     pub events: Events,
-    /// For each CPU; by default about half a second of samples.
+    /// For each CPU; by default about half a second of samples, up to 512 KiB.
     pub ring_pages: Option<usize>,
     pub workload: Vec<OsString>,
     pub streams: Streams,
@@ -180,13 +180,22 @@ impl Session {
     fn deliver_batch(&mut self, sink: &mut dyn Sink) -> Result<()> {
         let batch = self.queue.take();
         let delivery = &mut self.delivery;
-        let backlog = || {
+        let mut backlog = || {
             let backlog = self.queue.backlog();
-            let is_final = backlog.is_final || backlog.time >= self.deadline || signals::stop_requests() > 0;
+            // A batch can take long behind a slow link, and sampling must not outlast the command.
+            let has_exited = self.workload.as_mut().and_then(Workload::status).is_some();
+            if has_exited {
+                // `stop` does the same, and reports a failure.
+                let _ = self.queue.switch(false);
+            }
+            let is_final = backlog.is_final
+                || has_exited
+                || backlog.time >= self.deadline
+                || signals::stop_requests() > 0;
             Backlog { is_final, ..backlog }
         };
         if batch.records.len() > self.unsliced_bytes || delivery.is_thinning() {
-            delivery.deliver_thinned(batch.records, &backlog, sink)?;
+            delivery.deliver_thinned(batch.records, &mut backlog, sink)?;
         } else {
             delivery.deliver_whole(&batch.records, sink)?;
             self.queue.give_back(batch.records);
