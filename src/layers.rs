@@ -33,6 +33,8 @@ fn each_folder_uses_just_what_its_row_lists() {
     let mut used: BTreeMap<String, BTreeSet<String>> = BTreeMap::new();
     for (file, _, line) in source_lines().into_iter().filter(|(file, ..)| file != "main.rs") {
         let folder = file.split(['/', '.']).next().unwrap();
+        let is_top_level = !file.contains('/') || file == format!("{folder}/mod.rs");
+        assert!(!(is_top_level && line.contains("super::")), "{file} must name other folders from `crate::`");
         let is_listed =
             |name: &&str| *name != folder && !BASE.contains(name) && !EXCEPTIONS.contains(&(&file, name));
         used.entry(folder.to_owned())
@@ -67,9 +69,8 @@ fn each_folder_uses_only_those_below_it() {
 #[test]
 fn the_machine_does_no_io() {
     for (file, number, line) in source_lines().iter().filter(|(file, ..)| file.starts_with("machine/")) {
-        assert!(
-            !["std::fs", "std::io", "std::net", "libc::", "nix::"].iter().any(|io| line.contains(io)),
-            "{file}:{number}"
-        );
+        let modules = ["std::{", "std::fs", "std::io", "std::net", "std::process", "libc::", "nix::"];
+        let messages = ["note!", "note_once!", "verbose!", "debug!", "print!", "println!", "message::say"];
+        assert!(!modules.iter().chain(&messages).any(|io| line.contains(io)), "{file}:{number}");
     }
 }

@@ -2,7 +2,8 @@
 # keeps its stacks.
 emulated_only
 cc_gcc hot hot.c
-size=$((($(wc -c <hot) + 4095) / 4096 * 4))
+pages=$((($(wc -c <hot) + 4095) / 4096))
+size=$((4 * pages))
 board -n "mkdir small && mount -t tmpfs -o size=$((3 * size))k small small"
 undo "! grep -q $BOARD_DIR/small /proc/mounts || umount $BOARD_DIR/small"
 

@@ -16,6 +16,8 @@ use std::fmt::Write;
 
 /// The kernel takes a filter of less than a page.
 const LONGEST_FILTER: usize = 4000;
+/// The programs and their maps take about 500 KiB in the kernel, where the budget cannot hold them back.
+const LEAST_BUDGET_FOR_BPF: usize = 2 << 20;
 
 /// Whether BPF reads what arguments point to.
 #[derive(Clone, Copy, PartialEq)]
@@ -112,6 +114,9 @@ pub fn events(table: &Table, numbers: &[u32], hidden: &[i32], bpf: UseBpf) -> Re
     }
     let contents = match bpf {
         UseBpf::Never => Ok(None),
+        UseBpf::IfItWorks if cfg!(feature = "bpf") && sys::memory::budget() < LEAST_BUDGET_FOR_BPF => {
+            Err(failure!("the board has little memory available; --bpf on uses it all the same"))
+        }
         #[cfg(feature = "bpf")]
         _ => super::contents::event(tracefs, table, numbers, probe.is_none()),
         #[cfg(not(feature = "bpf"))]

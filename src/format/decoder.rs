@@ -52,6 +52,9 @@ impl Decoder {
         for id in ids.chunks_exact(8) {
             self.event_of_id.insert(self.endian.uint(id), self.attrs.len() as u32);
         }
+        if attr.samples(field::READ) {
+            note_once!("the counters that are read in each sample are not shown: samples weigh by their own event's period");
+        }
         self.last_id.take();
         self.attrs.push(attr);
         Ok(Body::Attr { attr, ids: &[] })

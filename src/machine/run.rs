@@ -86,11 +86,6 @@ impl Run {
             Body::Lost(count) => self.lost_records = self.lost_records.saturating_add(count),
             Body::LostSamples(count) => self.lost_samples = self.lost_samples.saturating_add(count),
             Body::Attr { attr, .. } => {
-                if attr.samples(field::READ)
-                    && !self.events.iter().any(|event| event.attr.samples(field::READ))
-                {
-                    note!("the counters that are read in each sample are not shown: samples weigh by their own event's period");
-                }
                 self.events.push(EventInfo { name: attr.name(), attr });
             }
             Body::EventName { event, name } => {

@@ -8,7 +8,7 @@ BYTES_A_SECOND=11520
 LONG_SECONDS=60
 SHORT_SECONDS=10
 # Thinning begins once 1,152 KiB wait, which takes 10.1 s: 128,000 bytes a second come, and 11,520 go.
-# Only a run that is already thinned is thinned to end promptly. One that has lost nothing writes
+# Only a run that is already thinned is thinned to end soon. One that has lost nothing writes
 # all that waits, for up to 100 s, so PROMPT_MS does not hold for a signal before then.
 SIGNAL_SECONDS=14
 PROMPT_MS=10000
