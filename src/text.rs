@@ -80,8 +80,19 @@ pub fn mul_div(value: u64, numerator: u64, denominator: u64) -> u64 {
     if let Some(product) = value.checked_mul(numerator) {
         return product.checked_div(denominator).unwrap_or(0);
     }
-    let exact = (u128::from(value) * u128::from(numerator)).checked_div(denominator.into());
-    exact.unwrap_or(0).try_into().unwrap_or(u64::MAX)
+    // Long division, since that of `u128` would cost a board 3 KiB.
+    let (mut rest, mut quotient) = (u128::from(value) * u128::from(numerator), 0);
+    if (rest >> 64) as u64 >= denominator {
+        return if denominator == 0 { 0 } else { u64::MAX };
+    }
+    let mut divisor = u128::from(denominator) << 64;
+    for _ in 0..64 {
+        (divisor, quotient) = (divisor >> 1, quotient << 1);
+        if rest >= divisor {
+            (rest, quotient) = (rest - divisor, quotient | 1);
+        }
+    }
+    quotient
 }
 
 /// Reads `1`, `0.25` or `.5` as a count of 10^-`decimals`. Further decimals are dropped.
@@ -167,6 +178,22 @@ mod tests {
         assert_eq!(parse_decimal(".25", 1), Some(2));
         for bad in ["", ".", "1,5", "-1", "1.x", "1e3", "99999999999999999999"] {
             assert_eq!(parse_decimal(bad, 3), None, "{bad}");
+        }
+    }
+
+    #[test]
+    fn mul_div_is_exact_beyond_64_bits() {
+        let values = [0, 1, 3, 1_000_000_007, 1 << 32, (1 << 63) - 25, 1 << 63, u64::MAX - 1, u64::MAX];
+        for value in values {
+            for numerator in values {
+                for denominator in values {
+                    let exact = (u128::from(value) * u128::from(numerator)).checked_div(denominator.into());
+                    assert_eq!(
+                        mul_div(value, numerator, denominator),
+                        exact.unwrap_or(0).try_into().unwrap_or(u64::MAX)
+                    );
+                }
+            }
         }
     }
 }

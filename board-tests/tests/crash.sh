@@ -21,7 +21,8 @@ end_trace() {
 	board -n "pid=\$(cat pid); $1"
 	eventually 20 board -n 'test -s status'
 	! has_probe || fail "a probe is left after '$1'"
-	board -n 'cat log; echo status $(cat status); kill $(pgrep -f "^sleep 60")' >log
+	board -n 'cat log; echo status $(cat status)' >log
+	eventually 10 board -n '! pgrep -f "^sleep 60"'
 }
 
 end_trace "printf '$trap_code' | dd of=/proc/\$pid/mem bs=1 seek=$address conv=notrunc 2>/dev/null"
@@ -32,3 +33,6 @@ in_range "the address" "$(($(sed -n 's/.* at \(0x[0-9a-f]*\),.*/\1/p' log)))" $a
 
 end_trace 'kill -USR1 $pid'
 equal "what SIGUSR1 leaves" "$(grep -v 'User defined' log)" 'status 138'
+
+end_trace 'kill -PWR $pid'
+match log '^status 158$'

@@ -38,3 +38,10 @@ equal "the victim's folder" "$(board -n 'ls safe; cat safe/victim' | xargs)" 'vi
 # Whoever ran sudo is no stranger.
 as_user 'ln -s by-sudo sudo-link' </dev/null
 board -n 'SUDO_UID=65534 eprof report -i run.data -o sudo-link && test -s by-sudo'
+
+# A file is replaced only once the command can start.
+as_user 'echo theirs >file' </dev/null
+for command in trace record; do
+	exits 127 board -n "eprof $command -o file no-such-command" 2>/dev/null
+	equal "their file after $command" "$(board -n 'cat file')" theirs
+done

@@ -2,6 +2,7 @@
 # several seconds to cross the link.
 # boards: armv7
 # boot: slow
+# timeout: 240
 cc_clang throttle "$ROOT/board-tests/endurance/programs/throttle.c"
 
 for seconds in 14 17; do

@@ -164,7 +164,7 @@ impl Profiler {
         self.next_budget_check = self.profile.entry_count() + BUDGET_STEP;
         self.is_full = bytes > SMALL_PROFILE_BYTES && !memory::has_room(bytes);
         if self.is_full {
-            note_once!("counting samples as lost: there are too many distinct ones for half of the available memory; record them, and report on a PC");
+            note_once!("counting samples as lost: there are too many distinct ones for the available memory; record them, and report on a PC");
         }
     }
 

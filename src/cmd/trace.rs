@@ -84,11 +84,17 @@ fn run(args: &Args) -> Result<u8> {
     let destination =
         flags.output.as_ref().map_or(Destination::StandardError, |name| Destination::from_path(&name.path()));
     // A trace holds the names of other users' files.
-    let mut output = Output::open(&destination, Existing::OverwritePrivately, false)?;
-    let output_fd = output.fd();
+    let open = || Output::open(&destination, Existing::OverwritePrivately, false);
+    // Opening may replace a file, so that waits until the trace can start. A stream is needed now, to
+    // find who carries it.
+    let is_file = matches!(&destination, Destination::File(path) if path.is_file());
+    if is_file {
+        destination.check(Existing::OverwritePrivately)?;
+    }
+    let opened = (!is_file).then(open).transpose()?;
     // Any process stands in for the command, which does not exist yet.
     let is_everything = targets.resolve((!args.operands.is_empty()).then_some(1))?.is_whole_cpus();
-    let hidden = if is_everything { carriers(output_fd) } else { Vec::new() };
+    let hidden = if is_everything { carriers(opened.as_ref().map_or(-1, Output::fd)) } else { Vec::new() };
     let hidden_threads: Vec<i32> = hidden.iter().flat_map(|&pid| procfs::threads(pid)).collect();
     // The table alone has no use for contents.
     let bpf = if flags.summary { UseBpf::Never } else { flags.bpf.unwrap_or(UseBpf::IfItWorks) };
@@ -107,6 +113,8 @@ fn run(args: &Args) -> Result<u8> {
             ..Options::default()
         },
     )?;
+    let mut output = opened.map_or_else(open, Ok)?;
+    let output_fd = output.fd();
     output.truncate()?;
     let most_bytes = flags.max_size.or_else(|| output.safe_size()).unwrap_or(u64::MAX);
     if table.calls.is_empty() {

@@ -91,8 +91,9 @@ impl Source for Reopening {
         // The buffer is counted already, but takes no memory until it is written.
         if buffer.len() > SMALL_PIECE_BYTES && !memory::has_room(0) {
             note_once!(
-                "names or stacks will be missing: a table of {} would take over half of the available memory",
-                Escaped::path(&self.name.borrow())
+                "names or stacks will be missing: a table of {} would take {}",
+                Escaped::path(&self.name.borrow()),
+                memory::too_much()
             );
             return false;
         }

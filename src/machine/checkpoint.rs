@@ -54,8 +54,8 @@ pub fn write_all(machine: &Machine, emit: Emit) {
     let mut is_mapped = vec![false; machine.dsos.count()];
     is_mapped[..=VECTORS.index()].fill(true);
     for module in machine.modules.spans() {
-        write_change(machine, &Change::Module(module.value, module.start..module.end), emit);
-        is_mapped[module.value] = true;
+        write_change(machine, &Change::Module(DsoId(module.value), module.start..module.end), emit);
+        is_mapped[DsoId(module.value)] = true;
     }
     machine.tasks.for_each_thread(&mut |pid, tid, name| emit(Body::Comm { pid, tid, name, is_exec: false }));
     machine.tasks.for_each_process(&mut |pid, mappings, jit| {

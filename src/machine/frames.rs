@@ -3,7 +3,6 @@
 use super::cache::Cache;
 use crate::event::{DsoId, FrameId, NameId};
 use crate::symbols::{AddressMap, MOST_SYMBOLS};
-use std::collections::BTreeMap;
 use std::ops::{Index, Range};
 
 /// The offset of the one frame that stands for all of a DSO's addresses without a name or bounds.
@@ -23,15 +22,29 @@ pub struct Frame {
     pub outer: Option<FrameId>,
 }
 
-/// One DSO's frames, by their first offset.
+/// In [`Functions::named`], where functions were forgotten.
+const FORGOTTEN: u32 = u32::MAX;
+
+/// One DSO's frames, by their offsets. The maps hold plain numbers: each further type of map would
+/// cost a board 3 KiB.
 #[derive(Default)]
 struct Functions {
-    /// They never overlap.
-    named: BTreeMap<u64, FrameId>,
-    unnamed: BTreeMap<u64, FrameId>,
-    /// Functions of which the recording knows only the bounds. The values mean nothing: a map of a type
-    /// that no other code uses would cost a board 3 KiB.
-    bounds: AddressMap<DsoId>,
+    named: AddressMap<u32>,
+    named_count: usize,
+    /// By their first offset alone, since they may overlap.
+    unnamed: AddressMap<u32>,
+    any_address: Option<FrameId>,
+    /// Functions of which the recording knows only the bounds. The values mean nothing.
+    bounds: AddressMap<u32>,
+}
+
+impl Functions {
+    fn for_each_frame(&self, each: &mut dyn FnMut(FrameId)) {
+        for map in [&self.named, &self.unnamed] {
+            map.spans().filter(|span| span.value != FORGOTTEN).for_each(|span| each(FrameId(span.value)));
+        }
+        self.any_address.into_iter().for_each(each);
+    }
 }
 
 #[derive(Default)]
@@ -85,12 +98,12 @@ impl Frames {
     }
 
     pub fn has_named(&self, dso: DsoId) -> bool {
-        self.by_dso.get(dso.index()).is_some_and(|functions| !functions.named.is_empty())
+        self.by_dso.get(dso.index()).is_some_and(|functions| functions.named_count != 0)
     }
 
     pub fn named_at(&self, dso: DsoId, offset: u64) -> Option<FrameId> {
-        let (_, &frame) = self.by_dso.get(dso.index())?.named.range(..=offset).next_back()?;
-        (offset < self[frame].end).then_some(frame)
+        let span = self.by_dso.get(dso.index())?.named.find(offset)?;
+        (span.value != FORGOTTEN).then_some(FrameId(span.value))
     }
 
     pub fn bounds_at(&self, dso: DsoId, offset: u64) -> Option<Range<u64>> {
@@ -98,47 +111,61 @@ impl Frames {
     }
 
     pub(super) fn add_bounds(&mut self, dso: DsoId, offsets: Range<u64>) {
-        self.functions(dso).bounds.insert(offsets.start, offsets.end, dso)
+        self.functions(dso).bounds.insert(offsets.start, offsets.end, 0)
     }
 
     pub(super) fn add_function(&mut self, dso: DsoId, offsets: Range<u64>, name: NameId) -> Option<FrameId> {
-        if offsets.is_empty() || self.functions(dso).named.len() > MOST_SYMBOLS {
+        if offsets.is_empty() || self.functions(dso).named_count > MOST_SYMBOLS {
             return None;
         }
         self.forget_functions(dso, offsets.clone());
         let frame = self.add(Frame { dso, start: offsets.start, end: offsets.end, name, ..Frame::default() });
-        self.by_dso[dso].named.insert(offsets.start, frame);
+        self.by_dso[dso].named.insert(offsets.start, offsets.end, frame.0);
+        self.by_dso[dso].named_count += 1;
         Some(frame)
     }
 
     /// No address in `offsets`, which is not empty, leads to its frame any more.
     pub fn forget_functions(&mut self, dso: DsoId, offsets: Range<u64>) {
         let Some(functions) = self.by_dso.get_mut(dso.index()) else { return };
-        let overlaps = |(_, &frame): &(&u64, &FrameId)| self.all[frame].end > offsets.start;
-        while let Some((&start, _)) = functions.named.range(..=offsets.end - 1).next_back().filter(overlaps) {
-            functions.named.remove(&start);
-            self.has_twins = true;
-            self.cache.clear();
+        let mut covered = offsets.start..offsets.start;
+        while let Some(&span) =
+            functions.named.first_from(covered.end).filter(|span| span.start < offsets.end)
+        {
+            covered = covered.start.min(span.start)..span.end;
+            if span.value != FORGOTTEN {
+                functions.named_count -= 1;
+                self.has_twins = true;
+                self.cache.clear();
+            }
         }
-        if functions.unnamed.range(..=offsets.end - 1).next_back().is_some_and(|last| overlaps(&last)) {
+        functions.named.insert(covered.start, covered.end, FORGOTTEN);
+        let last_start = functions.unnamed.gap_around(offsets.end).start.checked_sub(1);
+        let last = last_start.and_then(|start| functions.unnamed.find(start));
+        if last.is_some_and(|span| self.all[FrameId(span.value)].end > offsets.start) {
             self.cache.clear();
         }
     }
 
     /// Makes the addresses that shared [`Frames::any_address`] be looked up again.
     pub fn forget_any_address(&mut self, dso: DsoId) {
-        if self.functions(dso).unnamed.remove(&ANY_ADDRESS).is_some() {
+        if self.functions(dso).any_address.take().is_some() {
             self.cache.clear();
         }
     }
 
     /// The frame without a name that starts there, and whether it is new.
     pub(super) fn unnamed(&mut self, dso: DsoId, Range { start, end }: Range<u64>) -> (FrameId, bool) {
-        if let Some(&frame) = self.functions(dso).unnamed.get(&start) {
+        let functions = self.functions(dso);
+        let known = functions.unnamed.find(start).map(|span| FrameId(span.value));
+        if let Some(frame) = if start == ANY_ADDRESS { functions.any_address } else { known } {
             return (frame, false);
         }
         let frame = self.add(Frame { dso, start, end, ..Frame::default() });
-        self.by_dso[dso].unnamed.insert(start, frame);
+        match start {
+            ANY_ADDRESS => self.by_dso[dso].any_address = Some(frame),
+            _ => self.by_dso[dso].unnamed.insert(start, start + 1, frame.0),
+        }
         (frame, true)
     }
 
@@ -154,13 +181,14 @@ impl Frames {
 
     /// The offsets and the name of each function that is known, if only by its bounds.
     pub(super) fn for_each_function(&self, dso: DsoId, each: &mut dyn FnMut(Range<u64>, NameId)) {
-        let Some(Functions { named, unnamed, bounds }) = self.by_dso.get(dso.index()) else { return };
-        bounds.spans().for_each(|span| each(span.start..span.end, NameId::NONE));
-        for frame in named.values().chain(unnamed.values()).map(|&frame| &self[frame]) {
+        let Some(functions) = self.by_dso.get(dso.index()) else { return };
+        functions.bounds.spans().for_each(|span| each(span.start..span.end, NameId::NONE));
+        functions.for_each_frame(&mut |id| {
+            let frame = &self[id];
             if frame.name != NameId::NONE || frame.end - frame.start > 1 {
                 each(frame.start..frame.end, frame.name);
             }
-        }
+        });
     }
 
     /// Frees the frames without a name that are not in use, if they are many. A stripped program has one
@@ -172,12 +200,12 @@ impl Frames {
         if stale.len() < self.spare.len() + FEW {
             return;
         }
-        for &id in &stale {
-            let Frame { dso, start, .. } = self[id];
-            let unnamed = &mut self.functions(dso).unnamed;
-            if unnamed.get(&start) == Some(&id) {
-                unnamed.remove(&start);
+        for functions in &mut self.by_dso {
+            let before = std::mem::take(&mut functions.unnamed);
+            for span in before.spans().filter(|span| is_used[FrameId(span.value).index()]) {
+                functions.unnamed.insert(span.start, span.end, span.value);
             }
+            functions.any_address = functions.any_address.filter(|id| is_used[id.index()]);
         }
         self.spare = stale;
         self.cache.clear();
@@ -190,9 +218,7 @@ impl Frames {
     /// Frees every frame that is not in use and that no address leads to, and renumbers the others' names.
     pub(super) fn sweep(&mut self, mut is_used: Vec<bool>, renumber: &mut dyn FnMut(NameId) -> NameId) {
         for functions in &self.by_dso {
-            for frames in [&functions.named, &functions.unnamed] {
-                frames.range(..=u64::MAX).rev().for_each(|(_, &frame)| is_used[frame] = true);
-            }
+            functions.for_each_frame(&mut |frame| is_used[frame] = true);
         }
         self.spare.clear();
         for id in FrameId::up_to(self.count()) {
@@ -203,5 +229,23 @@ impl Frames {
             self.all[id].name = renumber(self.all[id].name);
         }
         self.cache.clear();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_function_is_forgotten_whole_when_any_part_is_overlapped() {
+        let (mut frames, dso) = (Frames::default(), DsoId(3));
+        let [_, _, third] =
+            [10..20, 20..30, 40..50].map(|offsets| frames.add_function(dso, offsets, NameId(1)));
+        assert!(!frames.has_twins());
+        let across = frames.add_function(dso, 18..22, NameId(2));
+        let found = [10, 18, 21, 22, 29, 40].map(|offset| frames.named_at(dso, offset));
+        assert_eq!((found, frames.has_twins()), ([None, across, across, None, None, third], true));
+        frames.forget_functions(dso, 0..41);
+        assert!(!frames.has_named(dso) && frames.named_at(dso, 49).is_none());
     }
 }

@@ -58,7 +58,7 @@ impl Machine {
         for frame in FrameId::up_to(is_used.len()).filter(|&frame| is_used[frame]) {
             raise(self.frames[frame].dso, Fate::Retired);
         }
-        self.modules.spans().for_each(|module| raise(module.value, Fate::Live));
+        self.modules.spans().for_each(|module| raise(DsoId(module.value), Fate::Live));
         for id in self.dsos.keyed() {
             // A recording gives a file's names only once.
             let kind = self.dsos[id].kind;

@@ -62,7 +62,8 @@ pub struct Machine {
     pub frames: Frames,
     origin: Origin,
     /// Any other kernel address belongs to the kernel itself.
-    modules: AddressMap<DsoId>,
+    /// The numbers of their DSOs: each further type of map would cost a board 3 KiB.
+    modules: AddressMap<u32>,
     /// The record for the kernel's image: its addresses, its offset and its path.
     kernel_image: Option<(Range<u64>, u64, Vec<u8>)>,
     /// perf's table of build IDs, by path.
@@ -136,7 +137,7 @@ impl Machine {
             }
         };
         if map.mode == Mode::Kernel {
-            self.modules.insert(map.start, end, dso);
+            self.modules.insert(map.start, end, dso.0);
             self.frames.cache.clear();
         } else {
             self.tasks.map(map.pid, map.start, end, Mapping { dso, bias });
@@ -218,7 +219,7 @@ impl Machine {
         let place = |dso, offset, mapped| Place { dso, offset, pid, mapped };
         match (mode, if mode == Mode::User { self.tasks.find(pid, address) } else { None }) {
             (Mode::Kernel, _) => match self.modules.find(address) {
-                Some(module) => place(module.value, address, module.start..module.end),
+                Some(module) => place(DsoId(module.value), address, module.start..module.end),
                 None => place(KERNEL, address, self.modules.gap_around(address)),
             },
             (Mode::User, Some(span)) if span.value.dso == ANONYMOUS => {
@@ -255,7 +256,7 @@ impl Machine {
         dso
     }
 
-    pub fn replace_modules(&mut self, modules: AddressMap<DsoId>) {
+    pub fn replace_modules(&mut self, modules: AddressMap<u32>) {
         self.modules = modules;
     }
 

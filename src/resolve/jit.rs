@@ -75,7 +75,7 @@ impl JitMap {
             }
             let has_room = self.position < SMALL_MAP_BYTES || memory::has_room(0);
             if !has_room {
-                note_once!("JIT code will lack names: they would take over half of the available memory");
+                note_once!("JIT code will lack names: they would take {}", memory::too_much());
             }
             has_room && self.functions.count() < MOST_SYMBOLS
         };

@@ -125,7 +125,7 @@ impl KernelSymbols {
             }
             Err(KallsymsError::OverBudget) => {
                 self.why_no_list = Unnamed::TooLarge;
-                note!("{name} is not used: its symbols would take over half of the available memory");
+                note!("{name} is not used: its symbols would take {}", crate::sys::memory::too_much());
             }
             Err(KallsymsError::Unreadable(error))
                 if is_running && error.kind() == std::io::ErrorKind::NotFound =>
@@ -182,11 +182,11 @@ impl KernelSymbols {
             modules.insert(
                 extent.start,
                 extent.end,
-                machine.add_module(name, base, extent.start..extent.end),
+                machine.add_module(name, base, extent.start..extent.end).0,
             );
         }
         if self.kallsyms.is_none() {
-            self.from_running_list = modules.spans().map(|module| module.value).collect();
+            self.from_running_list = modules.spans().map(|module| DsoId(module.value)).collect();
             machine.replace_modules(modules);
         }
     }

@@ -58,7 +58,12 @@ impl<T: Copy> AddressMap<T> {
     }
 
     pub fn find(&self, address: u64) -> Option<&Span<T>> {
-        self.split_at(address).1.first().filter(|span| span.start <= address)
+        self.first_from(address).filter(|span| span.start <= address)
+    }
+
+    /// The span that holds `address`, or else the next above it.
+    pub fn first_from(&self, address: u64) -> Option<&Span<T>> {
+        self.split_at(address).1.first()
     }
 
     /// The free addresses around one that no span holds.

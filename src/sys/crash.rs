@@ -1,10 +1,11 @@
 //! What happens on a fault, or a signal that eprof does not take as a request to stop: it restores the
-//! terminal, says where it was, and has its probes removed. On the boards a panic is such a fault.
+//! terminal, says where it was, ends its command and has its probes removed. On the boards a panic is
+//! such a fault.
 
 use super::{signals, terminal};
 use nix::sys::signal::{SigHandler, SigSet, Signal};
 use std::fmt::Write;
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU32, Ordering::SeqCst};
 use std::sync::OnceLock;
 
 /// The first word after `eprof` in the process that cleans up. The signal's number follows.
@@ -19,8 +20,17 @@ pub(super) const FAULTS: [Signal; 7] = [
     Signal::SIGSEGV,
     Signal::SIGSYS,
 ];
-const OTHERS: [Signal; 5] =
-    [Signal::SIGQUIT, Signal::SIGUSR1, Signal::SIGUSR2, Signal::SIGALRM, Signal::SIGXCPU];
+const OTHERS: [Signal; 9] = [
+    Signal::SIGQUIT,
+    Signal::SIGUSR1,
+    Signal::SIGUSR2,
+    Signal::SIGALRM,
+    Signal::SIGXCPU,
+    Signal::SIGVTALRM,
+    Signal::SIGPROF,
+    Signal::SIGIO,
+    Signal::SIGPWR,
+];
 
 /// Finds the build ID in a run of ELF notes.
 pub type FindBuildId = fn(&[u8]) -> Option<&[u8]>;
@@ -28,6 +38,8 @@ pub type FindBuildId = fn(&[u8]) -> Option<&[u8]>;
 static FIND_BUILD_ID: OnceLock<FindBuildId> = OnceLock::new();
 /// How many probes this process has in the kernel.
 pub static PROBES: AtomicU32 = AtomicU32::new(0);
+/// The ID of the command that eprof runs, until it is reaped; or else 0.
+pub(super) static COMMAND: AtomicI32 = AtomicI32::new(0);
 
 pub fn handle(find_build_id: FindBuildId) {
     FIND_BUILD_ID.get_or_init(|| find_build_id);
@@ -121,6 +133,10 @@ fn begin_dying() {
     signals::request_stop();
     let _ = SigSet::from(Signal::SIGALRM).thread_unblock();
     terminal::leave_full_screen();
+    if let pid @ 1.. = COMMAND.load(SeqCst) {
+        // Nothing more can be done about a failure.
+        let _ = super::process::terminate(pid, false);
+    }
 }
 
 /// The kernel keeps a probe while an event's descriptor or ring refers to it, in any thread. Executing

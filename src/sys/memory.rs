@@ -37,7 +37,7 @@ pub fn used() -> usize {
     USED.load(Relaxed)
 }
 
-fn read_start<'a>(path: &str, buffer: &'a mut [u8]) -> Option<&'a [u8]> {
+pub(super) fn read_start<'a>(path: &str, buffer: &'a mut [u8]) -> Option<&'a [u8]> {
     let length = std::fs::File::open(path).ok()?.read(buffer).ok()?;
     Some(&buffer[..length])
 }
@@ -97,15 +97,26 @@ pub fn has_room(bytes: usize) -> bool {
     wanted <= GRANTED.load(Relaxed) || wanted <= budget()
 }
 
+/// Ends a sentence that begins "it would take", for what [`has_room`] refused.
+pub fn too_much() -> &'static str {
+    match budget() as u64 >= PAGE_BLOCK_BYTES {
+        true => "over half of the available memory",
+        false => "more than is safe with so little memory available",
+    }
+}
+
 /// Makes eprof the first process that the kernel kills when memory runs out. Returns the value that
 /// it had, which a workload must get back.
 pub fn prefer_as_oom_victim() -> Option<&'static [u8]> {
     static INHERITED: std::sync::OnceLock<Option<Vec<u8>>> = std::sync::OnceLock::new();
     const SETTING: &str = "/proc/self/oom_score_adj";
     let change = || {
-        let inherited = std::fs::read(SETTING).ok()?;
+        let inherited = read_start(SETTING, &mut [0; 16])?.to_vec();
         let written = std::fs::write(SETTING, "1000");
-        written.inspect_err(|error| verbose!("cannot write {SETTING}: {error}")).ok().map(|()| inherited)
+        written
+            .inspect_err(|error| verbose!("cannot write {SETTING}: {}", crate::message::Cause(error)))
+            .ok()
+            .map(|()| inherited)
     };
     INHERITED.get_or_init(change).as_deref()
 }

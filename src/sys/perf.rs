@@ -146,7 +146,8 @@ impl Kernel for Linux {
     }
 
     fn setting(&self, name: &str) -> Option<i64> {
-        let text = std::fs::read(format!("/proc/sys/kernel/{name}")).ok()?;
+        let mut buffer = [0; 32];
+        let text = super::memory::read_start(&format!("/proc/sys/kernel/{name}"), &mut buffer)?;
         std::str::from_utf8(text.trim_ascii()).ok()?.parse().ok()
     }
 }

@@ -54,6 +54,7 @@ impl Child {
         let on_terminal = [io::stdin().is_terminal(), io::stdout().is_terminal(), io::stderr().is_terminal()];
         // SAFETY: the child makes only async-signal-safe calls until it executes or exits.
         if let ForkResult::Parent { child } = unsafe { unistd::fork() }? {
+            super::crash::COMMAND.store(child.as_raw(), std::sync::atomic::Ordering::SeqCst);
             if let Some(inherited) = super::memory::prefer_as_oom_victim() {
                 if let Err(error) = std::fs::write(format!("/proc/{child}/oom_score_adj"), inherited) {
                     note!("if memory runs out, the command is as likely to be killed as eprof: cannot reset its oom_score_adj: {}", Cause(&error));
@@ -104,7 +105,11 @@ impl Child {
     pub fn reap(&self) -> Option<u8> {
         let mut status = 0;
         // SAFETY: the kernel writes one `int`. nix's wrapper has no status for a real-time signal.
-        match unsafe { libc::waitpid(self.pid, &mut status, libc::WNOHANG) } {
+        let reaped = unsafe { libc::waitpid(self.pid, &mut status, libc::WNOHANG) };
+        if reaped != 0 {
+            super::crash::COMMAND.store(0, std::sync::atomic::Ordering::SeqCst);
+        }
+        match reaped {
             0 => None,
             // It was reaped for us, since SIGCHLD was ignored when it ended.
             ..0 => Some(1),

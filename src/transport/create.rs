@@ -4,12 +4,14 @@
 //! The path is walked one part at a time, by descriptor, so that nothing can be swapped between the
 //! check and the write.
 
+use crate::message::io_error;
 use crate::sys::process::user_id;
 use crate::sys::signals;
 use crate::text::{parse_number, Escaped};
 use nix::fcntl::{openat, readlinkat, renameat, AtFlags, OFlag, AT_FDCWD};
 use nix::sys::stat::Mode;
 use nix::unistd::{faccessat, unlinkat, AccessFlags, UnlinkatFlags};
+use std::ffi::{CStr, CString};
 use std::fs::{File, Metadata};
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
@@ -33,7 +35,8 @@ pub enum Existing {
 /// A name in a folder, and what has that name now.
 pub struct Entry {
     folder: File,
-    name: Vec<u8>,
+    /// nix would convert any other type with code of its own for each call.
+    name: CString,
     found: Option<Metadata>,
     /// It is `/proc/PID/fd/N`, which only the kernel can follow.
     pub is_descriptor: bool,
@@ -45,14 +48,18 @@ fn is_trusted(owner: u32) -> bool {
     owner == 0 || owner == user_id() || user_id() == 0 && sudo() == Some(owner.into())
 }
 
-fn refusal(name: &[u8], what: &str, owner: u32) -> io::Error {
-    let name = Escaped(name);
-    io::Error::other(format!(
+fn refusal(name: &CStr, what: &str, owner: u32) -> io::Error {
+    let name = Escaped(name.to_bytes());
+    io_error(&format!(
         "{name} is a {what} of user {owner}, who could have planted it\nRemove it, or choose another name."
     ))
 }
 
-fn open_in(folder: BorrowedFd, name: &[u8], flags: OFlag, mode: u32) -> io::Result<File> {
+fn c_string(name: Vec<u8>) -> io::Result<CString> {
+    CString::new(name).map_err(|_| io::Error::from_raw_os_error(libc::EINVAL))
+}
+
+fn open_in(folder: BorrowedFd, name: &CStr, flags: OFlag, mode: u32) -> io::Result<File> {
     let flags = flags | OFlag::O_CLOEXEC | OFlag::O_NOCTTY | OFlag::O_LARGEFILE;
     Ok(openat(folder, name, flags, Mode::from_bits_truncate(mode))?.into())
 }
@@ -85,10 +92,12 @@ impl Entry {
         push_parts(&mut pending, path.as_os_str().as_bytes());
         let (mut folder, mut links) = (None::<File>, 0);
         while let Some(name) = pending.pop() {
-            let is_last = pending.is_empty();
+            let (name, is_last) = (c_string(name)?, pending.is_empty());
             let here = match folder.take() {
                 Some(folder) => folder,
-                None => open_in(AT_FDCWD, if name == b"/" { b"/" } else { b"." }, OFlag::O_PATH, 0)?,
+                None => {
+                    open_in(AT_FDCWD, if name.to_bytes() == b"/" { c"/" } else { c"." }, OFlag::O_PATH, 0)?
+                }
             };
             let mut entry = match open_in(here.as_fd(), &name, OFlag::O_PATH | OFlag::O_NOFOLLOW, 0) {
                 Err(error) if is_last && error.kind() == io::ErrorKind::NotFound => {
@@ -107,7 +116,7 @@ impl Entry {
                     return Err(io::Error::from_raw_os_error(libc::ELOOP));
                 }
                 if !is_descriptor {
-                    push_parts(&mut pending, &readlinkat(&entry, "")?.into_vec());
+                    push_parts(&mut pending, &readlinkat(&entry, c"")?.into_vec());
                     folder = Some(here);
                     continue;
                 }
@@ -126,7 +135,7 @@ impl Entry {
         match &self.found {
             Some(found) if found.is_dir() => Err(io::Error::from_raw_os_error(libc::EISDIR)),
             Some(found) if found.file_type().is_block_device() => {
-                Err(io::Error::other("it is a block device; give a file"))
+                Err(io_error("it is a block device; give a file"))
             }
             Some(found) if found.file_type().is_fifo() && !self.is_descriptor && !is_trusted(found.uid()) => {
                 Err(refusal(&self.name, "FIFO", found.uid()))
@@ -137,19 +146,19 @@ impl Entry {
 
     /// Fails where [`Entry::open`] would for want of permission, and changes nothing.
     pub fn check_writable(&self) -> io::Result<()> {
-        let name = if self.found.is_some() { &self.name[..] } else { b"." };
+        let name = if self.found.is_some() { &*self.name } else { c"." };
         Ok(faccessat(&self.folder, name, AccessFlags::W_OK, AtFlags::empty())?)
     }
 
     /// A file that is overwritten keeps its content until the caller cuts it.
     pub fn open(&self, existing: Existing) -> io::Result<File> {
-        let (folder, name) = (self.folder.as_fd(), &self.name[..]);
+        let (folder, name) = (self.folder.as_fd(), &*self.name);
         match &self.found {
             Some(found) if self.is_descriptor || !found.is_file() && !found.is_symlink() => {
                 return self.open_found(found)
             }
             Some(found) if existing == Existing::KeepAsOld && found.len() != 0 => {
-                renameat(folder, name, folder, &[name, b".old"].concat()[..])?
+                renameat(folder, name, folder, &*c_string([name.to_bytes(), b".old"].concat())?)?
             }
             // Its owner could read it, and its other names may be those of any file.
             Some(found) if existing == Existing::KeepAsOld || Entry::must_replace(found, existing) => {
@@ -175,7 +184,7 @@ impl Entry {
             match open_in(self.folder.as_fd(), &self.name, flags, 0) {
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {
                     if signals::stop_requests() > 0 {
-                        return Err(io::Error::other("asked to stop before it had a reader"));
+                        return Err(io_error("asked to stop before it had a reader"));
                     }
                 }
                 opened => break opened?,
@@ -184,12 +193,12 @@ impl Entry {
         let opened = file.metadata()?;
         match (opened.dev(), opened.ino()) == (expected.dev(), expected.ino()) {
             true => Ok(file),
-            false => Err(io::Error::other("it was replaced while it was being opened")),
+            false => Err(io_error("it was replaced while it was being opened")),
         }
     }
 
     /// Forces the name to storage.
     pub fn sync(&self) -> io::Result<()> {
-        open_in(self.folder.as_fd(), b".", OFlag::O_RDONLY, 0)?.sync_all()
+        open_in(self.folder.as_fd(), c".", OFlag::O_RDONLY, 0)?.sync_all()
     }
 }

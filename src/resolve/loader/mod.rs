@@ -292,7 +292,11 @@ impl Loader {
         let is_too_large =
             cost > SMALL_TABLE_BYTES && !memory::has_room(cost.try_into().unwrap_or(usize::MAX));
         if is_too_large {
-            note!("the symbols of {path} are not read: they would take {} KiB, over half of the available memory", cost >> 10);
+            note!(
+                "the symbols of {path} are not read: they would take {} KiB, {}",
+                cost >> 10,
+                memory::too_much()
+            );
         }
         let has_symtab = has_symtab && !is_too_large;
         loaded.symbols = elf::functions(file, debug, !is_too_large);
