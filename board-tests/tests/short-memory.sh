@@ -14,7 +14,19 @@ profile whole "-ag sh -c './hot 1000; $busy count=20000'" --no-children -g none
 named whole hot hot
 match whole '\[k\] [a-z_]+$'
 
-# The reader stalls for the whole run.
+# From Linux 5.0 the kernel may at any moment keep 4 of these 5 MB free, and then kills whatever needs
+# the rest. So far nothing may have been killed. With a stalled reader eprof may be, and nobody else.
+board -n dmesg >kernel-log
+no_match kernel-log 'Out of memory|oom-kill'
+for command in "trace -o - --duration 2 $busy" 'record -a --call-graph dwarf -F 999 -o - ./hot 2000'; do
+	board -n "eprof $command | (sleep 2; wc -c); killall dd hot; sleep 1" >log 2>&1
+done
+board -n 'dmesg -c' | sed '/Killed process [0-9]* (eprof)/d' >kernel-log
+no_match kernel-log 'Killed process'
+
+# Without that reserve, nothing at all is killed. The reader stalls for the whole run.
+# Setting the scale, even to what it is, takes back a reserve that stands.
+board -n 'cd /proc/sys/vm && echo 0 >watermark_boost_factor && echo $(cat watermark_scale_factor) >watermark_scale_factor'
 for flags in '' '-m 4096'; do
 	board -n "eprof trace $flags -o - --duration 3 $busy 2>log | (sleep 3; tail -n 3); cat log" >log
 	match log 'lost [0-9]+ events'

@@ -57,7 +57,7 @@ impl Tracefs {
     }
 
     fn mount_and_detach(root: &str) -> Result<Tracefs> {
-        let mounted = mount(Some("none"), root, Some("tracefs"), MsFlags::empty(), None::<&str>);
+        let mounted = mount(Some(c"none"), root, Some(c"tracefs"), MsFlags::empty(), None::<&std::ffi::CStr>);
         match mounted {
             Ok(()) => {}
             Err(Errno::ENODEV) => return Err(no_tracing()),

@@ -1,7 +1,8 @@
 //! `bpf(2)`: maps and programs.
 
 use super::checked;
-use nix::sys::resource::{getrlimit, setrlimit, Resource, RLIM_INFINITY};
+use super::process::set_limit;
+use nix::sys::resource::{getrlimit, Resource, RLIM_INFINITY};
 use std::ffi::CStr;
 use std::io;
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
@@ -64,10 +65,10 @@ unsafe fn call(command: u32, attr: *const u8, size: usize) -> Result<RawFd, Refu
     let (mut result, mut is_locking_limited) = (attempt(), false);
     if result.as_ref().is_err_and(|error| error.raw_os_error() == Some(libc::EPERM)) {
         if let Ok((soft, hard)) = getrlimit(Resource::RLIMIT_MEMLOCK) {
-            is_locking_limited = setrlimit(Resource::RLIMIT_MEMLOCK, RLIM_INFINITY, RLIM_INFINITY).is_err();
+            is_locking_limited = set_limit(Resource::RLIMIT_MEMLOCK, RLIM_INFINITY, RLIM_INFINITY).is_err();
             result = attempt();
             // Lowering a limit cannot fail.
-            let _ = setrlimit(Resource::RLIMIT_MEMLOCK, soft, hard);
+            let _ = set_limit(Resource::RLIMIT_MEMLOCK, soft, hard);
         }
     }
     result.map(|fd| fd as RawFd).map_err(|error| Refusal { error, is_locking_limited })

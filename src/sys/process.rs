@@ -3,7 +3,7 @@
 use super::{checked, signals};
 use crate::message::Cause;
 use nix::fcntl::OFlag;
-use nix::sys::resource::{getrlimit, setrlimit, Resource};
+use nix::sys::resource::{getrlimit, Resource};
 use nix::sys::signal::Signal;
 use nix::unistd::{self, ForkResult, Pid};
 use std::ffi::CString;
@@ -145,13 +145,20 @@ pub fn set_realtime(priority: i32) -> io::Result<()> {
     .map(drop)
 }
 
+/// musl's `setrlimit` has 3 KiB of code for kernels before 2.6.36, which lack this call.
+pub(super) fn set_limit(resource: Resource, soft: libc::rlim_t, hard: libc::rlim_t) -> nix::Result<()> {
+    let limit = libc::rlimit { rlim_cur: soft, rlim_max: hard };
+    // SAFETY: the kernel reads `limit`, and is asked to write nothing.
+    nix::Error::result(unsafe { libc::prlimit(0, resource as _, &limit, std::ptr::null_mut()) }).map(drop)
+}
+
 /// Each thread that is watched takes one descriptor per CPU and event.
 pub fn allow_open_files(count: usize) {
     let wanted = count as libc::rlim_t + 1024;
     if let Some((_, hard)) = getrlimit(Resource::RLIMIT_NOFILE).ok().filter(|&(soft, _)| soft < wanted) {
         // If both fail, opening the events does, with the remedy.
-        let _ = setrlimit(Resource::RLIMIT_NOFILE, wanted, hard.max(wanted))
-            .or_else(|_| setrlimit(Resource::RLIMIT_NOFILE, hard, hard));
+        let _ = set_limit(Resource::RLIMIT_NOFILE, wanted, hard.max(wanted))
+            .or_else(|_| set_limit(Resource::RLIMIT_NOFILE, hard, hard));
     }
 }
 
