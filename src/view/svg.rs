@@ -109,7 +109,7 @@ pub fn flame_graph(profile: &Profiler, event: usize, filter: &Filter, out: &mut 
     };
     let mut subtitle = "Blue is user code, orange the kernel. Click to zoom, Ctrl-F to search.".to_owned();
     if picture.nodes.iter().any(|node| node.label.is_none()) {
-        subtitle += &format!(" {OMITTED_LABEL} stands for calls that are too narrow or too many to draw.");
+        subtitle += &format!(" {OMITTED_LABEL} stands for calls left out as too narrow or too many.");
     }
     if !stacks.are_samples {
         options.count_name = "events".to_owned();
