@@ -2,7 +2,8 @@
 emulated_only
 cc_gcc hot hot.c
 cc_gcc other hot.c -DHOT=of_another_build -DPAD
-undo "date -s @$(board -n 'date +%s') >/dev/null"
+# The kernel refuses a date that lies before its boot, and a board without a clock boots at 0.
+undo "date -s @$(($(board -n 'date +%s') + 86400)) >/dev/null && test \$(date +%Y) -lt 2038"
 
 for year in 1970 2040; do
 	board -n "date -s '$year-01-01 12:00:00'" >/dev/null
