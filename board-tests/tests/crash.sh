@@ -25,7 +25,8 @@ end_trace() {
 	eventually 10 board -n '! pgrep -f "^sleep 60"'
 }
 
-end_trace "printf '$trap_code' | dd of=/proc/\$pid/mem bs=1 seek=$address conv=notrunc 2>/dev/null"
+# It is stopped meanwhile, or it could run half of the trap.
+end_trace "kill -STOP \$pid; sleep 1; printf '$trap_code' | dd of=/proc/\$pid/mem bs=1 seek=$address conv=notrunc 2>/dev/null; kill -CONT \$pid"
 match log "^eprof: crashed with signal [45] at 0x[0-9a-f]+, build ID $build_id\$"
 match log '^status 13[23]$'
 # s390x reports the instruction that follows.

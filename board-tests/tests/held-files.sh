@@ -31,6 +31,7 @@ board -n 'small/app 2000; sleep 1; umount small'
 
 # The files are opened again through the process, for code that is reached only later.
 cc_gcc late hot.c -DHOT=reached_later -DFIRST=2500
-profile deleted "-g sh -c './late 1000 & sleep 1.5; rm late; wait'" --format folded
+# Only user code is sampled: in a context switch the s390x kernel cannot copy the stack.
+profile deleted "-g -e cpu-clock:u sh -c './late 1000 & sleep 1.5; rm late; wait'" --format folded
 match deleted ';main;reached_later'
 no_match deleted '\[cut\].*reached_later'

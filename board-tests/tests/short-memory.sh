@@ -1,6 +1,8 @@
 # With 5 MB available, every command runs, drops and counts what does not fit, and gets nobody killed.
+# The clock counts instructions, so a busy PC does not cost the small queue its samples.
 # boards: armv7
-# boot: memory=32
+# boot: slow memory=32
+# timeout: 300
 cc_gcc hot hot.c
 cc_gcc hold hold.c
 background 'exec ./hold 5000'
