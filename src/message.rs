@@ -94,20 +94,6 @@ impl fmt::Display for Cause<'_> {
     }
 }
 
-/// An I/O error that is no system call's. A plain string as its payload would link in its `Debug`.
-#[inline(never)]
-pub fn io_error(reason: &str) -> io::Error {
-    #[derive(Debug)]
-    struct Reason(String);
-    impl fmt::Display for Reason {
-        fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-            out.write_str(&self.0)
-        }
-    }
-    impl std::error::Error for Reason {}
-    io::Error::other(Reason(reason.to_owned()))
-}
-
 static VERBOSITY: AtomicU8 = AtomicU8::new(0);
 const MOST_HELD_BYTES: usize = 64 << 10;
 

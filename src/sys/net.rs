@@ -17,9 +17,9 @@ pub fn resolve(address: &str) -> io::Result<Vec<SocketAddr>> {
         None if cfg!(feature = "resolver") => {
             std::net::ToSocketAddrs::to_socket_addrs(address).map(Iterator::collect)
         }
-        None => Err(crate::message::io_error(
-            "eprof-min takes only numeric addresses; the full eprof looks names up",
-        )),
+        None => {
+            Err(io::Error::other("eprof-min takes only numeric addresses; the full eprof looks names up"))
+        }
     }
 }
 

@@ -2,7 +2,6 @@
 //! eprof to stop.
 
 use super::{checked, held, now, poll, signals, Watch, SECOND};
-use crate::message::io_error;
 use std::io;
 use std::os::fd::RawFd;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -29,7 +28,7 @@ impl Patience {
         };
         HAS_GIVEN_UP.fetch_or(has_run_out, Relaxed);
         match has_run_out {
-            true => Err(io_error("asked to stop, and the other end takes no more")),
+            true => Err(io::Error::other("asked to stop, and the other end takes no more")),
             false => Ok(()),
         }
     }

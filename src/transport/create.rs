@@ -4,7 +4,6 @@
 //! The path is walked one part at a time, by descriptor, so that nothing can be swapped between the
 //! check and the write.
 
-use crate::message::io_error;
 use crate::sys::process::user_id;
 use crate::sys::signals;
 use crate::text::{parse_number, Escaped};
@@ -50,7 +49,7 @@ fn is_trusted(owner: u32) -> bool {
 
 fn refusal(name: &CStr, what: &str, owner: u32) -> io::Error {
     let name = Escaped(name.to_bytes());
-    io_error(&format!(
+    io::Error::other(format!(
         "{name} is a {what} of user {owner}, who could have planted it\nRemove it, or choose another name."
     ))
 }
@@ -135,7 +134,7 @@ impl Entry {
         match &self.found {
             Some(found) if found.is_dir() => Err(io::Error::from_raw_os_error(libc::EISDIR)),
             Some(found) if found.file_type().is_block_device() => {
-                Err(io_error("it is a block device; give a file"))
+                Err(io::Error::other("it is a block device; give a file"))
             }
             Some(found) if found.file_type().is_fifo() && !self.is_descriptor && !is_trusted(found.uid()) => {
                 Err(refusal(&self.name, "FIFO", found.uid()))
@@ -184,7 +183,7 @@ impl Entry {
             match open_in(self.folder.as_fd(), &self.name, flags, 0) {
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {
                     if signals::stop_requests() > 0 {
-                        return Err(io_error("asked to stop before it had a reader"));
+                        return Err(io::Error::other("asked to stop before it had a reader"));
                     }
                 }
                 opened => break opened?,
@@ -193,7 +192,7 @@ impl Entry {
         let opened = file.metadata()?;
         match (opened.dev(), opened.ino()) == (expected.dev(), expected.ino()) {
             true => Ok(file),
-            false => Err(io_error("it was replaced while it was being opened")),
+            false => Err(io::Error::other("it was replaced while it was being opened")),
         }
     }
 

@@ -31,7 +31,7 @@ fn watched(stream: TcpStream) -> io::Result<File> {
 fn connect_to(address: &SocketAddr) -> io::Result<TcpStream> {
     for _ in 0..DEAD_AFTER_SECONDS / ATTEMPT_SECONDS {
         match TcpStream::connect_timeout(address, Duration::from_secs(ATTEMPT_SECONDS.into())) {
-            _ if signals::stop_requests() > 0 => return Err(crate::message::io_error("asked to stop")),
+            _ if signals::stop_requests() > 0 => return Err(io::Error::other("asked to stop")),
             Err(error) if error.kind() == io::ErrorKind::TimedOut => {}
             result => return result,
         }
