@@ -28,7 +28,7 @@ done
 # Each drain of the ring preempts sqlite3. On a busy PC many samples land in that context switch,
 # where the s390x kernel cannot copy the stack, so a large ring keeps the PC's load out of the share.
 profile stacks "-g -F 499 -m 2048 $work" --sysroot "$DEBIAN_ROOT" --format folded
-whole=$(awk '{ all += $NF } !/;\[cut\];/ { whole += $NF } END { print 100 * whole / all }' stacks)
+whole=$(whole_stacks stacks)
 echo "whole stacks of sqlite3: $whole%"
 in_range "the percentage of whole stacks" "$whole" 95 100
 

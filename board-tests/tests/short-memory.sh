@@ -1,4 +1,4 @@
-# With 5 MB available, every command runs, drops and counts what does not fit, and gets nobody killed.
+# With 5 MB available, every command runs, drops and counts what does not fit, and gets nobody else killed.
 # The clock counts instructions, so a busy PC does not cost the small queue its samples.
 # boards: armv7
 # boot: slow memory=32
