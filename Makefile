@@ -9,7 +9,7 @@ make dist         Write dist/BOARD/eprof for e300, armv7, s390x and host
 make bloat        Print the size by module and by crate, and its change (BOARD=name, e300 by default)
 make baseline     Save the sizes that `make bloat` compares with (BASELINE=file, for both)
 make board-test   Run board-tests/ on emulated e300, armv7, s390x, x86_64 and e300-min
-    BOARD=name      only on this one; x86_64-debian is the PC with Debian's stock kernel
+    BOARD=name      only on this one
     T=name          only this test; also a list or a pattern, such as 'top-*'
     V=1             show each test's output
     QUICK=1         build as `make dist QUICK=1` does

@@ -4,8 +4,6 @@
 
 # CI and a plain `make board-test` run these.
 BOARDS='e300 armv7 s390x x86_64 e300-min'
-# These run only when they are named.
-OPTIONAL_BOARDS='x86_64-debian'
 
 # board_facts BOARD: sets these.
 #   MACHINE             its folder in dist/ and its file in targets/; boards may share one
@@ -53,18 +51,14 @@ board_facts() {
 	x86_64)
 		MACHINE=x86_64 GNU=x86_64-linux-gnu DEBIAN_ARCH=amd64 ZIG_TARGET=x86_64-linux-musl ZIG_CPU=x86_64
 		CLANG_FLAGS=--target=x86_64-linux-musl
-		KERNEL_ARCH=x86 KERNEL_IMAGE=arch/x86/boot/bzImage
+		KERNEL_ARCH=x86 STOCK_KERNEL='bookworm-security 6.12-cloud-amd64'
 		QEMU='x86_64 -M pc -cpu qemu64' QEMU_PACKAGE=x86 BUS=pci CONSOLE=ttyS0 CPUS=2
-		;;
-	x86_64-debian)
-		board_facts x86_64
-		STOCK_KERNEL='bookworm-security 6.12-cloud-amd64'
 		# An emulated CPU does not speculate, so mitigations would only slow it down.
 		KERNEL_ARGUMENTS=mitigations=off
 		# A test copies vmlinux, over 100 MiB, to the board's /tmp.
 		MEMORY_MIB=512
 		;;
-	*) die "there is no board '$1': choose one of $BOARDS $OPTIONAL_BOARDS" ;;
+	*) die "there is no board '$1': choose one of $BOARDS" ;;
 	esac
 }
 

@@ -168,17 +168,21 @@ fn path_probe(long_size: usize) -> Result<Temporary> {
         low: None,
         kind,
     };
-    Temporary::add(vec![Definition {
-        group: String::new(),
-        event: "path".into(),
-        is_return: true,
-        point: Point::Kernel { module: String::new(), symbol: "getname_flags".into(), offset: 0 },
-        arguments: vec![
-            member("pointer", &[long_size as i64], Kind::Integer { style: 'x', size: long_size as u8 }),
-            member("path", &[0, 0], Kind::Other("string".into())),
-        ],
-        regs,
-    }])
+    let add = |symbol: &str| {
+        Temporary::add(vec![Definition {
+            group: String::new(),
+            event: "path".into(),
+            is_return: true,
+            point: Point::Kernel { module: String::new(), symbol: symbol.into(), offset: 0 },
+            arguments: vec![
+                member("pointer", &[long_size as i64], Kind::Integer { style: 'x', size: long_size as u8 }),
+                member("path", &[0, 0], Kind::Other("string".into())),
+            ],
+            regs,
+        }])
+    };
+    // With CONFIG_AUDIT, GCC splits off the part that copies the name, and most callers go straight there.
+    add("getname_flags.part.0").or_else(|_| add("getname_flags"))
 }
 
 #[cfg(test)]
