@@ -15,10 +15,12 @@ make board-test   Run board-tests/ on emulated e300, armv7, s390x, x86_64 and e3
     QUICK=1         build as `make dist QUICK=1` does
     NO_BUILD=1      test what dist/ holds already
     SSH=root@host   on real hardware, of the kind that BOARD names
+    KERNEL=file     boot this kernel image on the board that BOARD names
 make board-shell  Open a shell on an emulated board (BOARD=name, e300 by default)
     CMD=command     run this instead
     SLOW=1          count time in instructions, 250 million a second
     MEM=MiB         the board's memory
+    KERNEL=file     boot this kernel image
 make bpf          Rebuild the objects in bpf-prebuilt/; bpf-check only compares them
 make subject      Rebuild the program that `eprof test` watches; subject-check only compares it
 make examples     Run the examples of --help and the docs that need no board (V=1 lists them)
@@ -59,7 +61,7 @@ CROSS_RUST ?= $(if $(filter armv7,$(ONE_BOARD)),stable,nightly)
 unexport CMD
 board-shell: export BOARD_COMMAND := $(value CMD)
 help: export HELP_TEXT := $(HELP)
-export QUICK NO_BUILD T V SSH SLOW MEM BASELINE
+export QUICK NO_BUILD T V SSH KERNEL SLOW MEM BASELINE
 
 help:
 	@printf '%s\n' "$$HELP_TEXT"

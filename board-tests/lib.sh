@@ -20,6 +20,38 @@ skip() {
 # For a test that needs $KERNEL_DIR or $MODULE, or would harm a device in use.
 emulated_only() { [ -z "${SSH-}" ] || skip "needs an emulated board"; }
 
+# What the board's kernel has. Our own kernels have all of it, and there a lack fails the test.
+
+# linux_from VERSION: whether the board runs that Linux, such as 5.5, or a later one.
+linux_from() {
+	printf '%s\n' "$1" "$LINUX" | sort -CV && return
+	[ -n "${KERNEL-}${SSH-}" ] || fail "the board runs Linux $LINUX, not $1 or later"
+	return 1
+}
+
+# needs_linux VERSION WHAT
+needs_linux() { linux_from "$1" || skip "$2 needs Linux $1"; }
+
+needs_uprobes() { board -n "test -e $TRACEFS/uprobe_events" || skip "the kernel has no uprobes"; }
+
+needs_vmlinux() {
+	emulated_only
+	[ -n "$KERNEL_DIR" ] || skip "needs vmlinux and System.map beside the kernel's image"
+}
+
+needs_module() {
+	emulated_only
+	[ -n "$MODULE" ] || skip "needs eprof_test.ko beside the kernel's image"
+}
+
+# The tracing files, the file system that holds them, and its mount point.
+# shellcheck disable=SC2034 # for the test
+if [ -z "${LINUX-}" ] || linux_from 4.1; then
+	TRACEFS=/sys/kernel/tracing TRACEFS_TYPE=tracefs TRACEFS_POINT=/sys/kernel/tracing
+else
+	TRACEFS=/sys/kernel/debug/tracing TRACEFS_TYPE=debugfs TRACEFS_POINT=/sys/kernel/debug
+fi
+
 # The board
 
 # quote WORD: WORD as the board's shell must be given it.
@@ -63,7 +95,7 @@ reach_pc() { board-ssh -O forward -R "127.0.0.1:$1:127.0.0.1:$1" "$BOARD_HOST"; 
 # shellcheck disable=SC2034 # for the test
 BURN=/sys/module/eprof_test/parameters/burn
 load_module() {
-	emulated_only
+	needs_module
 	put "$MODULE"
 	board -n 'insmod eprof_test.ko'
 	undo '[ ! -d /sys/module/eprof_test ] || rmmod eprof_test'

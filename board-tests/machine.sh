@@ -15,12 +15,29 @@ prepare_board() {
 	board_facts "$BOARD"
 	export MACHINE GNU DEBIAN_ARCH
 	need ssh openssh-client
-	[ -z "${SSH-}" ] || return 0
+	if [ -n "${SSH-}" ]; then
+		[ -z "${KERNEL-}" ] || die "KERNEL is for an emulated board, and does not go with SSH"
+		return
+	fi
 	need "qemu-system-${QEMU%% *}" "qemu-system-$QEMU_PACKAGE"
 	need cpio cpio
-	KERNEL_DIR=$("$ROOT/scripts/kernel" "$BOARD")
-	[ "$KERNEL_FEATURES" = min ] || MODULE=$("$ROOT/scripts/module" "$BOARD")
+	if [ -n "${KERNEL-}" ]; then
+		take_given_kernel
+	else
+		KERNEL_DIR=$("$ROOT/scripts/kernel" "$BOARD")
+		boot_image=$KERNEL_DIR/image
+		[ "$KERNEL_FEATURES" = min ] || MODULE=$("$ROOT/scripts/module" "$BOARD")
+	fi
 	make_initramfs
+}
+
+# Takes the image $KERNEL, and whatever tests can use of the files beside it.
+take_given_kernel() {
+	[ -f "$KERNEL" ] || die "KERNEL must name a kernel image, and $KERNEL is no file"
+	boot_image=$(realpath -s "$KERNEL")
+	beside=${boot_image%/*}
+	if [ -e "$beside/vmlinux" ] && [ -e "$beside/System.map" ]; then KERNEL_DIR=$beside; fi
+	[ ! -e "$beside/eprof_test.ko" ] || MODULE=$beside/eprof_test.ko
 }
 
 make_initramfs() (
@@ -34,7 +51,7 @@ make_initramfs() (
 	mkdir -p bin dev etc/dropbear proc root/.ssh sys tmp var/run
 	install -m 755 "$ROOT/board-tests/init" init
 	install -m 755 "$busybox" "$dropbear" bin/
-	[ -z "$STOCK_KERNEL" ] || cp -r "$KERNEL_DIR/modules" modules
+	[ -z "$STOCK_KERNEL" ] || [ ! -d "${boot_image%/*}/modules" ] || cp -r "${boot_image%/*}/modules" modules
 	ln -s dropbear bin/scp
 	install -m 600 "$RIG/key.pub" root/.ssh/authorized_keys
 	printf '%s\n' root:x:0:0::/root:/bin/sh nobody:x:65534:65534::/tmp:/bin/sh >etc/passwd
@@ -77,7 +94,7 @@ start_qemu() {
 	# shellcheck disable=SC2086 # lists of options
 	setpriv --pdeathsig KILL qemu-system-$QEMU $clock $log -m "$memory" -smp $cpus -no-reboot \
 		-display none -vga none -monitor none -serial stdio \
-		-kernel "$KERNEL_DIR/image" -initrd "$RIG/initramfs" \
+		-kernel "$boot_image" -initrd "$RIG/initramfs" \
 		-append "console=$CONSOLE quiet panic=-1${KERNEL_ARGUMENTS:+ $KERNEL_ARGUMENTS}" \
 		-netdev "user,id=net,restrict=on,hostfwd=tcp:127.0.0.1:$port-:22" \
 		-device "virtio-net-$BUS,netdev=net$no_rom" -device "virtio-rng-$BUS" \
@@ -114,6 +131,8 @@ boot() {
 	}
 	rig_command "mkdir -p -m 755 $BOARD_TOP $BOARD_BIN && cat >$BOARD_BIN/eprof && chmod 755 $BOARD_BIN/eprof" \
 		<"$ROOT/dist/$MACHINE/eprof" || die "could not copy eprof to $BOARD_BIN on the board"
+	LINUX=$(rig_command 'uname -r' </dev/null)
+	export LINUX
 }
 
 # open_folder NAME: a folder on the board, where `board` runs its commands from now on.
