@@ -13,7 +13,8 @@ hits() {
 	board -n "eprof record -e 'probe*:*' -o hits.data $1 && eprof probe --del '*' >/dev/null" >output
 	get hits.data
 	eprof script -i hits.data >printed
-	sed -n 's/.* probe[a-z_0-9]*:\([^ :]*\): *([0-9a-f <-]*)/\1/p' printed >hits
+	sed -n 's/.* probe[a-z_0-9]*:\([^ :]*\): *([0-9a-f <-]*)/\1/p' printed |
+		sed 's/__place[0-9]*//' >hits
 }
 
 # hits_are WHAT: compares `hits` with standard input.

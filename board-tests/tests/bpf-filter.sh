@@ -2,7 +2,8 @@
 # timeout: 300
 . "$ROOT/board-tests/probe-lib.sh"
 . "$ROOT/board-tests/bpf-lib.sh"
-emulated_only
+needs_vmlinux
+needs_linux 5.5 BPF
 
 # kept [FLAG...]: writes `hits` for filter.o. The low bits of f_mode are 1d to read and 1e to write.
 kept() {

@@ -2,6 +2,7 @@
 # timeout: 300
 . "$ROOT/board-tests/bpf-lib.sh"
 emulated_only
+needs_linux 5.5 BPF
 
 # refused PATTERN [FLAG]
 refused() {

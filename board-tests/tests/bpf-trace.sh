@@ -1,6 +1,7 @@
 # With BPF, trace shows what arguments point to, interpreted and compiled, and hides nothing from others.
 # timeout: 300
 emulated_only
+needs_linux 5.5 BPF
 cc_gcc contents contents.c -pthread
 
 has_contents() {

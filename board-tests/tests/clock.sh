@@ -12,7 +12,7 @@ for year in 1970 2040; do
 	named "in-$year" hot hot
 	board -n 'eprof top --stdio -d 0.3 ./hot 1000' >screens
 	match screens '%  hot +hot +\[\.\] hot$'
-	board -n 'eprof trace -e "open*" cat /dev/null; cat /sys/kernel/tracing/kprobe_events >probes' 2>calls
+	board -n "eprof trace -e 'open*' cat /dev/null; cat $TRACEFS/kprobe_events >probes" 2>calls
 	match calls 'open(at)?\(.*"/dev/null"'
 	equal "the probes that are left" "$(board -n 'cat probes')" ''
 done

@@ -12,7 +12,7 @@ build_id=$(readelf -n "$debug" | sed -n 's/.*Build ID: //p')
 address=$(($(nm "$debug" | sed -n 's/^\([0-9a-f]*\) [tT] poll$/0x\1/p')))
 # The lowest bit of an ARM symbol marks Thumb code.
 [ "$MACHINE" != armv7 ] || address=$((address & ~1))
-has_probe() { board -n 'grep -q eprof_ /sys/kernel/tracing/kprobe_events'; }
+has_probe() { board -n "grep -q eprof_ $TRACEFS/kprobe_events"; }
 
 # end_trace COMMAND: runs it beside a trace whose ID is in $pid, and leaves what that said in `log`.
 end_trace() {

@@ -1,10 +1,13 @@
 # doctor tells what works, its remedies work, and it leaves nothing behind.
 emulated_only
-state='cat /sys/kernel/tracing/?probe_events /proc/mounts; ls /tmp'
+state="cat $TRACEFS/?probe_events /proc/mounts; ls /tmp"
 board -n "$state" >before
 board -n 'eprof doctor 2>&1' >root
-equal "what root lacks" "$(sed -n 's/  *no  .*//p' root)" PMU
-equal "what root has" "$(grep -c ' yes$' root)" 11
+lacks=PMU
+linux_from 3.15 || [ "$MACHINE" != armv7 ] || lacks="$lacks uprobes"
+linux_from 5.5 || lacks="$lacks BPF"
+equal "what root lacks" "$(sed -n 's/  *no  .*//p' root | xargs)" "$lacks"
+equal "what root has" "$(grep -c ' yes$' root)" $((12 - $(echo "$lacks" | wc -w)))
 no_match root '^eprof:'
 board -n 'eprof doctor --config' >fragment
 no_match fragment CONFIG_
@@ -32,9 +35,9 @@ done
 board -n 'echo 2 >/proc/sys/kernel/kptr_restrict; eprof doctor' >root
 match root 'sysctl kernel.kptr_restrict=1'
 
-undo 'mount -t tracefs tracefs /sys/kernel/tracing'
-board -n 'umount /sys/kernel/tracing; eprof doctor; cat /proc/mounts' >root
+undo "mount -t $TRACEFS_TYPE $TRACEFS_TYPE $TRACEFS_POINT"
+board -n "umount $TRACEFS_POINT; eprof doctor; cat /proc/mounts" >root
 match root '^kprobes +yes'
-no_match root tracefs
+no_match root "$TRACEFS_TYPE"
 as_user 'eprof doctor' </dev/null >user
-match user '^tracepoints +no .*mount -t tracefs'
+match user "^tracepoints +no .*mount -t $TRACEFS_TYPE none $TRACEFS_POINT"

@@ -1,4 +1,5 @@
 # Kernel names from the PC: vmlinux, System.map, a serial capture and .ko files, moved as the kernel was.
+needs_vmlinux
 load_module
 load="sh -c 'dd if=/dev/urandom of=/dev/null bs=65536 count=200; echo 200 >$BURN'"
 profile bare "--no-symbols $load"

@@ -1,6 +1,6 @@
 # A kernel without kallsyms or modules is profiled all the same, and named on the PC.
 # boards: e300-min
-emulated_only
+needs_vmlinux
 load='dd if=/dev/urandom of=/dev/null bs=65536 count=200'
 board -n "eprof top $load" >top
 match top 'kernel symbols: none, .*CONFIG_KALLSYMS'

@@ -3,6 +3,7 @@
 # timeout: 300
 # shellcheck disable=SC2016 # $retval is eprof's
 . "$ROOT/board-tests/probe-lib.sh"
+needs_uprobes
 
 for call in 2:1 3:1 4:0 5:1 6:0 7:1 13:1 17:1 19:1; do
 	printf 'isprime a=%s\nisprime__return arg1=%s\n' "${call%:*}" "${call#*:}"

@@ -1,6 +1,7 @@
 # Kernel and module probes give the true values, resolved on the PC or on the board.
 . "$ROOT/board-tests/probe-lib.sh"
-emulated_only
+needs_vmlinux
+needs_module
 
 cc_gcc seek seek.c
 eprof probe -k "$KERNEL_DIR/vmlinux" -D 'null_lseek file->f_mode offset orig' >definition
@@ -42,6 +43,18 @@ refused "several functions are called $twice" "$twice"
 address=$(grep -oE -m 1 '0x[0-9a-f]+' refusal)
 board -n "eprof probe $address" >added
 match added "probe:abs_${address#0x} "
+
+# The kernel would list an address as a hash.
+in_module=0x$(board -n "grep ' eprof_test_burn' /proc/kallsyms" | cut -d ' ' -f 1)
+board -n "echo 'p:probe/foreign $address' >>$TRACEFS/kprobe_events
+	eprof probe --add named=$address --add module=$in_module && eprof probe --list" >listed
+match listed "probe:abs_${address#0x} +\(on $(printf %#x "$address")\)"
+match listed "probe:named +\(on $(printf %#x "$address")\)"
+match listed 'probe:module +\(on eprof_test:eprof_test_burn\)'
+match listed "probe:foreign +\(on (an address that the kernel hides|$address)\)"
+board -n "eprof probe --del '*' && eprof probe $in_module" >added
+hits "sh -c 'echo 1 >$BURN'"
+echo "abs_$(printf %x "$in_module")" | hits_are 'an address in a module'
 
 renamed=$(sed -En 's/\.(isra|constprop)\.0$//p' names | sort | comm -23 - names | head -n 1)
 refused "only variants whose arguments may differ: .*$renamed\.(isra|constprop)\.0" "$renamed"

@@ -2,11 +2,11 @@
 # needs: loader
 # shellcheck disable=SC2016 # $retval is eprof's
 . "$ROOT/board-tests/probe-lib.sh"
+needs_uprobes
 
-tracefs=/sys/kernel/tracing
-board -n "test -e $tracefs/events || mount -t tracefs none $tracefs"
-board -n "echo 'p:other/tool null_lseek' >>$tracefs/kprobe_events"
-undo "echo '-:other/tool' >>$tracefs/kprobe_events"
+board -n "test -e $TRACEFS/events || mount -t $TRACEFS_TYPE none $TRACEFS_POINT"
+board -n "echo 'p:other/tool null_lseek' >>$TRACEFS/kprobe_events"
+undo "echo '-:other/tool' >>$TRACEFS/kprobe_events"
 
 cc_gcc dummy -O0 -g "$PROBEABLE" dummy.c
 refused 'no variable b here' -x dummy 'isprime b'
@@ -17,8 +17,11 @@ refused 'null_lseek is only [0-9]+ bytes long' 'null_lseek+400'
 refused 'has no code for dummy.c:1' -x dummy 'dummy.c:1'
 refused 'other:tool exists already' -x dummy 'other:tool=isprime'
 # The first is added before the kernel refuses the second.
-refused 'error: Invalid register name' -x dummy --add 'isprime a' --add 'main %nothing'
-match refusal 'error_log'
+refused 'the kernel refused .*%nothing' -x dummy --add 'isprime a' --add 'main %nothing'
+if linux_from 5.2; then
+	match refusal 'error_log'
+	match refusal 'error: Invalid register name'
+fi
 
 board -n "eprof probe -x dummy -V isprime && eprof probe -x dummy -F 'is*'" >listed
 match listed '^	int	a$'
@@ -26,7 +29,7 @@ match listed '^isprime$'
 no_match listed '^main$'
 
 # A killed eprof's temporary probe goes at the next start. No process has this ID.
-board -n "echo 'p:eprof_99999999/left null_lseek' >>$tracefs/kprobe_events"
+board -n "echo 'p:eprof_99999999/left null_lseek' >>$TRACEFS/kprobe_events"
 board -n "eprof probe -x dummy 'isprime a' && eprof probe --list" >listed
 match listed "probe_dummy:isprime +\(on $BOARD_DIR/dummy:0x[0-9a-f]+ a="
 no_match listed eprof_99999999

@@ -2,6 +2,7 @@
 # boards: armv7
 # needs: loader
 . "$ROOT/board-tests/probe-lib.sh"
+needs_uprobes
 
 for link in -dynamic -pie; do
 	cc_gcc callers $link -g -marm -Wl,--export-dynamic-symbol=exported callers.c

@@ -2,6 +2,7 @@
 # needs: loader
 # timeout: 400
 . "$ROOT/board-tests/probe-lib.sh"
+needs_uprobes
 
 cat >probes <<END
 narrow c uc:u s us counter

@@ -16,7 +16,7 @@ eventually 10 board "grep -qx split-gcc /proc/$PID/comm"
 
 equal "the plain user" "$(as_user 'eprof --version >/dev/null && id -u')" 65534
 
-emulated_only
+needs_vmlinux
 load_module
 board "echo 50 >$BURN && cat /proc/kallsyms" >kallsyms
 match kallsyms ' eprof_test_burn[[:space:]]+\[eprof_test\]$'

@@ -1,14 +1,17 @@
 # eprof test passes as root, skips with the cause as a user, can fail, and leaves nothing behind.
 # timeout: 300
 emulated_only
-state='cat /sys/kernel/tracing/?probe_events; ls /tmp .; pidof subject exe || true'
+state="cat $TRACEFS/?probe_events; ls /tmp .; pidof subject exe || true"
 board -n "$state" >before
 
 board -n 'eprof test -v' | tee verbose
 board -n 'eprof test list' >list
 equal "the number of subtests" "$(wc -l <list)" 15
-sed -n 's/  *: Ok$//p' verbose | diff list - || fail "not every subtest passed"
-sed -n 's/^    eprof: running \([0-9]\)/\1/p' verbose | diff list - || fail "a subtest ran under another's name"
+cp list possible
+linux_from 5.5 || sed -i '/^7\.[1-4]/d' possible
+linux_from 3.15 || [ "$MACHINE" != armv7 ] || sed -i '/^6\.2/d' possible
+sed -n 's/  *: Ok$//p' verbose | diff possible - || fail "not every subtest passed"
+sed -n 's/^    eprof: running \([0-9]\)/\1/p' verbose | diff possible - || fail "a subtest ran under another's name"
 board -n 'eprof test 7.5 COUNT' >some
 equal "the chosen subtests" "$(cut -d : -f 1 some | xargs)" '5.1 7.5'
 exits 2 board -n 'eprof test 7.9' 2>err
@@ -20,6 +23,7 @@ equal "skips for want of privilege" "$(grep -c ' : Skip (.*root' user)" 9
 board -n 'TMPDIR=/no/such eprof test 5.1' >some
 match some 'Skip .*/no/such.*TMPDIR'
 
+needs_uprobes
 # Stops the subject of a running subtest; then kills the subtest, interrupts eprof, or lets it hang.
 cat >signal-subject <<'END'
 eprof test 6.2 & top=$!

@@ -25,7 +25,7 @@ background 'exec cat /dev/zero >full'
 board -n 'sleep 3; kill $(cat pids)'
 have_ended() { ! board -n 'pgrep -f "sh bus[y]$"' >left; }
 eventually 20 have_ended
-equal "the probes that are left" "$(board -n 'grep -s eprof_ /sys/kernel/tracing/kprobe_events || :')" ''
+equal "the probes that are left" "$(board -n "grep -s eprof_ $TRACEFS/kprobe_events || :")" ''
 
 # With a standard error that works, it says what happened.
 exits 1 board -n 'eprof top --stdio -d 0.1 ./hot 60000 >full & sleep 2; kill $!; wait $!' 2>log

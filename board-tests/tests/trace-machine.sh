@@ -3,7 +3,7 @@
 cc_gcc loop syscall-loop.c
 
 probes() {
-	board -n 'mkdir -p t && mount -t tracefs none t && cat t/kprobe_events; umount t' | grep -c :eprof_ || true
+	board -n "mkdir -p t && mount -t $TRACEFS_TYPE none t && cat t${TRACEFS#"$TRACEFS_POINT"}/kprobe_events; umount t" | grep -c :eprof_ || true
 }
 is_tracing() { [ "$(probes)" = "$1" ]; }
 
@@ -31,16 +31,18 @@ match lines '^--- [0-9]+ events lost ---$'
 match lines '^eprof: lost [0-9]+ events'
 equal "probes after an exit" "$(probes)" 0
 
+# From Linux 7.0 on, a path takes two.
+per_trace=$(printf '%s\n' 7.0 "$LINUX" | sort -CV && echo 2 || echo 1)
 background 'exec eprof trace -a -o /dev/null'
-eventually 20 is_tracing 1
+eventually 20 is_tracing "$per_trace"
 board "kill -9 $PID; while [ -e /proc/$PID ]; do sleep 0.1; done"
-equal "probes of a killed eprof" "$(probes)" 1
+equal "probes of a killed eprof" "$(probes)" "$per_trace"
 board 'eprof trace -e getppid true'
 equal "probes after the next start" "$(probes)" 0
 
 # Where no kprobe can be added, trace goes on without paths.
 emulated_only
-board "unshare -m sh -c 'mount -t tracefs none /sys/kernel/tracing
-	touch empty; mount -o bind empty /sys/kernel/tracing/kprobe_events; eprof trace --bpf off -e chdir sh -c \"cd /; cd /\"'" 2>lines
+board "unshare -m sh -c 'mount -t $TRACEFS_TYPE none $TRACEFS_POINT
+	touch empty; mount -o bind empty $TRACEFS/kprobe_events; eprof trace --bpf off -e chdir sh -c \"cd /; cd /\"'" 2>lines
 equal "notes about paths" "$(grep -c '^eprof: showing pointers, not paths' lines)" 1
 match lines ' chdir\(0x[0-9a-f]+\) = 0$'

@@ -26,9 +26,9 @@ exits 1 board "eprof record -e raw_syscalls:sys_exit --filter 'nothing == 1' -o 
 match err 'Its fields are:.* ret'
 
 emulated_only
-if board 'grep -q " /sys/kernel/tracing " /proc/mounts'; then
-	undo 'mount -t tracefs none /sys/kernel/tracing'
-	board 'umount /sys/kernel/tracing'
+if board "grep -q ' $TRACEFS_POINT ' /proc/mounts"; then
+	undo "mount -t $TRACEFS_TYPE none $TRACEFS_POINT"
+	board "umount $TRACEFS_POINT"
 fi
 board 'cat /proc/mounts' >before
 board 'eprof record -e sched:sched_process_exec -o - true' >private.data

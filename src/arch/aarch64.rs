@@ -49,6 +49,7 @@ pub const FACTS: Facts = Facts {
             stack_arguments: 0,
             result: 0,
         },
+        probes_since: [(4, 8), (4, 10)],
         absolute_relocations: &[(elf::R_AARCH64_ABS32, 4), (elf::R_AARCH64_ABS64, 8)],
         instruction_length: InstructionLength::Fixed,
         clang_swaps_register_pairs: false,

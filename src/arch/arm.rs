@@ -74,6 +74,7 @@ pub const FACTS: Facts = Facts {
             stack_arguments: 0,
             result: 0,
         },
+        probes_since: [(3, 10), (3, 15)],
         absolute_relocations: &[(elf::R_ARM_ABS32, 4)],
         instruction_length: InstructionLength::Fixed,
         clang_swaps_register_pairs: false,

@@ -154,6 +154,8 @@ impl Remedies {
 
 pub struct Tracing {
     pub pt_regs: PtRegs,
+    /// The first Linux with kprobe events here, and the first with uprobe events; 3.10 if that has them.
+    pub probes_since: [(u16, u16); 2],
     /// The type and size in bytes of each absolute relocation, which a module's DWARF needs.
     pub absolute_relocations: &'static [(u32, u8)],
     pub instruction_length: InstructionLength,

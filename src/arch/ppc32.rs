@@ -81,6 +81,7 @@ pub const FACTS: Facts = Facts {
             stack_arguments: 8,
             result: 3,
         },
+        probes_since: [(3, 10), (3, 10)],
         absolute_relocations: &[(elf::R_PPC_ADDR32, 4), (elf::R_PPC_UADDR32, 4)],
         instruction_length: InstructionLength::Fixed,
         clang_swaps_register_pairs: true,

@@ -49,6 +49,7 @@ pub const FACTS: Facts = Facts {
             stack_arguments: 160,
             result: 2,
         },
+        probes_since: [(3, 10), (3, 18)],
         absolute_relocations: &[(elf::R_390_32, 4), (elf::R_390_64, 8)],
         instruction_length: InstructionLength::ByFirstByte(|byte| [2, 4, 4, 6][usize::from(byte >> 6)]),
         clang_swaps_register_pairs: false,

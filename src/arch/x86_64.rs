@@ -48,6 +48,7 @@ pub const FACTS: Facts = Facts {
             stack_arguments: 8,
             result: 0,
         },
+        probes_since: [(3, 10), (3, 10)],
         absolute_relocations: &[(elf::R_X86_64_32, 4), (elf::R_X86_64_64, 8)],
         instruction_length: InstructionLength::Unknown,
         clang_swaps_register_pairs: false,

@@ -2,7 +2,7 @@
 
 use crate::message::{Cause, Error};
 use crate::sys::bpf::Refusal;
-use crate::text::{escape, find, lines, parse_number};
+use crate::text::{escape, find, lines};
 
 const SHOWN_LINES: usize = 6;
 
@@ -14,16 +14,15 @@ pub struct Environment<'a> {
 }
 
 impl Environment<'_> {
-    fn is_older_than(&self, major: u64, minor: u64) -> bool {
-        let mut numbers = self.release.split(|byte| !byte.is_ascii_digit());
-        let mut next = || numbers.next().and_then(|digits| parse_number(digits, 10)).unwrap_or(0);
-        (next(), next()) < (major, minor)
+    fn is_older_than(&self, major: u16, minor: u16) -> bool {
+        crate::sys::machine::version_in(self.release) < (major, minor)
     }
 
     /// `log` is the verifier's, and `None` for a map.
     pub fn explain(&self, what: &str, refusal: &Refusal, log: Option<&[u8]>) -> Error {
         let text = log.unwrap_or_default().trim_ascii();
         let cause = match refusal.error.raw_os_error().unwrap_or(0) {
+            libc::ENOSYS | libc::EINVAL if self.is_older_than(5, 5) => "this kernel is too old\nBPF in eprof needs Linux 5.5.",
             libc::ENOSYS => "this kernel has no bpf(2) (ENOSYS)\nRebuild it with CONFIG_BPF_SYSCALL=y.",
             libc::E2BIG if log.is_some() => "it is too complex for the verifier (E2BIG)\nGive it fewer loops and branches.",
             libc::EPERM if !self.is_root => "not permitted (EPERM)\nRun eprof as root.",
@@ -31,7 +30,6 @@ impl Environment<'_> {
                 "it exceeds the limit on locked memory (EPERM)\nRaise `ulimit -l`."
             }
             libc::EPERM => "not permitted (EPERM)\nA container, a security module or a missing CAP_BPF forbids it.",
-            libc::EINVAL if self.is_older_than(5, 5) => "this kernel is too old (EINVAL)\nBPF in eprof needs Linux 5.5.",
             libc::EINVAL if log.is_some() && text.is_empty() => {
                 "this kernel has no BPF for tracing (EINVAL)\nRebuild it with CONFIG_BPF_EVENTS=y."
             }

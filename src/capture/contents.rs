@@ -13,7 +13,7 @@ use crate::sys::perf::{EventFd, Slot};
 
 /// For the calls with these `numbers`, or all if there are none. `None` if they point to nothing.
 ///
-/// A kprobe that gives the paths is left to do so: it has the kernel's own copy, at its full length.
+/// A path from a kprobe replaces one from here: it is the kernel's own copy, at its full length.
 pub fn event(tracefs: &Tracefs, table: &Table, numbers: &[u32], with_paths: bool) -> Result<Option<Event>> {
     let mut rules = Vec::new();
     for call in table.calls.iter().filter(|call| numbers.is_empty() || numbers.contains(&call.number)) {

@@ -44,6 +44,9 @@ pub struct Event {
     pub format: Option<Format>,
     /// The kernel's filter, for a tracepoint.
     pub filter: Option<CString>,
+    /// Reports what its probe has missed, when the last copy is dropped.
+    #[cfg(feature = "tracing")]
+    pub _misses: Option<std::rc::Rc<crate::probe::misses::Misses>>,
     /// Keeps the probe of `-e filter.o` in the kernel. The last copy must outlive the event's descriptors.
     #[cfg(feature = "bpf")]
     pub program: Option<std::rc::Rc<crate::bpf::Filter>>,
@@ -60,6 +63,8 @@ impl Event {
             precision_may_drop: false,
             format: None,
             filter: None,
+            #[cfg(feature = "tracing")]
+            _misses: None,
             #[cfg(feature = "bpf")]
             program: None,
             #[cfg(feature = "bpf")]
@@ -126,7 +131,13 @@ impl Events {
                     if !matches!(tracepoint, "u" | "k" | "uk" | "p" | "pp" | "ppp" | "P") =>
                 {
                     let formats = self.tracefs()?.events(name)?;
-                    self.list.extend(formats.into_iter().map(Event::tracepoint));
+                    #[cfg(feature = "tracing")]
+                    let misses = crate::probe::misses::Misses::watch(&formats).map(std::rc::Rc::new);
+                    self.list.extend(formats.into_iter().map(|format| Event {
+                        #[cfg(feature = "tracing")]
+                        _misses: misses.clone(),
+                        ..Event::tracepoint(format)
+                    }));
                 }
                 _ => {
                     return Err(usage!(

@@ -1,15 +1,12 @@
 //! The events for a trace of system calls, and the filters that keep it small.
 
 use super::event::{Event, Events};
-use crate::arch::pt_regs::PtRegs;
 use crate::arch::syscalls::{Pointee, Table};
-use crate::arch::Abi;
 use crate::event::attr::field;
 use crate::event::syscall::Layout;
 use crate::message::Result;
-use crate::probe::definition::{Argument, Base, Fetch, Kind, Point};
 use crate::probe::events::Temporary;
-use crate::probe::{glob_matches, Definition};
+use crate::probe::glob_matches;
 use crate::sys::{self, ENDIAN};
 use crate::text::Escaped;
 use std::fmt::Write;
@@ -31,7 +28,7 @@ pub struct SyscallEvents {
     pub events: Events,
     pub layout: Layout,
     /// Must outlive the session that opens `events`.
-    pub probe: Option<Temporary>,
+    pub probe: Vec<Temporary>,
 }
 
 /// The numbers of the calls that lists such as `open*,read` or `!futex` select, in order.
@@ -102,15 +99,15 @@ pub fn events(table: &Table, numbers: &[u32], hidden: &[i32], bpf: UseBpf) -> Re
     let long_size = formats[0].field("id").map_or(0, |id| id.size);
 
     let has_path = |&number: &u32| table.pointees(number).any(|(_, pointee)| pointee == Pointee::Path);
-    let (mut probe, mut no_paths) = (None, None);
+    let (mut probe, mut no_paths) = (Vec::new(), None);
     if numbers.is_empty() || numbers.iter().any(has_path) {
-        match path_probe(long_size).and_then(|added| Ok((added.format()?, added))) {
-            Ok((format, added)) => {
-                formats.push(format);
-                probe = Some(added);
-            }
+        match crate::probe::paths::add() {
+            Ok(added) => probe = added,
             Err(error) => no_paths = Some(error),
         }
+    }
+    for added in &probe {
+        formats.push(added.format()?);
     }
     let contents = match bpf {
         UseBpf::Never => Ok(None),
@@ -118,7 +115,7 @@ pub fn events(table: &Table, numbers: &[u32], hidden: &[i32], bpf: UseBpf) -> Re
             Err(failure!("the board has little memory available; --bpf on uses it all the same"))
         }
         #[cfg(feature = "bpf")]
-        _ => super::contents::event(tracefs, table, numbers, probe.is_none()),
+        _ => super::contents::event(tracefs, table, numbers, probe.is_empty() || bpf == UseBpf::Always),
         #[cfg(not(feature = "bpf"))]
         _ => Err(super::event::no_bpf()),
     };
@@ -155,34 +152,6 @@ pub fn events(table: &Table, numbers: &[u32], hidden: &[i32], bpf: UseBpf) -> Re
     }
     events.list.extend(contents);
     Ok(SyscallEvents { events, layout, probe })
-}
-
-/// `getname_flags` returns a `struct filename`, which starts with the kernel's copy of the name and
-/// the user's pointer. Reading the user's memory at entry would fault on pages not yet touched.
-fn path_probe(long_size: usize) -> Result<Temporary> {
-    let regs = PtRegs::of(Abi::from_uname(&sys::machine::names().arch, sys::ENDIAN));
-    let regs = regs.ok_or_else(|| failure!("eprof cannot place probes on this architecture"))?;
-    let member = |name: &str, offsets: &[i64], kind| Argument {
-        name: name.into(),
-        fetch: Fetch { base: Base::Register(regs.result), offsets: smallvec::SmallVec::from_slice(offsets) },
-        low: None,
-        kind,
-    };
-    let add = |symbol: &str| {
-        Temporary::add(vec![Definition {
-            group: String::new(),
-            event: "path".into(),
-            is_return: true,
-            point: Point::Kernel { module: String::new(), symbol: symbol.into(), offset: 0 },
-            arguments: vec![
-                member("pointer", &[long_size as i64], Kind::Integer { style: 'x', size: long_size as u8 }),
-                member("path", &[0, 0], Kind::Other("string".into())),
-            ],
-            regs,
-        }])
-    };
-    // With CONFIG_AUDIT, GCC splits off the part that copies the name, and most callers go straight there.
-    add("getname_flags.part.0").or_else(|_| add("getname_flags"))
 }
 
 #[cfg(test)]

@@ -12,9 +12,11 @@ use crate::event::event_names;
 use crate::files::first_landmark;
 use crate::message::{self, Error, Result};
 use crate::probe::definition::Point;
+use crate::probe::dialect::option_name;
 use crate::probe::events::Temporary;
 use crate::probe::tracefs::Tracefs;
 use crate::probe::Definition;
+use crate::sys::machine::Version;
 use crate::sys::perf::Linux;
 use crate::sys::{self, process};
 use crate::text::{escape, find, words};
@@ -74,13 +76,15 @@ pub const OWN_FILE: &str = "/proc/self/exe";
 impl Ability {
     /// Adds to a kernel configuration what would mend `error`. What a user was not allowed to try
     /// becomes a comment, so that a short fragment is not taken for a complete kernel.
-    pub fn add_options(&self, error: &Error, fragment: &mut String) {
+    pub fn add_options(&self, error: &Error, running: Version, fragment: &mut String) {
         let text = error.to_string();
-        if find(text.as_bytes(), b"CONFIG_").is_none() && !self.options.is_empty() {
-            return fragment.push_str(&format!("# {}: not known: {}\n", self.name, one_line(error)));
+        let says = |part: &[u8]| find(text.as_bytes(), part).is_some();
+        if !says(b"CONFIG_") && !self.options.is_empty() {
+            let verdict = if says(b"needs Linux") { "no option gives it" } else { "not known" };
+            return fragment.push_str(&format!("# {}: {verdict}: {}\n", self.name, one_line(error)));
         }
         for option in words(self.options.as_bytes()) {
-            let line = format!("CONFIG_{}=y\n", escape(option));
+            let line = format!("CONFIG_{}=y\n", option_name(&escape(option), running));
             if find(fragment.as_bytes(), line.as_bytes()).is_none() {
                 fragment.push_str(&line);
             }

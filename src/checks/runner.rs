@@ -92,7 +92,7 @@ pub fn try_subtest(subtest: &Subtest) -> (Verdict, Vec<u8>) {
     let status = wait_for(subtest, &file);
     let output = read_small(OUTPUT_FILE);
     let outcome = status.and_then(|status| match status {
-        0 => subtest.judge(&output),
+        0 => subtest.on(sys::machine::version()).judge(&output),
         _ => {
             let last = lines(output.trim_ascii()).last().unwrap_or_default();
             Err(failure!("it ended with status {status}: {}", escape(last)))
@@ -156,7 +156,7 @@ pub fn run_inside(subtest: &Subtest, eprof: fn(Vec<OsString>) -> Result<u8>) -> 
             return Ok(0);
         }
     };
-    for command in lines(subtest.commands.as_bytes()) {
+    for command in lines(subtest.on(sys::machine::version()).commands.as_bytes()) {
         note!("running eprof {}", Escaped(command));
         let word =
             |word: &[u8]| OsString::from_vec(if word == b"EVENT" { event.as_bytes() } else { word }.to_vec());

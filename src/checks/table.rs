@@ -6,6 +6,7 @@ use super::abilities::{
 };
 use crate::message::Result;
 use crate::probe::glob_matches;
+use crate::sys::machine::Version;
 use crate::text::{find, lines, Escaped};
 
 pub struct Subtest {
@@ -177,7 +178,27 @@ pub(super) const SUBTESTS: &[Subtest] = &[
     },
 ];
 
+/// Some old kernels give a context switch no address: ARM's before Linux 4.2, and s390's after that
+/// too. A page fault always has one.
+const OLD_KERNEL_NAMES: Subtest = Subtest {
+    number: "2.1",
+    name: "Kernel names",
+    needs: &[&KERNEL_NAMES, &KERNEL_SAMPLES],
+    setup: Setup::Nothing,
+    commands: "record -e faults:k -c 1 ./subject\nreport --sort sym",
+    judged: " *%*k] *copy*user*\n *%*k] 0x*",
+    expected: "+*% *k] *copy*user*",
+};
+
 impl Subtest {
+    /// The form that it takes on this kernel.
+    pub(super) fn on(&self, running: Version) -> &Subtest {
+        match self.number == OLD_KERNEL_NAMES.number && running < (5, 5) {
+            true => &OLD_KERNEL_NAMES,
+            false => self,
+        }
+    }
+
     /// `word` is its number, the number of its test, or part of its name in any case.
     fn is_meant_by(&self, word: &[u8]) -> bool {
         match word {

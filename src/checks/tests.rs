@@ -68,12 +68,34 @@ fn selects_by_test_subtest_or_word() {
 #[test]
 fn a_fragment_names_each_option_once_and_only_if_the_kernel_lacks_it() {
     let mut fragment = String::new();
-    KPROBES.add_options(&failure!("it needs CONFIG_FTRACE"), &mut fragment);
-    UPROBES.add_options(&failure!("it needs CONFIG_FTRACE"), &mut fragment);
-    BPF.add_options(&failure!("not permitted\nRun eprof as root."), &mut fragment);
+    KPROBES.add_options(&failure!("it needs CONFIG_FTRACE"), (4, 11), &mut fragment);
+    UPROBES.add_options(&failure!("it needs CONFIG_FTRACE"), (4, 11), &mut fragment);
+    BPF.add_options(&failure!("not permitted\nRun eprof as root."), (4, 11), &mut fragment);
     assert_eq!(
         fragment,
         "CONFIG_MODULES=y\nCONFIG_KPROBES=y\nCONFIG_FTRACE=y\nCONFIG_KPROBE_EVENTS=y\nCONFIG_UPROBE_EVENTS=y\n\
          # BPF: not known: not permitted. Run eprof as root.\n"
     );
+}
+
+#[test]
+fn an_old_kernels_fragment_has_only_options_that_it_knows() {
+    let mut fragment = String::new();
+    KPROBES.add_options(&failure!("it needs CONFIG_FTRACE"), (4, 10), &mut fragment);
+    BPF.add_options(&failure!("it needs Linux 5.5"), (4, 10), &mut fragment);
+    assert!(fragment.ends_with("\nCONFIG_KPROBE_EVENT=y\n# BPF: no option gives it: it needs Linux 5.5\n"));
+}
+
+#[test]
+fn an_old_kernels_names_are_checked_at_a_page_fault() {
+    let subtest = select(&[b"2.1"]).unwrap()[0];
+    assert!(subtest.on((5, 5)).commands.contains("cs:k"));
+    let old = subtest.on((3, 10));
+    assert_eq!((old.number, old.name), (subtest.number, subtest.name));
+    assert_eq!(old.judge(b"    50.00%  [k] __copy_to_user_std\n    50.00%  [k] create_elf_tables\n"), Ok(()));
+    for wrong in
+        ["", "   100.00%  [k] vfs_read\n", "  50.00%  [k] __copy_to_user_std\n  50.00%  [k] 0xc0012345\n"]
+    {
+        assert!(old.judge(wrong.as_bytes()).is_err(), "{wrong}");
+    }
 }

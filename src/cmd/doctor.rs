@@ -42,7 +42,7 @@ fn run(args: &Args) -> Result<u8> {
         for (index, line) in lines(error.to_string().as_bytes()).enumerate() {
             let _ = writeln!(table, "{}{}", if index == 0 { "no   " } else { INDENT }, Escaped(line));
         }
-        ability.add_options(&error, &mut fragment);
+        ability.add_options(&error, machine::version(), &mut fragment);
         status |= u8::from(ability.name == abilities::SAMPLING.name);
     }
     if flags.config {

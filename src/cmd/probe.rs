@@ -105,14 +105,19 @@ fn run(args: &Args) -> Result<u8> {
     }
     let mut text = String::new();
     if flags.list {
+        let (landmark, running) = (crate::files::first_landmark(), crate::sys::machine::version());
         for probe in Tracefs::find()?.probes()? {
-            let _ =
-                writeln!(text, "  {:<20} (on {})", format!("{}:{}", probe.group, probe.event), probe.rest);
+            let _ = write!(text, "  {:<20} (on {})", probe.name(), probe.place(landmark, running));
+            let _ = match probe.missed {
+                0 => writeln!(text),
+                count => writeln!(text, " missed {count} hits"),
+            };
         }
     } else if flags.load {
         let (tracefs, definitions) = (Tracefs::find()?, load()?);
         tracefs.remove_stale();
         tracefs.add_probes(&definitions)?;
+        tracefs.note_limits(&definitions);
         text = added(&definitions);
     } else if flags.funcs {
         for name in flags.target()?.functions()? {
@@ -166,6 +171,7 @@ fn change(flags: &ProbeFlags) -> Result<u8> {
     }
     tracefs.remove_stale();
     let removed = tracefs.replace_probes(&flags.del, &definitions)?;
+    tracefs.note_limits(&definitions);
     print(
         &(removed.iter().fold(String::new(), |text, name| text + "Removed event: " + name + "\n")
             + &added(&definitions)),

@@ -139,6 +139,9 @@ fn run(args: &Args) -> Result<u8> {
     tracer.abandon_all();
     tracer.output.printer.finish(tracer.output.summary.as_ref())?;
     let (lost, is_full) = (tracer.lost, tracer.output.printer.is_full());
+    if let count @ 1.. = tracer.missed_paths {
+        note!("the kprobe missed {count} paths, which show as pointers; where there is BPF, --bpf on reads them too");
+    }
     drop(tracer);
     output.close().map_err(Error::writing)?;
     if is_full {

@@ -7,8 +7,8 @@ use crate::text::until_nul;
 
 /// The order of a trace's events. The augmenter's follows the last of those that are there.
 pub const ENTER: usize = 0;
-pub const EXIT: usize = 1;
 #[cfg(test)]
+pub const EXIT: usize = 1;
 pub const PATH: usize = 2;
 
 /// `word_size` is that of the calling process, whose numbers depend on it.
@@ -23,9 +23,11 @@ pub enum Step<'a> {
         result: i64,
         word_size: usize,
     },
-    /// The kernel has copied a file's name from `pointer`.
+    /// The kernel is about to copy a file's name from this pointer.
+    Copying(u64),
+    /// It has copied one. Without a `pointer`, that came in the step before.
     Path {
-        pointer: u64,
+        pointer: Option<u64>,
         path: &'a [u8],
     },
     Piece(Piece<'a>),
@@ -67,30 +69,41 @@ impl Piece<'_> {
     }
 }
 
-/// Two fields of each event.
+/// Two fields of each event. A path probe may lack either.
 pub struct Layout {
-    fields: Vec<Field>,
+    fields: Vec<[Option<Field>; 2]>,
     endian: Endian,
 }
 
 impl Layout {
-    /// `formats` are those of `raw_syscalls:sys_enter` and `sys_exit`, and perhaps of the path probe.
+    /// `formats` are those of `raw_syscalls:sys_enter` and `sys_exit`, and of the path probes.
     pub fn new(formats: &[Format], endian: Endian) -> Option<Layout> {
         let mut fields = Vec::new();
-        for (format, names) in formats.iter().zip([["id", "args"], ["id", "ret"], ["pointer", "path"]]) {
-            for name in names {
-                fields.push(format.field(name)?.clone());
-            }
+        for (event, format) in formats.iter().enumerate() {
+            let names = [["id", "args"], ["id", "ret"], ["pointer", "path"]][event.min(PATH)];
+            fields.push(names.map(|name| format.field(name).cloned()));
         }
-        Some(Layout { fields, endian })
+        fields.iter().take(PATH).flatten().all(Option::is_some).then_some(Layout { fields, endian })
+    }
+
+    pub fn has_paths(&self) -> bool {
+        self.fields.len() > PATH
     }
 
     pub fn decode<'a>(&self, sample: &Sample<'a>) -> Option<Step<'a>> {
-        if 2 * sample.event == self.fields.len() {
+        if sample.event == self.fields.len() {
             return Piece::decode(sample.raw, self.endian).map(Step::Piece);
         }
-        let [first, second] = self.fields.get(2 * sample.event..)?.first_chunk()?;
+        let [first, second] = self.fields.get(sample.event)?;
         let (raw, endian) = (sample.raw, self.endian);
+        if sample.event >= PATH {
+            let pointer = first.as_ref().and_then(|field| field.integer(raw, endian));
+            let Some(path) = second else { return pointer.map(Step::Copying) };
+            // A fetch that faulted leaves not even a NUL.
+            let path = until_nul(path.bytes(raw, endian).filter(|bytes| !bytes.is_empty())?);
+            return Some(Step::Path { pointer, path });
+        }
+        let (first, second) = (first.as_ref()?, second.as_ref()?);
         let (value, long_size) = (first.integer(raw, endian)?, first.size);
         let (number, word_size) = (value as u32, if sample.user.is_32_bit { 4 } else { long_size });
         Some(match sample.event {
@@ -103,12 +116,7 @@ impl Layout {
                 }
                 Step::Enter { number, registers, word_size }
             }
-            EXIT => Step::Exit { number, result: second.integer(raw, endian)? as i64, word_size },
-            // A fetch that faulted leaves not even a NUL.
-            _ => Step::Path {
-                pointer: value,
-                path: until_nul(second.bytes(raw, endian).filter(|bytes| !bytes.is_empty())?),
-            },
+            _ => Step::Exit { number, result: second.integer(raw, endian)? as i64, word_size },
         })
     }
 }

@@ -238,18 +238,27 @@ impl fmt::Display for Point {
 
 impl fmt::Display for Definition {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        self.write(out, "x32")
+    }
+}
+
+impl Definition {
+    /// `low_kind` is the type of each low half.
+    pub(super) fn write(&self, out: &mut dyn Write, low_kind: &str) -> fmt::Result {
         out.write_char(if self.is_return { 'r' } else { 'p' })?;
         write!(out, ":{}/{} {}", self.group, self.event, self.point)?;
         for Argument { name, fetch, low, kind } in &self.arguments {
             let fetch = fetch.text(self.regs);
-            match (kind, low) {
-                (Kind::Integer { style, .. }, Some(low)) => {
-                    let low = low.text(self.regs);
-                    write!(out, " {name}{HIGH_HALF}={fetch}:{style}32 {name}{LOW_HALF}={low}:x32")
+            write!(out, " {name}{}={fetch}:", if low.is_some() { HIGH_HALF } else { "" })?;
+            match kind {
+                Kind::Integer { style, size } => {
+                    write!(out, "{style}{}", if low.is_some() { 32 } else { 8 * size })
                 }
-                (Kind::Integer { style, size }, None) => write!(out, " {name}={fetch}:{style}{}", 8 * size),
-                (Kind::Other(kind), _) => write!(out, " {name}={fetch}:{kind}"),
+                Kind::Other(kind) => out.write_str(kind),
             }?;
+            if let Some(low) = low {
+                write!(out, " {name}{LOW_HALF}={}:{low_kind}", low.text(self.regs))?;
+            }
         }
         Ok(())
     }

@@ -1,13 +1,15 @@
 //! Adds, lists and removes probes through tracefs.
 
 use super::definition::{Definition, Point};
-use super::tracefs::Tracefs;
-use super::{glob_matches, split};
+use super::dialect::{self, Dialect};
+use super::tracefs::{first_place, Tracefs, PLACE};
+use super::{address, glob_matches, misses, split};
 use crate::event::tracepoint::Format;
 use crate::files::read_small;
 use crate::message::{Cause, Error, Result};
 use crate::sys::crash::PROBES;
-use crate::text::{escape, lines, parse_number};
+use crate::sys::machine;
+use crate::text::{escape, lines, parse_number, words};
 use std::fs::File;
 use std::io::{ErrorKind, Write};
 use std::path::Path;
@@ -24,24 +26,26 @@ pub struct Installed {
     pub group: String,
     pub event: String,
     /// The point and the arguments.
-    pub rest: String,
-    line: String,
+    pub(super) rest: String,
+    pub(super) line: String,
+    /// Hits of a kprobe that the kernel could not handle.
+    pub missed: u64,
 }
 
 impl Installed {
-    fn name(&self) -> String {
-        format!("{}:{}", self.group, self.event)
+    /// The same for all places of a probe, even where each is an event of its own.
+    pub fn name(&self) -> String {
+        format!("{}:{}", self.group, first_place(&self.event))
     }
 
     /// `pattern` is `[GROUP:]EVENT`. Without a group it matches only `probe` and `probe_*`, which leaves
     /// other tools' probes alone.
     fn matches(&self, pattern: &str) -> bool {
         let matches = |pattern: &str, name: &str| glob_matches(pattern.as_bytes(), name.as_bytes());
+        let event = first_place(&self.event);
         match split(pattern, b':') {
-            Some((groups, events)) => matches(groups, &self.group) && matches(events, &self.event),
-            None => {
-                (self.group == "probe" || self.group.starts_with("probe_")) && matches(pattern, &self.event)
-            }
+            Some((groups, events)) => matches(groups, &self.group) && matches(events, event),
+            None => (self.group == "probe" || self.group.starts_with("probe_")) && matches(pattern, event),
         }
     }
 }
@@ -61,16 +65,23 @@ impl Tracefs {
     pub fn probes(&self) -> Result<Vec<Installed>> {
         let mut all = Vec::new();
         for file in [KPROBES, UPROBES].into_iter().filter(|file| Path::new(&self.path(file)).exists()) {
+            // It has a line for each kprobe, in the same order, with the event's name but not its group.
+            let profile = if file == KPROBES { read_small(&self.path("kprobe_profile")) } else { Vec::new() };
+            let mut profile = lines(&profile);
             for line in lines(&self.read(file)?).map(escape) {
-                let parse = || {
+                let mut counts = words(profile.next().unwrap_or_default());
+                let mut parse = || {
                     let (name, rest) = split(split(&line, b':')?.1, b' ')?;
                     let (group, event) = split(name, b'/')?;
+                    let missed =
+                        (counts.next() == Some(event.as_bytes())).then(|| parse_number(counts.nth(1)?, 10));
                     Some(Installed {
                         file,
                         group: group.into(),
                         event: event.into(),
                         rest: rest.into(),
                         line: line.clone(),
+                        missed: missed.flatten().unwrap_or(0),
                     })
                 };
                 all.extend(parse());
@@ -79,12 +90,17 @@ impl Tracefs {
         Ok(all)
     }
 
-    /// Adds all of them or none. Neighbours with the same name become one event.
+    /// Adds all of them or none. Neighbours with the same name become one probe.
     pub fn add_probes(&self, definitions: &[Definition]) -> Result<()> {
         definitions.iter().try_for_each(|definition| self.check_unused(definition))?;
+        let (dialect, mut place) = (Dialect::of(self), 0);
         for (index, definition) in definitions.iter().enumerate() {
-            verbose!("adding {definition}");
-            if let Err(error) = self.command(file_for(definition), &definition.to_string()) {
+            place =
+                if index > 0 && definitions[index - 1].name() == definition.name() { place + 1 } else { 0 };
+            let point = address::anchored(&definition.point).unwrap_or_else(|| definition.point.clone());
+            let line = dialect.line(Definition { point, ..definition.clone() }, place);
+            verbose!("adding {line}");
+            if let Err(error) = self.command(file_for(definition), &line) {
                 for places in definitions[..index].chunk_by(|a, b| a.name() == b.name()) {
                     self.remove_or_say(file_for(&places[0]), &places[0].group, &places[0].event);
                 }
@@ -94,8 +110,25 @@ impl Tracefs {
         Ok(())
     }
 
+    /// Says how this kernel falls short of what `definitions` ask, once they are added for the user.
+    pub fn note_limits(&self, definitions: &[Definition]) {
+        let dialect = Dialect::of(self);
+        for places in definitions.chunk_by(|a, b| a.name() == b.name()) {
+            let name = places[0].name();
+            if places.len() > 1 && !dialect.has_places {
+                note!("this kernel takes one place for each event, so {name} goes on as {name}{PLACE}2; -e {name} selects all");
+            }
+            if places[0].is_return && file_for(&places[0]) == KPROBES && !dialect.has_slots {
+                note!("{name} follows only a few calls at a time, and this kernel does not count those that it misses");
+            }
+        }
+    }
+
     /// The kernel would quietly make ours a further place of someone else's event.
     fn check_unused(&self, Definition { group, event, .. }: &Definition) -> Result<()> {
+        if first_place(event) != event {
+            return Err(usage!("eprof keeps names like {event} for itself: choose another with NAME=POINT"));
+        }
         if Path::new(&self.path(&format!("events/{group}/{event}"))).exists() {
             return Err(failure!(
                 "{group}:{event} exists already: remove it with --del, or name the new one with NAME=POINT"
@@ -155,8 +188,7 @@ impl Tracefs {
     }
 
     fn put_back(&self, probe: &Installed) {
-        // The kernel lists a bare address as a hash.
-        let outcome = match probe.file == KPROBES && probe.rest.starts_with("0x") {
+        let outcome = match probe.is_hashed(machine::version()) {
             true => Err(failure!("the kernel does not tell its address")),
             false => self.command(probe.file, &probe.line),
         };
@@ -198,18 +230,21 @@ impl Tracefs {
         }
     }
 
+    /// Removes all places of the probe that `event` belongs to.
     fn remove(&self, file: &str, group: &str, event: &str) -> Result<()> {
-        self.command(file, &format!("-:{group}/{event}"))
+        let mut places = self.probes()?;
+        places.retain(|place| {
+            place.file == file && place.group == group && first_place(&place.event) == first_place(event)
+        });
+        places.dedup_by_key(|place| place.event.clone());
+        places.iter().try_for_each(|place| self.command(file, &format!("-:{group}/{}", place.event)))
     }
 
     fn command(&self, file: &str, line: &str) -> Result<()> {
         // Opening it to truncate would remove everyone's probes.
         let opened = File::options().append(true).open(self.path(file));
-        let mut control = opened.map_err(|error| match (error.kind(), file) {
-            (ErrorKind::NotFound, KPROBES) => {
-                failure!("this kernel has no kprobes: it needs CONFIG_KPROBES and CONFIG_KPROBE_EVENTS")
-            }
-            (ErrorKind::NotFound, _) => failure!("this kernel has no uprobes: it needs CONFIG_UPROBE_EVENTS"),
+        let mut control = opened.map_err(|error| match error.kind() {
+            ErrorKind::NotFound => dialect::no_probes(file == UPROBES, machine::version()),
             _ => self.cannot("write", file, &error),
         })?;
         let log_path = self.path("error_log");
@@ -218,6 +253,9 @@ impl Tracefs {
         let mut text = format!("the kernel refused `{line}`: {}", Cause(&error));
         if error.raw_os_error() == Some(libc::EBUSY) && line.starts_with("-") {
             text.push_str("; stop what is recording it first");
+        }
+        if let Some(((major, minor), what)) = dialect::too_new(line, file == UPROBES, machine::version()) {
+            text = format!("{text}; {what} needs Linux {major}.{minor}");
         }
         let log = read_small(&log_path);
         if log != log_before {
@@ -249,7 +287,7 @@ impl Temporary {
         let first = definitions.first().ok_or_else(|| failure!("there is nothing to probe"))?;
         let (file, group) = (file_for(first), format!("{TEMPORARY_GROUP}{}", std::process::id()));
         let event = format!("{:.48}_{}", first.event, COUNT.fetch_add(1, Ordering::Relaxed));
-        // A killed eprof may have had our process ID. Usually there is nothing to remove, which is an error.
+        // A killed eprof may have had our process ID. If its probe stays, adding ours says so.
         let _ = tracefs.remove(file, &group, &event);
         for definition in &mut definitions {
             (definition.group, definition.event) = (group.clone(), event.clone());
@@ -266,7 +304,16 @@ impl Temporary {
 
 impl Drop for Temporary {
     fn drop(&mut self) {
+        let own = format!("{}:{}", self.group, self.event);
+        self.tracefs
+            .misses()
+            .iter()
+            .filter(|(name, _)| *name == own)
+            .for_each(|(name, count)| misses::report(name, *count));
         self.tracefs.remove_or_say(self.file, &self.group, &self.event);
         PROBES.fetch_sub(1, Ordering::SeqCst);
     }
 }
+
+#[cfg(test)]
+mod tests;

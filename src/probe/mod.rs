@@ -9,9 +9,13 @@ pub mod tracefs;
 pub use glob::glob_matches;
 
 #[cfg(feature = "tracing")]
+mod address;
+#[cfg(feature = "tracing")]
 pub mod build;
 #[cfg(feature = "tracing")]
 pub mod definition;
+#[cfg(feature = "tracing")]
+pub mod dialect;
 #[cfg(feature = "tracing")]
 mod dwarf;
 #[cfg(feature = "tracing")]
@@ -20,6 +24,10 @@ pub mod events;
 mod image;
 #[cfg(feature = "tracing")]
 mod isa;
+#[cfg(feature = "tracing")]
+pub mod misses;
+#[cfg(feature = "tracing")]
+pub mod paths;
 #[cfg(feature = "tracing")]
 mod resolve;
 #[cfg(feature = "tracing")]

@@ -175,8 +175,9 @@ impl Target {
         File::open("/proc/kallsyms").and_then(|mut file| for_each_line(&mut file, &mut visit)).map_err(
             |error| {
                 failure!(
-                    "cannot read /proc/kallsyms: {}; probes need CONFIG_KALLSYMS and CONFIG_KPROBE_EVENTS",
-                    Cause(&error)
+                    "cannot read /proc/kallsyms: {}; probes need CONFIG_KALLSYMS and {}",
+                    Cause(&error),
+                    super::dialect::option_name("CONFIG_KPROBE_EVENTS", sys::machine::version())
                 )
             },
         )

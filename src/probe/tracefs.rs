@@ -4,6 +4,7 @@ use super::glob_matches;
 use crate::event::tracepoint::{Format, Preamble, TracingData};
 use crate::message::{Cause, Error, Result};
 use crate::sys;
+use crate::sys::machine::{self, Version};
 use crate::text::{escape, Escaped};
 use nix::errno::Errno;
 use nix::mount::{mount, umount2, MntFlags, MsFlags};
@@ -13,7 +14,34 @@ use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-const MOUNT_POINTS: [&str; 2] = ["/sys/kernel/tracing", "/sys/kernel/debug/tracing"];
+/// A kernel that keeps one place for each event gets further places as events of their own: the first
+/// one's name, this, and a number. A pattern that matches the first matches those too.
+pub const PLACE: &str = "__place";
+
+/// A file system that holds the tracing files, its usual mount point, and their folder in it.
+struct Home {
+    kind: &'static str,
+    point: &'static str,
+    folder: &'static str,
+}
+
+const TRACEFS: Home = Home { kind: "tracefs", point: "/sys/kernel/tracing", folder: "" };
+const DEBUGFS: Home = Home { kind: "debugfs", point: "/sys/kernel/debug", folder: "/tracing" };
+
+impl Home {
+    /// tracefs came with Linux 4.1, and some vendors backport it.
+    fn of(running: Version, has_tracefs_point: bool) -> &'static Home {
+        match running < (4, 1) && !has_tracefs_point {
+            true => &DEBUGFS,
+            false => &TRACEFS,
+        }
+    }
+
+    fn unmounted(&self, why: &dyn std::fmt::Display) -> Error {
+        let Home { kind, point, .. } = self;
+        failure!("{kind} is not mounted, and mounting it failed: {why}; as root, run `mount -t {kind} none {point}`")
+    }
+}
 
 pub struct Tracefs {
     root: String,
@@ -21,22 +49,30 @@ pub struct Tracefs {
     _detached: Option<File>,
 }
 
+/// The name of the event that `name` is a further place of, or else `name`.
+pub(super) fn first_place(name: &str) -> &str {
+    let digits = name.bytes().rev().take_while(u8::is_ascii_digit).count();
+    name[..name.len() - digits].strip_suffix(PLACE).filter(|_| digits > 0).unwrap_or(name)
+}
+
 impl Tracefs {
     pub fn find() -> Result<Tracefs> {
-        for root in MOUNT_POINTS {
-            match fs::metadata(format!("{root}/events")) {
-                Ok(_) => return Ok(Tracefs::at(root)),
+        let home = Home::of(machine::version(), Path::new(TRACEFS.point).exists());
+        for usual in [&TRACEFS, &DEBUGFS] {
+            let tracefs = Tracefs::at(&[usual.point, usual.folder].concat());
+            match fs::metadata(tracefs.path("events")) {
+                Ok(_) => return Ok(tracefs),
                 // debugfs is closed to users whether or not it holds tracefs.
-                Err(error) if error.kind() == ErrorKind::PermissionDenied && root == MOUNT_POINTS[0] => {
-                    return Err(Tracefs::at(root).cannot("read", "events", &error))
+                Err(error) if error.kind() == ErrorKind::PermissionDenied && usual.kind == home.kind => {
+                    return Err(tracefs.cannot("read", "events", &error))
                 }
                 Err(_) => {}
             }
         }
-        let tracefs = Tracefs::mount_privately()?;
+        let tracefs = Tracefs::mount_privately(home)?;
         fs::metadata(tracefs.path("events")).map_err(|error| match error.kind() {
             ErrorKind::NotFound if Path::new("/proc/self").exists() => no_tracing(),
-            _ => failure!("tracefs is not mounted: run `mount -t tracefs none {}`", MOUNT_POINTS[0]),
+            _ => home.unmounted(&"that takes /proc"),
         })?;
         Ok(tracefs)
     }
@@ -45,41 +81,37 @@ impl Tracefs {
         Tracefs { root: root.into(), _detached: None }
     }
 
-    fn mount_privately() -> Result<Tracefs> {
+    fn mount_privately(home: &Home) -> Result<Tracefs> {
         // At the usual place, another tool could find the mount in the moment before it goes.
         let own = format!("/dev/.eprof-{}", std::process::id());
         let has_own = fs::create_dir(&own).is_ok();
-        let tracefs = Tracefs::mount_and_detach(if has_own { &own } else { MOUNT_POINTS[0] });
+        let tracefs = Tracefs::mount_and_detach(home, if has_own { &own } else { home.point });
         if let Some(Err(error)) = has_own.then(|| fs::remove_dir(&own)) {
             note!("cannot remove {own}: {}", Cause(&error));
         }
         tracefs
     }
 
-    fn mount_and_detach(root: &str) -> Result<Tracefs> {
-        let mounted = mount(Some(c"none"), root, Some(c"tracefs"), MsFlags::empty(), None::<&std::ffi::CStr>);
-        match mounted {
+    fn mount_and_detach(home: &Home, root: &str) -> Result<Tracefs> {
+        match mount(Some("none"), root, Some(home.kind), MsFlags::empty(), None::<&str>) {
             Ok(()) => {}
             Err(Errno::ENODEV) => return Err(no_tracing()),
             Err(Errno::ENOENT) if Path::new("/sys/kernel").exists() => return Err(no_tracing()),
             Err(Errno::ENOENT) => {
                 return Err(failure!("sysfs is not mounted: run `mount -t sysfs none /sys`"))
             }
-            Err(errno) => {
-                return Err(failure!(
-                "tracefs is not mounted, and mounting it failed: {}; as root, run `mount -t tracefs none {}`",
-                Cause(&errno.into()),
-                MOUNT_POINTS[0]
-            ))
-            }
+            Err(errno) => return Err(home.unmounted(&Cause(&errno.into()))),
         }
         let folder = File::open(root);
         if let Err(errno) = umount2(root, MntFlags::MNT_DETACH) {
-            note!("tracefs stays mounted on {root}: {}", Cause(&errno.into()));
+            note!("{} stays mounted on {root}: {}", home.kind, Cause(&errno.into()));
         }
         let folder = folder.map_err(|error| Tracefs::at(root).cannot("open", "", &error))?;
-        verbose!("tracefs is not mounted; using a private mount");
-        Ok(Tracefs { root: format!("/proc/self/fd/{}", folder.as_raw_fd()), _detached: Some(folder) })
+        verbose!("{} is not mounted; using a private mount", home.kind);
+        Ok(Tracefs {
+            root: format!("/proc/self/fd/{}{}", folder.as_raw_fd(), home.folder),
+            _detached: Some(folder),
+        })
     }
 
     pub fn path(&self, file: &str) -> String {
@@ -109,7 +141,10 @@ impl Tracefs {
         for entry in fs::read_dir(self.path(folder)).map_err(unreadable)? {
             let entry = entry.map_err(unreadable)?;
             let name = escape(entry.file_name().as_bytes());
-            if glob_matches(pattern, name.as_bytes()) && entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+            let matches = |name: &str| glob_matches(pattern, name.as_bytes());
+            if (matches(&name) || matches(first_place(&name)))
+                && entry.file_type().is_ok_and(|kind| kind.is_dir())
+            {
                 names.insert(names.partition_point(|other| *other < name), name);
             }
         }
@@ -134,8 +169,10 @@ impl Tracefs {
 
     pub fn format(&self, system: &str, name: &str) -> Result<Format> {
         let text = self.read(&format!("events/{system}/{name}/format"))?;
-        Format::parse(system.as_bytes(), &text)
-            .ok_or_else(|| failure!("the format file of {system}:{name} makes no sense"))
+        let format = Format::parse(system.as_bytes(), &text);
+        #[cfg(feature = "tracing")]
+        let format = format.map(|format| self.mend(format));
+        format.ok_or_else(|| failure!("the format file of {system}:{name} makes no sense"))
     }
 
     /// The formats of what matches `SUBSYSTEM:NAME`. It is an error if nothing does.
@@ -184,6 +221,15 @@ fn no_tracing() -> Error {
 mod tests {
     use super::*;
     use crate::testing::Scratch;
+
+    #[test]
+    fn before_tracefs_the_remedy_is_debugfs() {
+        let remedy = |running, has_point| Home::of(running, has_point).unmounted(&"no").to_string();
+        assert!(remedy((4, 0), false).ends_with("`mount -t debugfs none /sys/kernel/debug`"));
+        for tracefs in [remedy((4, 1), false), remedy((3, 18), true)] {
+            assert!(tracefs.ends_with("`mount -t tracefs none /sys/kernel/tracing`"));
+        }
+    }
 
     #[test]
     fn finds_events_by_pattern() {

@@ -21,6 +21,21 @@ pub fn names() -> Names {
     }
 }
 
+/// The first two numbers of a kernel's release.
+pub type Version = (u16, u16);
+
+pub fn version_in(release: &[u8]) -> Version {
+    let mut numbers = release.split(|byte| !byte.is_ascii_digit());
+    let mut next =
+        || numbers.next().and_then(|digits| crate::text::parse_number(digits, 10)).unwrap_or(0) as u16;
+    (next(), next())
+}
+
+/// Of the running kernel.
+pub fn version() -> Version {
+    version_in(&names().release)
+}
+
 /// Whether what is written to `file` takes up memory: tmpfs, or the ramfs of an initramfs.
 pub fn is_in_memory(file: &File) -> bool {
     const TMPFS: u32 = 0x0102_1994;

@@ -54,6 +54,8 @@ struct Thread {
     name: String,
     pending: Option<Call>,
     early: Early,
+    /// The pointer from which the kernel is copying a path.
+    copying: u64,
     /// An exit without an entry is then no call that began unseen, but a new thread's return from
     /// `clone`, or the return from a signal handler.
     is_followed: bool,
@@ -63,6 +65,8 @@ pub struct Tracer<'a, Printer> {
     /// Processes whose calls are left out.
     pub hidden: Vec<i32>,
     pub lost: u64,
+    /// Paths that the kernel must have copied, and that no probe gave.
+    pub missed_paths: u64,
     pub output: Output<Printer>,
     table: &'a Table,
     layout: Layout,
@@ -113,6 +117,7 @@ impl<'a, Printer: CallPrinter> Tracer<'a, Printer> {
         Tracer {
             hidden: Vec::new(),
             lost: 0,
+            missed_paths: 0,
             output,
             table,
             layout,
@@ -176,6 +181,8 @@ impl<'a, Printer: CallPrinter> Tracer<'a, Printer> {
         // An exec resets the registers, and on some machines the call's number with them.
         let is_same = |call: &Call| call.syscall.number == number || result == 0 && is_exec(call);
         if let Some(call) = known.pending.take_if(|call| is_same(call)) {
+            let expects_paths = result >= 0 && self.output.choice.lines && self.layout.has_paths();
+            self.missed_paths += u64::from(expects_paths && lacks_path(self.table, &call));
             return self.output.call(tid, &known.name, &call, outcome, Some(sample.time));
         }
         self.output.abandon(tid, known, Outcome::Unfinished);
@@ -188,7 +195,8 @@ impl<'a, Printer: CallPrinter> Tracer<'a, Printer> {
     }
 
     /// The kernel looks up names for many reasons, so a path counts only for the pointer it came from.
-    fn path(&mut self, tid: u32, pointer: u64, path: &[u8]) {
+    fn path(&mut self, tid: u32, pointer: Option<u64>, path: &[u8]) {
+        let pointer = pointer.unwrap_or(thread(&mut self.threads, tid).copying);
         let Some(Call { syscall, registers: Some(registers), .. }) = thread(&mut self.threads, tid).pending
         else {
             return;
@@ -243,12 +251,22 @@ impl<'a, Printer: CallPrinter> Tracer<'a, Printer> {
                 }
             }
             Some(Step::Exit { number, result, word_size }) => self.exit(sample, number, result, word_size),
+            Some(Step::Copying(pointer)) => thread(&mut self.threads, sample.tid).copying = pointer,
             Some(Step::Path { pointer, path }) => self.path(sample.tid, pointer, path),
             Some(Step::Piece(piece)) => self.piece(sample.tid, &piece),
             None => {}
         }
         self.output.printer.flush_if_due()
     }
+}
+
+/// For a call that succeeded. Other calls that take a folder first may be given an empty path, which
+/// the kernel need not copy.
+fn lacks_path(table: &Table, call: &Call) -> bool {
+    let register = usize::from(call.syscall.name.starts_with("openat"));
+    !call.contents.iter().any(|content| content.register == register)
+        && call.registers.is_some_and(|registers| registers[register] != 0)
+        && table.pointees(call.syscall.number).any(|pointee| pointee == (register, Pointee::Path))
 }
 
 fn is_exec(call: &Call) -> bool {

@@ -13,6 +13,7 @@ fn each_refusal_has_its_own_cause() {
     for (errno, is_root, release, log, cause) in [
         (libc::ENOSYS, false, "6.12.0", Some(""), "CONFIG_BPF_SYSCALL"),
         (libc::EINVAL, true, "6.12.0", Some(""), "CONFIG_BPF_EVENTS"),
+        (libc::ENOSYS, true, "3.10.108", None, "Linux 5.5"),
         (libc::EINVAL, true, "5.4.210-rt", Some("invalid func unknown#113"), "Linux 5.5"),
         (libc::EINVAL, true, "5.10.1", Some("cannot call GPL-restricted function"), "section `license`"),
         (libc::EINVAL, true, "6.12.0", None, "Invalid argument"),

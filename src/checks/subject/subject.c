@@ -88,6 +88,8 @@ void outer(void)
 
 	write_stack();
 	touch();
+	/* Here the kernel itself is the first to write to a page. */
+	call(TIMES, (long)pages[0], 0, 0, 0);
 	call(POLL, 0, 0, 20, 0);
 	call(PWRITE, null, (long)"one", 3, 5000000000);
 	call(PWRITE, null, (long)"three", 5, 5000000000);

@@ -81,6 +81,11 @@ impl Format {
         self.fields.iter().find(|field| field.name == name)
     }
 
+    #[cfg(feature = "tracing")]
+    pub fn is_probe(&self) -> bool {
+        self.field("__probe_ip").or(self.field("__probe_func")).is_some()
+    }
+
     /// `SUBSYSTEM:NAME`.
     pub fn full_name(&self) -> String {
         format!("{}:{}", self.system, self.name)

@@ -29,6 +29,8 @@ impl Feed {
             format("long id", "unsigned long args[6]", 6 * size, 0),
             format("long id", "long ret", size, 1),
             format("u64 pointer", "__data_loc char[] path", 4, 0),
+            format("u64 pointer", "u32 none", 4, 0),
+            format("u64 none", "__data_loc char[] path", 4, 0),
         ];
         let layout = Layout::new(&formats, arch.endian()).unwrap();
         let table = Box::leak(Box::new(Table::of(arch)));
@@ -113,6 +115,24 @@ fn a_line_has_time_duration_thread_and_paths() {
         feed.enter("rename", &[1, 2]).event(PATH, &[2], b"new\0").exit("rename", 0);
         assert_eq!(feed.calls()[1], "rename(0x1, \"new\") = 0");
     }
+}
+
+#[test]
+fn a_path_whose_pointer_comes_apart_finds_its_argument() {
+    let mut feed = Feed::of(Isa::Arm.abi());
+    feed.enter("rename", &[1, 2]).event(PATH + 1, &[2], b"").event(PATH + 2, &[0], b"new\0");
+    feed.event(PATH + 1, &[1], b"").event(PATH + 2, &[0], b"old\0").exit("rename", 0);
+    assert_eq!(feed.calls(), [r#"rename("old", "new") = 0"#]);
+    assert_eq!(feed.tracer.missed_paths, 0);
+}
+
+#[test]
+fn a_path_that_no_probe_gave_is_counted() {
+    let mut feed = Feed::of(Isa::Arm.abi());
+    feed.enter("chdir", &[1]).exit("chdir", 0).enter("openat", &[3, 1]).exit("openat", 4);
+    feed.enter("chdir", &[1]).exit("chdir", -14).enter("statx", &[3, 1, 0x1000]).exit("statx", 0);
+    feed.enter("acct", &[0]).exit("acct", 0).enter("mount", &[1]).exit("mount", 0);
+    assert_eq!(feed.tracer.missed_paths, 2);
 }
 
 #[test]
