@@ -53,6 +53,8 @@ fn failures_exit_1_and_wrong_usage_2() {
         (&["report", "-i", "e300-v1.txt"], 1, "is text, not a recording"),
         (&["report", "-i", "e300-v1.data", "--sysroot", "nothing"], 1, "cannot use --sysroot"),
         (&["report", "-i", "e300-v1.data", "-o", "./e300-v1.data"], 2, "would overwrite the recording"),
+        (&["report", "-i", "e300-v1.data", "-o", "flame.PNG"], 2, "End it in .svg"),
+        (&["report", "-i", "e300-v1.data", "--format=svg", "-s", "sym"], 0, "--sort has no effect"),
         (&["report", "--sort", "size"], 2, "the keys are"),
         (&["record", "-F0", "true"], 2, "above zero"),
         (&["record", "-e", "cyles", "true"], 2, "is not an event"),
@@ -68,7 +70,7 @@ fn failures_exit_1_and_wrong_usage_2() {
 
 #[test]
 fn a_workload_is_recorded_and_its_status_passed_on() {
-    let output = eprof(&["record", "-g", "-o", "-", "sh", "-c", "echo said; exit 7"]);
+    let output = eprof(&["record", "-g", "--per-task", "-o", "-", "sh", "-c", "echo said; exit 7"]);
     let said = String::from_utf8_lossy(&output.stderr);
     assert_eq!(
         output.status.code(),

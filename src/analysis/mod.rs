@@ -2,9 +2,10 @@
 
 mod call_tree;
 mod counts;
+mod coverage;
 #[cfg(feature = "pc")]
 pub mod flame;
-mod idle;
+
 mod listing;
 mod load;
 mod profile;
@@ -20,6 +21,7 @@ pub mod tests;
 pub use crate::machine::{EventInfo, Run};
 pub use call_tree::{Branch, Order};
 pub use counts::Counts;
+pub use coverage::Unsampled;
 pub use listing::{Listing, Location, SamplePrinter, SampleView};
 pub use load::Load;
 pub use profile::ThreadKeys;

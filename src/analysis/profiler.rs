@@ -1,12 +1,10 @@
 //! The sink that makes a profile: it resolves each sample, weighs it, and adds it to its entry.
 
-use super::idle::IdleClock;
+use super::coverage::{Coverage, Unsampled, UNMEASURED_LABELS};
 use super::profile::{Profile, Thread, ThreadKeys};
 use super::Run;
-use crate::event::{
-    fact, Body, CommId, EntryId, FrameId, Note, PackedSamples, Record, Sample, Sink, ThreadId,
-};
-use crate::machine::{Context, Frame, Machine, KERNEL};
+use crate::event::{Body, CommId, EntryId, FrameId, PackedSamples, Record, Sample, Sink, ThreadId};
+use crate::machine::{Context, Machine, KERNEL};
 use crate::message::Result;
 use crate::resolve::{Resolver, Stack};
 use crate::sys::memory;
@@ -47,8 +45,9 @@ pub struct Profiler {
     weight_scale: u32,
     /// For each event, every sample that was counted.
     samples: Vec<u64>,
-    idle: IdleClock,
-    idle_frame: Option<FrameId>,
+    coverage: Coverage,
+    /// For each of the [`UNMEASURED_LABELS`]: its frame, and whether it got any weight last time.
+    unmeasured: [(Option<FrameId>, bool); 3],
     current: Option<Current>,
     stack: Stack,
     /// No more entries fit the memory budget.
@@ -66,8 +65,8 @@ impl Profiler {
             settings,
             weight_scale: if settings.decays { DECAY_SCALE } else { 1 },
             samples: Vec::new(),
-            idle: IdleClock::default(),
-            idle_frame: None,
+            coverage: Coverage::default(),
+            unmeasured: Default::default(),
             current: None,
             stack: Stack::default(),
             is_full: false,
@@ -108,7 +107,16 @@ impl Profiler {
 
     /// Whether the event's shares are those of elapsed CPU time.
     pub fn counts_idle_time(&self, event: usize) -> bool {
-        self.idle.event == Some(event)
+        self.coverage.is_of_elapsed_time(event)
+    }
+
+    pub fn has_lost_row(&self) -> bool {
+        self.unmeasured[1].1
+    }
+
+    /// If there is such a row, why.
+    pub fn unsampled_row(&self) -> Option<Unsampled> {
+        self.unmeasured[2].1.then(|| self.coverage.why_unsampled())
     }
 
     /// Each event's entries. There is a list even before the first event.
@@ -116,25 +124,29 @@ impl Profiler {
         self.profile.entries_by_event(self.run().events.len().max(1))
     }
 
-    /// Adds the idle time that gave no samples, as far as it is known by now.
-    pub fn add_idle_time(&mut self) {
-        self.idle.settle_rest();
-        let (missing, machine) = (self.idle.take_missing(), &mut self.resolver.machine);
-        let Some(event) = self.idle.event.filter(|_| missing != 0 && !self.is_paused) else { return };
-        let frame = *self.idle_frame.get_or_insert_with(|| {
-            machine.frames.add(Frame {
-                dso: KERNEL,
-                name: machine.names.intern(b"[idle]"),
-                ..Frame::default()
-            })
-        });
-        let (comm, keys) = (machine.tasks.comm_id(b"swapper"), self.settings.thread_keys);
-        let (process_comm, cpu) =
-            (if keys.pid { comm } else { CommId::NONE }, if keys.cpu { u32::MAX } else { 0 });
-        let thread = self.profile.thread_id(Thread { event, comm, process_comm, cpu, ..Thread::default() });
-        let entry = self.profile.find_leaf(thread, frame);
-        self.profile.sum(entry).add(missing, self.weight_scale);
-        self.profile.sum(entry).samples = 0;
+    /// Adds the rows for what gave no samples, as far as that is known by now.
+    pub fn add_unmeasured(&mut self) {
+        let (weights, machine) = (self.coverage.take_unmeasured(), &mut self.resolver.machine);
+        let Some((event, weights)) = self.coverage.event.zip(weights).filter(|_| !self.is_paused) else {
+            return;
+        };
+        for (row, (frame, has_weight)) in self.unmeasured.iter_mut().enumerate() {
+            *has_weight = weights[row] != 0;
+            if !*has_weight {
+                continue;
+            }
+            let (label, is_idle, keys) = (UNMEASURED_LABELS[row], row == 0, self.settings.thread_keys);
+            let frame =
+                *frame.get_or_insert_with(|| machine.add_placeholder(label, is_idle.then_some(KERNEL)));
+            let comm = machine.tasks.comm_id(if is_idle { "swapper" } else { label }.as_bytes());
+            let (process_comm, cpu) =
+                (if keys.pid { comm } else { CommId::NONE }, if keys.cpu { u32::MAX } else { 0 });
+            let thread =
+                self.profile.thread_id(Thread { event, comm, process_comm, cpu, ..Thread::default() });
+            let entry = self.profile.find_leaf(thread, frame);
+            self.profile.sum(entry).add(weights[row], self.weight_scale);
+            self.profile.sum(entry).samples = 0;
+        }
     }
 
     /// Halves every sum, and forgets what has not been seen for long.
@@ -153,7 +165,7 @@ impl Profiler {
 
     fn used_frames(&mut self) -> Vec<bool> {
         let mut is_used = self.profile.used_frames(self.machine().frames.count());
-        self.idle_frame.inspect(|&frame| is_used[frame] = true);
+        self.unmeasured.iter().filter_map(|row| row.0).for_each(|frame| is_used[frame] = true);
         is_used
     }
 
@@ -213,9 +225,11 @@ impl Profiler {
 
     #[inline(never)]
     fn leave_out(&mut self, sample: &Sample) {
-        self.idle.leave_out(sample);
         if self.is_full && !self.is_paused {
+            self.coverage.see(&Body::LostSamples(1), &self.resolver.machine.run);
             self.resolver.apply(&Record::new(sample.time, Body::LostSamples(1)));
+        } else {
+            self.coverage.weigh(sample);
         }
     }
 
@@ -225,7 +239,7 @@ impl Profiler {
         if self.is_left_out(sample) {
             return self.leave_out(sample);
         }
-        let (weight, Current { thread, context, .. }) = (self.idle.weigh(sample), self.thread_of(sample));
+        let (weight, Current { thread, context, .. }) = (self.coverage.weigh(sample), self.thread_of(sample));
         let entry = if self.has_stacks(sample.event) {
             self.find_with_stack(thread, sample)
         } else {
@@ -243,15 +257,9 @@ impl Profiler {
 
     #[inline(never)]
     fn apply(&mut self, record: &Record) -> Result<()> {
-        match record.body {
-            Body::Lost(count) => self.idle.lose(count),
-            Body::Note(Note::Status(status)) => self.idle.see_status(status.elapsed),
-            Body::Attr { attr, .. } => {
-                let whole_cpus = self.run().facts.get(fact::WHOLE_CPUS).parse().unwrap_or(0);
-                self.idle.offer(self.samples.len(), &attr, whole_cpus);
-                self.samples.push(0);
-            }
-            _ => {}
+        self.coverage.see(&record.body, &self.resolver.machine.run);
+        if let Body::Attr { .. } = record.body {
+            self.samples.push(0);
         }
         self.resolver.apply(record);
         self.current = None;
@@ -280,7 +288,7 @@ impl Sink for Profiler {
         let mut first = Sample::default();
         while samples.next_into(&mut first).is_some() {
             self.count(&first);
-            let Some(mut streak) = self.idle.begin_streak(&first).filter(|_| !self.is_left_out(&first))
+            let Some(mut streak) = self.coverage.begin_streak(&first).filter(|_| !self.is_left_out(&first))
             else {
                 continue;
             };
@@ -295,7 +303,7 @@ impl Sink for Profiler {
                 taken += 1;
                 true
             });
-            self.idle.end_streak(&first, streak);
+            self.coverage.end_streak(&first, streak, taken.into());
             self.samples[first.event] += u64::from(taken);
         }
         Ok(())

@@ -1,6 +1,6 @@
 //! A profile's whole stacks, for the formats that list them.
 
-use super::profile::Entry;
+use super::profile::{Entry, Sum};
 use super::{Filter, Profiler, CUT_LABEL};
 use crate::event::attr::{field, flag};
 #[cfg(feature = "pc")]
@@ -35,9 +35,9 @@ impl Profiler {
         self.profile.entries(event).filter(|entry| filter.takes_leaf(self.machine(), entry))
     }
 
-    /// Whether any sample of the event passes the filter.
+    /// Whether anything of the event passes the filter.
     pub fn has_samples(&self, event: usize, filter: &Filter) -> bool {
-        self.entries_passing(event, filter).any(|entry| entry.sum.samples != 0)
+        self.entries_passing(event, filter).any(|entry| entry.sum.samples != 0 || entry.sum.weight != 0)
     }
 
     /// The weight of an ordinary sample, if there is such a thing.
@@ -55,6 +55,13 @@ impl Profiler {
         );
         common.filter(|_| is_common)
     }
+}
+
+/// What is less than a sample of weight `unit` goes to the next sum, so that the counts add up to the whole.
+fn in_samples(sum: &Sum, unit: u64, remainder: &mut u64) -> u64 {
+    let weight = sum.weight.saturating_add(*remainder);
+    *remainder = weight.checked_rem(unit).unwrap_or(0);
+    weight.checked_div(unit).unwrap_or(sum.samples)
 }
 
 impl Stacks {
@@ -88,10 +95,7 @@ impl Stacks {
             if index == stacks.counts.len() {
                 stacks.counts.push(0);
             }
-            // What is less than a sample goes to the next stack, so that the counts add up to the whole.
-            let weight = entry.sum.weight.saturating_add(remainder);
-            let count = weight.checked_div(unit.unwrap_or(1)).unwrap_or(entry.sum.samples);
-            remainder = weight.checked_rem(unit.unwrap_or(1)).unwrap_or(0);
+            let count = in_samples(&entry.sum, unit.unwrap_or(1), &mut remainder);
             stacks.counts[index] = stacks.counts[index].saturating_add(count);
         }
         stacks
@@ -106,7 +110,7 @@ pub struct ThreadStack {
     pub thread: String,
     /// Leaf first. `None` is the mark of a cut.
     pub frames: Vec<Option<FrameId>>,
-    /// With those that were thinned out.
+    /// With those that were thinned out. Where samples have one period, they are in proportion to the weight.
     pub samples: u64,
     pub weight: u64,
 }
@@ -130,14 +134,27 @@ impl Profiler {
         filter: &'a Filter,
     ) -> impl Iterator<Item = ThreadStack> + 'a {
         let comm = |comm| escape(self.machine().tasks.comm(comm));
+        let (unit, mut remainder) = (self.sample_weight(event), 0);
         self.entries_passing(event, filter).map(move |entry| ThreadStack {
             process: comm(entry.thread.process_comm),
             pid: entry.thread.pid as i32,
             thread: comm(entry.thread.comm),
             frames: entry.frames().map(Some).chain(entry.cut.map(|_| None)).collect(),
-            samples: entry.sum.samples + u64::from(entry.sum.thinned_out),
+            samples: match unit {
+                Some(unit) => in_samples(&entry.sum, unit, &mut remainder),
+                None => entry.sum.samples + u64::from(entry.sum.thinned_out),
+            },
             weight: entry.sum.weight,
         })
+    }
+
+    /// What one sample of the event is meant to weigh; zero if that varies.
+    pub fn nominal_period(&self, event: usize) -> u64 {
+        match self.run().events[event].attr {
+            attr if !attr.has(flag::FREQ) => attr.period,
+            attr if attr.is_clock() => crate::event::SECOND / attr.period.max(1),
+            _ => 0,
+        }
     }
 
     pub fn function(&self, id: FrameId) -> Function {

@@ -80,7 +80,7 @@ fn samples_count_the_same_in_bulk_as_one_by_one() {
     }
     let [bulk, single] = [bulk, single].map(|mut profiler| {
         profiler.take(Body::Note(Note::Status(Status { elapsed: 2 * time, ..Status::default() })));
-        profiler.add_idle_time();
+        profiler.add_unmeasured();
         let entries = profiler.profile.entries(0);
         let sums =
             entries.map(|entry| (entry.thread.tid, entry.thread.cpu, entry.sum.weight, entry.sum.samples));
@@ -93,11 +93,11 @@ fn samples_count_the_same_in_bulk_as_one_by_one() {
 #[test]
 fn a_stream_that_is_joined_late_has_no_idle_time_from_before() {
     let (mut profiler, _) = clock_profile(field::IP | field::TID | field::TIME);
-    for elapsed in [7_000_000, 7_100_000] {
+    for elapsed in [7_000_000_000, 7_100_000_000] {
         profiler.take(Body::Note(Note::Status(Status { elapsed, ..Status::default() })));
     }
-    profiler.add_idle_time();
-    assert_eq!(total_weight(&profiler), 16 * 2 * 100_000);
+    profiler.add_unmeasured();
+    assert_eq!(total_weight(&profiler), 16 * 2 * 100_000_000);
 }
 
 #[test]

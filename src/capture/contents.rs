@@ -2,7 +2,7 @@
 
 use super::event::Event;
 use super::syscalls::sees_real_ids;
-use super::target::{online_cpus, Scope};
+use super::target::{present_cpus, Scope};
 use crate::arch::syscalls::{Pointee, Table};
 use crate::bpf::augmenter::{Augmenter, Rule};
 use crate::event::attr::kind;
@@ -33,7 +33,7 @@ pub fn event(tracefs: &Tracefs, table: &Table, numbers: &[u32], with_paths: bool
     if !sees_real_ids() {
         return Err(failure!("BPF does not know the IDs of this PID namespace; run eprof on the host"));
     }
-    let augmenter = Augmenter::load(tracefs, online_cpus().into_iter().max().unwrap_or(0))?;
+    let augmenter = Augmenter::load(tracefs, present_cpus().into_iter().max().unwrap_or(0))?;
     for (number, rule) in &rules {
         augmenter.set_rule(*number, rule)?;
     }

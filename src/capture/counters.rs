@@ -3,9 +3,9 @@
 use super::event::Event;
 use super::negotiate::{self, Refusal};
 use super::procfs::Stat;
-use super::target::{Scope, Thread};
+use super::target::{online_cpus, Scope, Thread};
 use crate::event::attr::{flag, kind, read_format};
-use crate::event::{event_names, Attr, Count};
+use crate::event::{event_names, Attr, Count, SECOND};
 use crate::message::{Cause, Result};
 use crate::sys::perf::{EventFd, Kernel, Slot};
 
@@ -35,8 +35,7 @@ pub fn default_events(scope: &Scope) -> Vec<Event> {
 /// Whether the event can be counted for this process.
 pub fn try_event(kernel: &'static dyn Kernel, event: &Event) -> std::result::Result<(), Refusal> {
     let own = Thread { pid: 0, tid: 0, inherits: false };
-    let (cpus, description) = (vec![-1], String::new());
-    let scope = Scope { cpus, threads: vec![own], starts_at_exec: false, is_best_effort: false, description };
+    let scope = Scope { cpus: vec![-1], threads: vec![own], ..Scope::default() };
     let attr = Attr { flags: event.attr.flags | flag::DISABLED, ..event.attr };
     negotiate::open(kernel, event, attr, &scope, &scope.slots()).map(drop)
 }
@@ -46,7 +45,7 @@ impl Counters {
     pub fn open(kernel: &'static dyn Kernel, events: &[Event], mut scope: Scope) -> Result<Counters> {
         // An event for one thread on one CPU would look multiplexed whenever the thread ran elsewhere.
         if !scope.is_whole_cpus() {
-            scope.cpus = vec![-1];
+            (scope.cpus, scope.offline_cpus) = (vec![-1], Vec::new());
         }
         let slots = scope.slots();
         crate::sys::process::allow_open_files(slots.len() * events.len());
@@ -76,17 +75,25 @@ impl Counters {
     /// What each event counted since the last call; `None` for one that this machine does not have.
     pub fn take(&mut self) -> Result<Vec<Option<Count>>> {
         let mut counts = Vec::new();
+        let mut has_changed = self.scope.is_whole_cpus()
+            && online_cpus().iter().any(|cpu| self.scope.offline_cpus.contains(cpu));
         for Counter { fds, last } in &mut self.list {
-            let mut total = Count::default();
+            let (mut total, mut first_enabled) = (Count::default(), None);
             for (_, event) in fds.iter() {
                 let mut values = [0; 3];
                 event
                     .read(&mut values)
                     .map_err(|error| failure!("cannot read a counter: {}", Cause(&error)))?;
                 total.add(Count { value: values[0], enabled: values[1], running: values[2] });
+                // A CPU's counter stops for good when that goes offline.
+                has_changed |= self.scope.is_whole_cpus()
+                    && first_enabled.get_or_insert(values[1]).abs_diff(values[1]) > SECOND / 5;
             }
             counts.push((!fds.is_empty()).then(|| total.since(*last)));
             *last = total;
+        }
+        if has_changed {
+            note_once!("a CPU went offline or came online, and is not counted from then on; count a process or a command instead");
         }
         Ok(counts)
     }

@@ -22,6 +22,8 @@ pub struct Delivery {
     packed: Option<PackedLayout>,
     /// Process records may have been lost.
     pub needs_snapshot: bool,
+    /// A task has ended or a sample was lost, so the samples may fall short of what their event counted.
+    pub may_miss_samples: bool,
     /// The sum of the kernel's `LOST` records.
     pub lost_in_kernel: u64,
     pub lost_exits: LostExits,
@@ -39,8 +41,11 @@ pub struct Delivery {
 
 impl Delivery {
     pub fn new() -> Delivery {
+        let mut decoder = Decoder::new(ENDIAN);
+        decoder.is_ours = true;
         Delivery {
-            decoder: Decoder::new(ENDIAN),
+            decoder,
+            may_miss_samples: false,
             packed: None,
             needs_snapshot: false,
             lost_in_kernel: 0,
@@ -94,7 +99,11 @@ impl Delivery {
                 self.choose_thinning(records.len() - spent + now.bytes, &before, &now).min(MOST_THINNING);
             if std::mem::replace(&mut self.one_in, one_in) != one_in {
                 self.decoder.thinned_out = one_in as u32 - 1;
-                self.synthesize(Body::Note(Note::Thinning(one_in as u32)), sink)?;
+                // The recorder knows the cause.
+                self.synthesize(
+                    Body::Note(Note::Thinning { one_in: one_in as u32, is_link_slow: false }),
+                    sink,
+                )?;
             }
             (self.has_thinned, before) = (self.has_thinned || one_in > 1, now);
         }
@@ -147,8 +156,8 @@ impl Delivery {
     #[inline(never)]
     #[cfg_attr(board_build, optimize(speed))]
     fn decode_and_deliver(&mut self, mut records: &[u8], sink: &mut dyn Sink) -> Result<()> {
-        let packed = self.packed.filter(|_| !self.is_thinning());
         loop {
+            let packed = self.packed.filter(|_| !self.decoder.adds_weight());
             if let Some(samples) = packed.and_then(|layout| take_packed(layout, &mut records)) {
                 self.decoder.time = samples.last_time();
                 sink.samples(samples)?;
@@ -175,14 +184,19 @@ impl Delivery {
             self.needs_snapshot = true;
             self.lost_in_kernel += count;
         }
-        self.lost_exits.see(&record.body);
+        self.see(&record.body);
         sink.record(&Record { encoded, ..record })
+    }
+
+    fn see(&mut self, body: &Body) {
+        self.may_miss_samples |= matches!(body, Body::Exit(_) | Body::Lost(_));
+        self.lost_exits.see(body);
     }
 
     /// Delivers a record that does not come from the kernel.
     #[inline(never)]
     pub fn synthesize(&mut self, body: Body, sink: &mut dyn Sink) -> Result<()> {
-        self.lost_exits.see(&body);
+        self.see(&body);
         sink.record(&Record::new(self.decoder.time, body))
     }
 }

@@ -52,7 +52,7 @@ pub struct Event {
     pub program: Option<std::rc::Rc<crate::bpf::Filter>>,
     /// Writes this event's samples.
     #[cfg(feature = "bpf")]
-    pub augmenter: Option<std::rc::Rc<crate::bpf::augmenter::Augmenter>>,
+    pub augmenter: Option<std::sync::Arc<crate::bpf::augmenter::Augmenter>>,
 }
 
 impl Event {

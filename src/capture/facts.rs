@@ -33,8 +33,8 @@ pub fn machine() -> Facts {
     facts
 }
 
-/// The counters since boot; `elapsed` is left to the caller.
-pub fn status(page_size: usize) -> Status {
+/// The counters since boot, without those of the session. `each_cpu` gets the ticks of each that is online.
+pub fn status(page_size: usize, each_cpu: &mut dyn FnMut(usize, [u32; 4])) -> Status {
     let resident_pages =
         words(&read_small("/proc/self/statm")).nth(1).and_then(|pages| parse_number(pages, 10));
     let own_kib = ((resident_pages.unwrap_or(0) * page_size as u64) >> 10) as u32;
@@ -45,11 +45,16 @@ pub fn status(page_size: usize) -> Status {
         ..Status::default()
     };
     let mut add = |line: &[u8]| {
-        if let Some(times) = line.strip_prefix(b"cpu ") {
+        if let Some(rest) = line.strip_prefix(b"cpu") {
+            let (number, times) = rest.split_at(memchr::memchr(b' ', rest).unwrap_or(0));
+            let mut ticks = [0u32; 4];
             // user, nice, system, idle, iowait, irq and softirq
             for (time, share) in words(times).zip([0, 0, 1, 3, 3, 2, 2]) {
-                status.ticks[share] =
-                    status.ticks[share].wrapping_add(parse_number(time, 10).unwrap_or(0) as u32);
+                ticks[share] = ticks[share].wrapping_add(parse_number(time, 10).unwrap_or(0) as u32);
+            }
+            match parse_number(number, 10) {
+                Some(number) => each_cpu(usize::from(number as u16), ticks),
+                None => status.ticks = ticks,
             }
         } else if let Some(forks) = line.strip_prefix(b"processes ") {
             status.forks = parse_number(forks, 10).unwrap_or(0) as u32;

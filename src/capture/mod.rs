@@ -1,17 +1,22 @@
 //! Opens events on the running kernel, with every fallback, and yields their records.
 
+mod batch;
 #[cfg(feature = "tracing")]
 pub mod carriers;
 #[cfg(feature = "bpf")]
 mod contents;
 pub mod counters;
+mod cpus;
 mod delivery;
 pub mod event;
 mod facts;
+mod family;
+mod hotplug;
 mod lost_exits;
 pub mod negotiate;
 pub mod procfs;
 mod queue;
+mod rings;
 mod sampler;
 mod session;
 mod snapshot;

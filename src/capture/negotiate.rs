@@ -138,6 +138,7 @@ pub fn open(
             Err(refusal) if refusal.is_denied() && scope.is_best_effort && settled.is_some() => {
                 verbose!("leaving out thread {}: {}", slot.tid, Cause(&refusal.error))
             }
+            Err(_) if scope.offline_cpus.contains(&slot.cpu) && slot.tid >= 0 && settled.is_some() => {}
             Err(refusal) => return Err(refusal),
         }
     }

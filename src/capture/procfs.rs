@@ -49,6 +49,8 @@ pub struct Stat {
     pub state: u8,
     pub parent: i32,
     pub is_kernel_thread: bool,
+    /// Whether it has waited for the end of a child.
+    pub has_had_children: bool,
     pub threads: u64,
     /// With the ID, it tells a process from a later one.
     pub start_time: u64,
@@ -84,6 +86,7 @@ impl Stat {
             state: *text.get(close + 2)?,
             parent: field(4) as i32,
             is_kernel_thread: field(9) & KERNEL_THREAD != 0,
+            has_had_children: field(11) != 0,
             threads: field(20),
             start_time: field(22),
             realtime_priority: field(40),

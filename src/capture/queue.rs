@@ -1,24 +1,20 @@
 //! Keeps the rings empty while the main thread is busy with symbols or a slow link.
 //!
 //! A small thread moves records into a bounded queue, in time order, whenever a ring is half full.
-//! When the queue is full, samples are dropped and counted, and process records are kept: the kernel
-//! would lose both alike, and the names with them.
 
+use super::batch::{append, Batch, SMALLEST_BOUND};
+use super::family::Family;
 use super::negotiate;
-use crate::arch::Writer;
+
 use crate::event::Attr;
-use crate::format::record::{kind, Header};
+use crate::format::record::kind;
 use crate::format::{Decoder, Sorter};
 use crate::message::{Cause, Result};
-use crate::sys::perf::{EventFd, Kernel, Slot};
+use crate::sys::perf::{Control, EventFd, Kernel, Reading, Slot};
 use crate::sys::{self, memory, signals, Ring, Watch, ENDIAN};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 const USUAL_BOUND: usize = 1536 << 10;
-/// This much is had whatever the budget says: it holds the largest record.
-const SMALLEST_BOUND: usize = 64 << 10;
-/// Leaves room for sums in 32 bits.
-const MOST_COUNTED_BYTES: usize = 1 << 29;
 
 pub struct Backlog {
     /// In the queue, or dropped from it: a full queue must not pass for one where nothing arrives.
@@ -30,93 +26,14 @@ pub struct Backlog {
     pub time: u64,
 }
 
-/// What the rings held since the last batch.
-#[derive(Default)]
-pub struct Batch {
-    pub records: Vec<u8>,
-    pub dropped_samples: u64,
-    pub dropped_bytes: usize,
-    /// Even process records had to go, so `/proc` must be read again.
-    pub dropped_others: bool,
-    /// The part of `dropped_samples` that the kernel lost, whose `LOST` records had to go.
-    pub lost_in_kernel: u64,
-}
-
-/// Appends a ring's records. The kernel reserves all `stack_bytes` in each sample but often fills
-/// little of it, and the rest is left behind.
-fn append(records: &mut Vec<u8>, parts: [&[u8]; 2], stack_bytes: usize) {
-    let (split, total) = (parts[0].len(), parts[0].len() + parts[1].len());
-    // Records are multiples of 8, so no such field straddles the ring's end.
-    let word = |at: usize| if at < split { &parts[0][at..] } else { &parts[1][at - split..] };
-    let copy = |out: &mut Vec<u8>, start: usize, end: usize| {
-        out.extend_from_slice(&parts[0][start.min(split)..end.min(split)]);
-        out.extend_from_slice(&parts[1][start.max(split) - split..end.max(split) - split]);
-    };
-    let (mut at, mut copied) = (0, 0);
-    while let Some(header) = Header::parse(word(at), ENDIAN)
-        .filter(|header| stack_bytes != 0 && (8..=total - at).contains(&header.size))
-    {
-        let (start, end) = (at, at + header.size);
-        at = end;
-        // The stack is a sample's last field: its size, its bytes, and how many of them are filled.
-        let Some(size_at) = header.size.checked_sub(stack_bytes + 16).map(|offset| start + offset) else {
-            continue;
-        };
-        if header.kind != kind::SAMPLE || ENDIAN.u64(word(size_at), 0) != Some(stack_bytes as u64) {
-            continue;
-        }
-        let filled = ENDIAN.u64(word(end - 8), 0).unwrap_or(0).min(stack_bytes as u64);
-        let kept = filled.next_multiple_of(8).max(8);
-        copy(records, copied, start);
-        let record = Writer::new(records, ENDIAN).begin_record(kind::SAMPLE, header.misc);
-        copy(records, start + 8, size_at);
-        Writer::new(records, ENDIAN).u64(kept);
-        copy(records, size_at + 8, size_at + 8 + kept as usize);
-        Writer::new(records, ENDIAN).u64(filled).end_record(record, &[]);
-        copied = end;
-    }
-    copy(records, copied, total);
-}
-
-impl Batch {
-    /// Whether that many more bytes fit, within `bound` and the memory budget.
-    #[inline(always)]
-    fn make_room(&mut self, bytes: usize, bound: usize) -> bool {
-        self.records.len() + bytes <= bound
-            && (self.records.capacity() - self.records.len() >= bytes || self.grow(bytes))
-    }
-
-    #[inline(never)]
-    fn grow(&mut self, bytes: usize) -> bool {
-        let more = bytes.max(self.records.len() / 2).max(4096);
-        let is_allowed = self.records.len() + bytes <= SMALLEST_BOUND || memory::has_room(more);
-        is_allowed && self.records.try_reserve_exact(more).is_ok()
-    }
-
-    /// After one sample is dropped all are, so that the loss is one gap at the batch's end. Otherwise a
-    /// trace would pair calls across it.
-    #[cfg_attr(board_build, optimize(speed))]
-    fn admit(&mut self, header: Header, record: &[u8], bound: usize) {
-        match header.kind {
-            kind::SAMPLE if self.dropped_samples != 0 || !self.make_room(record.len(), bound) => {
-                self.dropped_samples += 1;
-                self.dropped_bytes = (self.dropped_bytes + record.len()).min(MOST_COUNTED_BYTES);
-            }
-            kind::SAMPLE => self.records.extend_from_slice(record),
-            _ if self.make_room(record.len(), 2 * bound) => self.records.extend_from_slice(record),
-            other => {
-                let lost = if other == kind::LOST { ENDIAN.u64(record, 16).unwrap_or(0) } else { 0 };
-                self.dropped_samples += lost;
-                self.lost_in_kernel += lost;
-                self.dropped_others = true;
-            }
-        }
-    }
-}
-
 struct State {
     rings: Vec<(i32, Ring)>,
     fds: Vec<(Slot, EventFd)>,
+    /// How many of them were there from the start. The rest replace those of CPUs that went offline.
+    first_fds: usize,
+    /// For each of the rest: its CPU, its ID, and the one that the recording knows its event by.
+    aliases: Vec<(i32, u64, u64)>,
+    family: Option<Family>,
     /// It holds at most two passes over the rings, however far behind the sink is.
     sorter: Sorter,
     /// Tells each record's time.
@@ -125,15 +42,19 @@ struct State {
     bound: usize,
     stack_bytes: usize,
     have_targets_exited: bool,
+    /// No event may start any more.
+    is_stopped: bool,
 }
 
 impl State {
     fn drain(&mut self) {
-        let State { rings, sorter, decoder, batch, bound, stack_bytes, .. } = self;
+        let State { rings, sorter, decoder, batch, bound, stack_bytes, aliases, family, .. } = self;
         let is_in_order = rings.len() == 1;
+        let takes_all = family.is_none() && aliases.is_empty();
         for (_, ring) in rings {
             ring.drain(&mut |parts| {
                 if is_in_order
+                    && takes_all
                     && batch.dropped_samples == 0
                     && batch.make_room(parts[0].len() + parts[1].len(), *bound)
                 {
@@ -144,11 +65,41 @@ impl State {
         }
         let release = if is_in_order { Sorter::finish } else { Sorter::end_round };
         let admitted = release(sorter, ENDIAN, &mut |header, record| {
-            batch.admit(header, record, *bound);
+            if family.as_mut().is_none_or(|family| family.takes(header, record)) {
+                let start = batch.records.len();
+                batch.admit(header, record, *bound);
+                if !aliases.is_empty() {
+                    replace_id(&mut batch.records[start..], header.kind == kind::SAMPLE, aliases);
+                }
+            }
             Ok(())
         });
         debug_assert!(admitted.is_ok());
     }
+
+    /// Leaves nothing in the sorter, which lets a pass go only after the next.
+    fn drain_all(&mut self) {
+        self.drain();
+        if self.rings.len() > 1 {
+            self.drain();
+        }
+    }
+}
+
+/// A sample's ID follows its address, thread and time. That of any other record comes before the CPU, its last field.
+#[inline(never)]
+fn replace_id(record: &mut [u8], is_sample: bool, aliases: &[(i32, u64, u64)]) {
+    let at = if is_sample { 32 } else { record.len().wrapping_sub(16) };
+    if let Some((_, _, known)) = aliases.iter().find(|alias| ENDIAN.u64(record, at) == Some(alias.1)) {
+        record[at..at + 8].copy_from_slice(&known.to_ne_bytes());
+    }
+}
+
+fn read(event: &EventFd) -> Reading {
+    event.reading().unwrap_or_else(|error| {
+        note_once!("what was lost may be too low: cannot read an event: {}", Cause(&error));
+        Reading::default()
+    })
 }
 
 #[derive(Clone)]
@@ -171,13 +122,17 @@ impl Queue {
         let (sorter, batch) = Default::default();
         Queue(Arc::new(Mutex::new(State {
             rings,
+            first_fds: fds.len(),
             fds,
+            aliases: Vec::new(),
+            family: None,
             sorter,
             decoder,
             batch,
             bound,
             stack_bytes,
             have_targets_exited: false,
+            is_stopped: false,
         })))
     }
 
@@ -186,17 +141,62 @@ impl Queue {
     }
 
     pub fn switch(&self, is_on: bool) -> Result<()> {
-        negotiate::switch(&self.state().fds, is_on)
+        let mut state = self.state();
+        state.is_stopped = !is_on;
+        negotiate::switch(&state.fds, is_on)
+    }
+
+    /// Starts the events of whole CPUs, which no `exec` enables.
+    pub fn start_cpus(&self) -> Result<()> {
+        let fds = &self.state().fds;
+        negotiate::switch(&fds[fds.iter().position(|(slot, _)| slot.tid < 0).unwrap_or(fds.len())..], true)
+    }
+
+    /// From now on, only the samples of some threads pass, and of those that they start.
+    pub fn set_member(&self, tid: u32, is_member: bool) {
+        self.state().family.get_or_insert_with(Family::default).set(tid, is_member)
+    }
+
+    /// Starts these events in the CPU's ring. Each comes with the ID that its records must bear, or zero.
+    pub fn replace_events(&self, cpu: i32, events: Vec<(EventFd, u64)>) -> Result<()> {
+        let mut state = self.state();
+        if state.is_stopped {
+            return Ok(());
+        }
+        state.drain_all();
+        let State { fds, aliases, first_fds, .. } = &mut *state;
+        aliases.retain(|alias| alias.0 != cpu);
+        for index in (0..fds.len()).rev() {
+            if fds[index].0 == (Slot { tid: -1, cpu }) {
+                // It has most likely ended, but must not run beside the new one.
+                let _ = fds[index].1.control(&Control::Disable);
+                if index >= *first_fds {
+                    fds.swap_remove(index);
+                }
+            }
+        }
+        let (owner, start) =
+            (fds.iter().find(|(slot, _)| slot.cpu == cpu).map_or(-1, |owner| owner.1.fd), fds.len());
+        for (event, known) in events {
+            let id = event.control(&Control::Redirect(owner)).and_then(|()| event.reading());
+            let id =
+                id.map_err(|error| failure!("cannot share the buffer of CPU {cpu}: {}", Cause(&error)))?.id;
+            aliases.extend((known != 0).then_some((cpu, id, known)));
+            fds.push((Slot { tid: -1, cpu }, event));
+        }
+        negotiate::switch(&fds[start..], true)
+    }
+
+    /// That of the CPU's newest event, which stands still once the CPU has been offline. `None` if it has none.
+    pub fn time_enabled(&self, cpu: i32) -> Option<u64> {
+        let fds = &self.state().fds;
+        fds.iter().rfind(|(slot, _)| *slot == Slot { tid: -1, cpu }).map(|(_, event)| read(event).enabled)
     }
 
     /// Drains the rings, and takes everything that waits.
     pub fn take(&self) -> Batch {
         let mut state = self.state();
-        state.drain();
-        // The sorter lets a pass go only after the next.
-        if state.rings.len() > 1 {
-            state.drain();
-        }
+        state.drain_all();
         std::mem::take(&mut state.batch)
     }
 
@@ -216,19 +216,9 @@ impl Queue {
         Backlog { bytes, most, is_final: state.have_targets_exited, time: sys::now() }
     }
 
-    /// Zero before Linux 6.0.
-    pub fn lost_in_kernel(&self) -> u64 {
-        let lost = |(_, event): &(Slot, EventFd)| {
-            let mut count_id_and_lost = [0; 3];
-            if let Err(error) = event.read(&mut count_id_and_lost) {
-                note_once!(
-                    "the count of lost samples may be too low: cannot read an event: {}",
-                    Cause(&error)
-                );
-            }
-            count_id_and_lost[2]
-        };
-        self.state().fds.iter().map(lost).sum()
+    /// The sum of one value over the first `count` descriptors.
+    pub fn sum(&self, count: usize, value: fn(Reading) -> u64) -> u64 {
+        self.state().fds.iter().take(count).map(|(_, event)| value(read(event))).sum()
     }
 
     pub fn have_targets_exited(&self) -> bool {
@@ -238,6 +228,7 @@ impl Queue {
     /// Closes the events, which the thread would otherwise hold until eprof exits.
     pub fn close(&self) {
         let mut state = self.state();
+        state.is_stopped = true;
         state.rings.clear();
         state.fds.clear();
     }
@@ -252,15 +243,15 @@ impl Queue {
         // Any event of a ring reports it ready, but one whose thread has exited is ready forever.
         let mut live: Vec<Vec<i32>> = Vec::new();
         let state = self.state();
-        // BPF's output beside the events of threads never ends, and must not keep the session alive.
-        let has_threads = state.fds.iter().any(|(slot, _)| slot.tid >= 0);
+        // The event of a whole CPU beside those of threads never ends, and must not keep the session alive.
+        let has_threads = state.fds.iter().any(|(slot, _)| slot.tid > 0);
         for (cpu, _) in &state.rings {
             live.push(
                 state
                     .fds
                     .iter()
                     .rev()
-                    .filter(|(slot, _)| slot.cpu == *cpu && (slot.tid >= 0) == has_threads)
+                    .filter(|(slot, _)| slot.cpu == *cpu && (slot.tid > 0) == has_threads)
                     .map(|(_, event)| event.fd)
                     .collect(),
             );
@@ -290,62 +281,8 @@ impl Queue {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn the_unfilled_part_of_a_stack_is_left_behind() {
-        let records = |size: usize| {
-            let mut bytes = Vec::new();
-            let mut out = Writer::new(&mut bytes, ENDIAN);
-            out.comm(1, 1, b"before", true, &[]);
-            let start = out.begin_record(kind::SAMPLE, 2);
-            out.u64(0x1234).u64(size as u64).bytes(&vec![7; size]).u64(20).end_record(start, &[]);
-            out.comm(1, 1, b"after", true, &[]);
-            bytes
-        };
-        let whole = records(2048);
-        for wrap in (0..=whole.len()).step_by(8) {
-            let mut appended = Vec::new();
-            append(&mut appended, [&whole[..wrap], &whole[wrap..]], 2048);
-            assert_eq!(appended, records(24), "{wrap}");
-        }
-    }
-
-    fn admit_all(batch: &mut Batch, bound: usize, write: &dyn Fn(&mut Writer)) {
-        let mut records = Vec::new();
-        write(&mut Writer::new(&mut records, ENDIAN));
-        let mut rest = &records[..];
-        while let Some((header, record)) = crate::format::record::take_record(&mut rest, ENDIAN) {
-            batch.admit(header, record, bound);
-        }
-    }
-
-    fn sample(out: &mut Writer, time: u64) {
-        let start = out.begin_record(kind::SAMPLE, 0);
-        out.u64(0).u64(0).u64(time).end_record(start, &[]);
-    }
-
-    #[test]
-    fn a_full_queue_drops_samples_first_and_counts_them() {
-        let mut batch = Batch::default();
-        admit_all(&mut batch, 128, &|out| {
-            (0..10).for_each(|time| sample(out, time));
-            out.comm(1, 1, b"kept", true, &[]);
-        });
-        assert_eq!((batch.records.len(), batch.dropped_samples, batch.dropped_others), (128 + 24, 6, false));
-        assert_eq!(batch.dropped_bytes, 6 * 32);
-
-        admit_all(&mut batch, 128, &|out| (0..10).for_each(|_| out.comm(1, 1, b"more", true, &[])));
-        assert!(batch.dropped_others && batch.records.len() < 256 + 24);
-    }
-
-    #[test]
-    fn a_spent_budget_stops_the_queue_below_its_bound() {
-        sys::fake::set_budget(Some(0));
-        let mut batch = Batch::default();
-        admit_all(&mut batch, 8 << 20, &|out| (0..50_000).for_each(|time| sample(out, time)));
-        assert!(batch.records.capacity() <= SMALLEST_BOUND * 3 / 2);
-        assert_eq!(batch.records.len() as u64 / 32 + batch.dropped_samples, 50_000);
-    }
+    use crate::arch::Writer;
+    use crate::capture::batch::tests::sample;
 
     #[test]
     fn two_rings_wait_in_time_order_and_within_the_budget() {

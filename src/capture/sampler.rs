@@ -1,23 +1,20 @@
 //! Chooses the attributes for sampling, falls back from `cycles`, and gives each CPU its ring.
 
 use super::event::{Event, Events, Rate, Sampling};
+use super::hotplug::CpuEvent;
 use super::negotiate::{self, Opened, Refusal};
 use super::procfs;
 use super::target::Scope;
 use crate::event::attr::{field, flag, kind, read_format};
 use crate::event::{event_names, Attr};
 use crate::message::{Cause, Result};
-use crate::sys::perf::{Control, EventFd, Kernel, Slot};
-use crate::sys::{memory, process, Ring, MILLISECOND, SECOND};
+use crate::sys::perf::{EventFd, Kernel, Slot};
+use crate::sys::{process, Ring, MILLISECOND, SECOND};
 
 /// Prime, so that it does not beat with periodic work.
 const DEFAULT_FREQUENCY: u64 = 997;
 /// The kernel's timer fires no faster.
 const SHORTEST_CLOCK_PERIOD: u64 = 10_000;
-const SMALLEST_RING: u64 = 32 << 10;
-/// What a plain user may lock for each CPU, unless told otherwise.
-const LARGEST_RING: u64 = 512 << 10;
-
 pub struct Sampled {
     pub name: String,
     pub attr: Attr,
@@ -30,7 +27,12 @@ pub struct Sampler {
     pub events: Vec<Sampled>,
     /// Why the event is not `cycles`; empty if it is, or if the user chose.
     pub fallback: &'static str,
+    /// The first `counting` of them count the first event for the targets.
     pub fds: Vec<(Slot, EventFd)>,
+    pub counting: usize,
+    pub cpu_events: Vec<CpuEvent>,
+    /// The targets' samples must be picked from those of whole CPUs.
+    pub is_widened: bool,
     /// One for each CPU of the scope.
     pub rings: Vec<(i32, Ring)>,
     pub ring_bytes: usize,
@@ -56,7 +58,7 @@ impl Sampler {
             // The first refusal names the setting that gives what was asked.
             chosen = plan.choose(events).inspect(|_| negotiate::note_own_processes(kernel)).or(chosen);
         }
-        let (fallback, chosen) = chosen.map_err(|(event, refusal)| refusal.explain(kernel, &event))?;
+        let (fallback, mut chosen) = chosen.map_err(|(event, refusal)| refusal.explain(kernel, &event))?;
         if !fallback.is_empty() {
             note!("sampling with cpu-clock, not cycles: {fallback}");
         }
@@ -75,41 +77,67 @@ impl Sampler {
             note!("taking the kernel's own call chains, which need frame pointers: this kernel cannot sample user registers");
         }
 
-        let bytes_per_second =
-            chosen.iter().map(|(_, opened)| bytes_per_second(&opened.attr)).fold(0, u64::saturating_add);
+        let tracker = plan.widen(&mut chosen);
         let needs_ids = chosen.len() > 1;
         let mut sampler = Sampler {
             scope: plan.scope,
             events: Vec::new(),
             fallback,
             fds: Vec::new(),
+            counting: tracker.as_ref().unwrap_or(&chosen[0].1.fds).len(),
+            cpu_events: Vec::new(),
+            is_widened: tracker.is_some(),
             rings: Vec::new(),
             ring_bytes: 0,
         };
+        // The tracker's records count as the first event's.
+        let mut fds = tracker.unwrap_or_default();
         for (event, mut opened) in chosen {
             #[cfg(feature = "bpf")]
             if let Some(augmenter) = &event.augmenter {
                 super::contents::connect(augmenter, &sampler.scope, &opened.fds)?;
             }
-            let id = |(_, fd): &(Slot, EventFd)| {
-                let mut count_id_and_lost = [0; 3];
-                let read = fd.read(&mut count_id_and_lost);
-                read.map(|()| count_id_and_lost[1])
-                    .map_err(|error| failure!("cannot read an event's ID: {}", Cause(&error)))
-            };
-            let ids = if needs_ids { opened.fds.iter().map(id).collect::<Result<_>>()? } else { Vec::new() };
-            sampler.events.push(Sampled {
-                name: Event { attr: opened.attr, ..event }.name(),
-                attr: opened.attr,
-                ids,
-            });
-            sampler.fds.append(&mut opened.fds);
+            let is_on_cpus = opened.fds.iter().any(|(slot, _)| slot.tid < 0);
+            fds.append(&mut opened.fds);
+            let mut ids = Vec::new();
+            for (_, fd) in fds.iter().filter(|_| needs_ids) {
+                ids.push(
+                    fd.reading()
+                        .map_err(|error| failure!("cannot read an event's ID: {}", Cause(&error)))?
+                        .id,
+                );
+            }
+            let (attr, id) = (opened.attr, ids.first().copied().unwrap_or(0));
+            let event = Event { attr, ..event };
+            sampler.events.push(Sampled { name: event.name(), attr, ids });
+            sampler.fds.append(&mut fds);
+            if is_on_cpus {
+                let attr = if sampler.is_widened { on_whole_cpu(attr) } else { attr };
+                sampler.cpu_events.push(CpuEvent {
+                    attr,
+                    filter: event.filter,
+                    id,
+                    #[cfg(feature = "bpf")]
+                    augmenter: event.augmenter,
+                });
+            }
         }
         sampler.watch_siblings(kernel);
-        // A ring holds about half a second, up to 512 KiB, and is drained when it is half full.
-        let suitable = (bytes_per_second / 2).clamp(SMALLEST_RING, LARGEST_RING).next_power_of_two() as usize;
-        sampler.map_rings(kernel, ring_pages.unwrap_or((suitable / kernel.page_size()).max(2)))?;
+        sampler.reserve_offline_cpus(kernel);
+        sampler.map_rings(kernel, ring_pages)?;
         Ok(sampler)
+    }
+
+    /// Gives each its ring now, through an idle event on eprof itself.
+    fn reserve_offline_cpus(&mut self, kernel: &'static dyn Kernel) {
+        let like = self.events[0].attr;
+        let flags = like.flags & flag::USE_CLOCKID | flag::USER_ONLY;
+        let attr = Attr { kind: kind::SOFTWARE, read_format: like.read_format, flags, ..Attr::default() };
+        for &cpu in self.scope.offline_cpus.iter().filter(|_| self.scope.is_whole_cpus()) {
+            let slot = Slot { tid: 0, cpu };
+            // Without it, the failure is told if the CPU comes online.
+            self.fds.extend(negotiate::attempt(kernel, &attr, slot, 0).ok().map(|event| (slot, event)));
+        }
     }
 
     /// With `-t`, a library that another thread loads must still be seen. Linux 3.11 cannot do that.
@@ -127,7 +155,7 @@ impl Sampler {
             for tid in procfs::threads(thread.pid) {
                 if !covered.contains(&tid) {
                     covered.push(tid);
-                    for slot in self.scope.cpus.iter().map(|&cpu| Slot { tid, cpu }) {
+                    for slot in self.scope.all_cpus().map(|cpu| Slot { tid, cpu }) {
                         match negotiate::attempt(kernel, &attr, slot, 0) {
 Ok(event) => self.fds.push((slot, event)),
 Err(error) if error.raw_os_error() == Some(libc::ESRCH) => {}
@@ -138,69 +166,6 @@ Err(error) => note_once!("libraries that other threads load will have no names: 
             }
         }
     }
-
-    fn map_rings(&mut self, kernel: &dyn Kernel, wanted_pages: usize) -> Result<()> {
-        let owner = |cpu: i32| self.fds.iter().find(|(slot, _)| slot.cpu == cpu).map(|(_, event)| event.fd);
-        let owners: Vec<_> = self.scope.cpus.iter().filter_map(|&cpu| Some((cpu, owner(cpu)?))).collect();
-        let stack_bytes =
-            self.events.iter().map(|event| event.attr.user_stack_bytes as usize).max().unwrap_or(0);
-        let wanted_pages = within_budget(wanted_pages, kernel.page_size(), owners.len(), stack_bytes);
-        let mut pages = wanted_pages;
-        self.rings = loop {
-            match owners
-                .iter()
-                .map(|&(cpu, fd)| Ok((cpu, kernel.map(fd, pages)?)))
-                .collect::<std::io::Result<_>>()
-            {
-                Ok(rings) => break rings,
-                Err(error)
-                    if pages > 1 && matches!(error.raw_os_error(), Some(libc::EPERM | libc::ENOMEM)) =>
-                {
-                    pages /= 2
-                }
-                Err(error) => {
-                    return Err(failure!(
-                        "cannot map a sample buffer: {}\nRaise `ulimit -l` or kernel.perf_event_mlock_kb.",
-                        Cause(&error)
-                    ))
-                }
-            }
-        };
-        self.ring_bytes = pages * kernel.page_size();
-        if pages < wanted_pages {
-            note!(
-                "using buffers of {} KiB, not {}: no more can be locked; see `ulimit -l` and kernel.perf_event_mlock_kb",
-                self.ring_bytes >> 10,
-                (wanted_pages as u64 * kernel.page_size() as u64) >> 10
-            );
-        }
-        for (slot, event) in &self.fds {
-            if let Some(&(_, owner)) =
-                owners.iter().find(|&&(cpu, owner)| cpu == slot.cpu && owner != event.fd)
-            {
-                let shared = event.control(&Control::Redirect(owner));
-                shared.map_err(|error| {
-                    failure!("cannot share the buffer of CPU {}: {}", slot.cpu, Cause(&error))
-                })?;
-            }
-        }
-        Ok(())
-    }
-}
-
-/// The rings get a fifth of the memory budget. Each must hold a few copies of a stack all the same.
-fn within_budget(wanted_pages: usize, page_size: usize, rings: usize, stack_bytes: usize) -> usize {
-    let most_pages =
-        1 << ((memory::budget() / 5 / rings.max(1)).max(4 * stack_bytes) / page_size).max(2).ilog2();
-    if wanted_pages > most_pages {
-        let kib = |pages: usize| (pages as u64 * page_size as u64) >> 10;
-        note!(
-            "using buffers of {} KiB, not {}: the board has little memory available",
-            kib(most_pages),
-            kib(wanted_pages)
-        );
-    }
-    wanted_pages.min(most_pages)
 }
 
 impl Event {
@@ -224,20 +189,6 @@ impl Event {
             .map_or(SECOND / SHORTEST_CLOCK_PERIOD, |most| most.max(1) as u64);
         (wanted > most).then_some((most, wanted))
     }
-}
-
-/// A guess at one CPU's output.
-fn bytes_per_second(attr: &Attr) -> u64 {
-    let samples = match attr.has(flag::FREQ) {
-        true => attr.period,
-        false if attr.is_clock() => SECOND / attr.period,
-        false => return u64::MAX,
-    };
-    let stack = u64::from(attr.user_stack_bytes + 8 * attr.user_registers.count_ones());
-    samples
-        * (8 + 8 * u64::from(attr.sample_type.count_ones())
-            + stack
-            + if attr.samples(field::CALLCHAIN) { 128 } else { 0 })
 }
 
 /// Why `cycles` was passed over, and each event with its descriptors; or the one that was refused.
@@ -278,13 +229,35 @@ impl Plan {
         for (index, event) in events.iter().enumerate() {
             let attr = self.attr(event, index == 0, events);
             let slots = match event.is_bpf_output() {
-                true => &Scope { threads: Vec::new(), ..self.scope.clone() }.slots(),
+                true => &self.scope.cpu_slots(),
                 false => &slots,
             };
             let fds = negotiate::open(self.kernel, event, attr, &self.scope, slots);
             opened.push((event.clone(), fds.map_err(|refusal| (Box::new(event.clone()), refusal))?));
         }
         Ok(opened)
+    }
+
+    /// Moves the events to whole CPUs, if the targets start tasks and the kernel allows it. Returns the event
+    /// that then tracks the targets, and counts for them.
+    fn widen(&self, chosen: &mut [(Event, Opened)]) -> Option<Vec<(Slot, EventFd)>> {
+        if !self.scope.starts_tasks || !chosen.iter().all(|(_, opened)| opened.attr.counts_cpu_work()) {
+            return None;
+        }
+        // Anything less than the targets' own events got would not do.
+        let open = |event, attr, slots: &[(Slot, bool)]| {
+            let opened = negotiate::open(self.kernel, event, attr, &self.scope, slots).ok()?;
+            (opened.attr == attr).then_some(opened.fds)
+        };
+        let mut on_cpus = Vec::new();
+        for (event, opened) in &*chosen {
+            on_cpus.push(open(event, on_whole_cpu(opened.attr), &self.scope.cpu_slots())?);
+        }
+        let (first, Opened { attr, .. }) = &chosen[0];
+        let counter = Attr { period: 0, precise: 0, flags: attr.flags & !flag::FREQ, ..*attr };
+        let tracker = open(first, counter, &self.scope.slots())?;
+        chosen.iter_mut().zip(on_cpus).for_each(|((_, opened), fds)| opened.fds = fds);
+        Some(tracker)
     }
 
     fn attr(&self, event: &Event, is_first: bool, all: &[Event]) -> Attr {
@@ -294,23 +267,19 @@ impl Plan {
         // On a clock that we can read too, a mapping's time tells whether its file has changed since.
         attr.flags |= flag::DISABLED | flag::SAMPLE_ID_ALL | flag::USE_CLOCKID;
         if is_first {
-            attr.flags |= flag::MMAP | flag::MMAP2 | flag::COMM | flag::COMM_EXEC | flag::TASK;
+            attr.flags |= flag::TRACKING;
         }
-        if self.scope.starts_at_exec {
+        if self.scope.starts_at_exec && !event.is_bpf_output() {
             attr.flags |= flag::ENABLE_ON_EXEC;
-            if event.is_bpf_output() {
-                // No exec enables the event of a whole CPU.
-                attr.flags &= !(flag::DISABLED | flag::ENABLE_ON_EXEC);
-            }
         }
         // perf 6.1 misnames a tracepoint whose samples lack the CPU.
-        if self.scope.cpus != [0] || has_tracepoints {
+        if self.scope.has_several_cpus() || has_tracepoints {
             attr.sample_type |= field::CPU;
         }
         if has_company {
             attr.sample_type |= field::ID;
         }
-        attr.read_format = read_format::ID | read_format::LOST;
+        attr.read_format = read_format::TIME_ENABLED | read_format::ID | read_format::LOST;
         if event.has_data() {
             attr.sample_type |= field::RAW;
         }
@@ -370,6 +339,12 @@ impl Plan {
         }
         has_fired
     }
+}
+
+/// For an event that the targets' samples are picked from. Most PMUs cannot leave out the idle task.
+fn on_whole_cpu(attr: Attr) -> Attr {
+    let flags = attr.flags & !(flag::TRACKING | flag::INHERIT | flag::ENABLE_ON_EXEC);
+    Attr { flags: flags | if attr.is_clock() { flag::EXCLUDE_IDLE } else { 0 }, ..attr }
 }
 
 fn is_cycles(attr: &Attr) -> bool {

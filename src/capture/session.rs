@@ -1,5 +1,6 @@
 //! One run of sampling, from opening the events to the last record.
 
+use super::cpus::Cpus;
 use super::delivery::Delivery;
 use super::event::Events;
 use super::queue::{Backlog, Queue};
@@ -8,7 +9,7 @@ use super::target::{Scope, Targets, Thread};
 use super::workload::Workload;
 use super::{facts, procfs, snapshot};
 use crate::event::attr::{field, flag};
-use crate::event::{fact, Body, End, Facts, Note, Sink, Source};
+use crate::event::{fact, Body, End, Facts, Note, Sink, Source, Status};
 use crate::format::record::{HEADER_SIZE, LARGEST_RECORD};
 use crate::format::ATTR_SIZE;
 use crate::message::{Cause, Result};
@@ -44,6 +45,9 @@ pub struct Session {
     pub scope: Scope,
     tracing_data: Vec<u8>,
     queue: Queue,
+    /// See [`Sampler`].
+    counting: usize,
+    is_widened: bool,
     /// A larger batch goes out in slices, and may be thinned.
     unsliced_bytes: usize,
     workload: Option<Workload>,
@@ -52,10 +56,10 @@ pub struct Session {
     duration: Option<u64>,
     started: u64,
     deadline: u64,
-    /// All samples up to this time have been delivered.
-    drained: u64,
+
     next_snapshot: u64,
     has_named_hog: bool,
+    cpus: Cpus,
     /// What these hold in the kernel must outlast the descriptors.
     _requested: Events,
 }
@@ -82,7 +86,8 @@ impl Session {
         })?;
         let sampler = Sampler::open(kernel, &options.events, options.ring_pages, scope)?;
         drop(spare);
-        let Sampler { scope, events, fallback, fds, rings, ring_bytes } = sampler;
+        let Sampler { scope, events, fallback, fds, counting, cpu_events, is_widened, rings, ring_bytes } =
+            sampler;
         const MOST_IDS: usize = (LARGEST_RECORD - HEADER_SIZE - ATTR_SIZE) / 8;
         if events.iter().any(|event| event.ids.len() > MOST_IDS) {
             return Err(failure!(
@@ -106,19 +111,33 @@ impl Session {
         if scope.is_whole_cpus() {
             facts.set(fact::WHOLE_CPUS, scope.cpus.len().to_string().as_bytes());
         }
+        if is_widened {
+            verbose!("picking the targets' samples from those of whole CPUs; --per-task prevents that");
+            facts.set(fact::SAMPLED_BY, b"whole CPUs");
+        }
         if !fallback.is_empty() {
             facts.set(fact::FALLBACK, fallback.as_bytes());
+        }
+
+        let ring_count = rings.len();
+        let queue = Queue::new(rings, fds, ring_bytes, &events[0].attr);
+        for thread in scope.threads.iter().filter(|_| is_widened) {
+            // Until its `exec`, the command is a copy of eprof.
+            queue.set_member(thread.tid as u32, !scope.starts_at_exec);
         }
 
         Ok(Session {
             kernel,
             facts,
+            counting,
+            is_widened,
+            cpus: Cpus::new(kernel, cpu_events, &scope, queue.clone()),
             // A tracepoint's hits are read one by one, and a call's entry is of no use without its exit.
             unsliced_bytes: match events.iter().any(|event| event.attr.samples(field::RAW)) {
                 true => usize::MAX,
-                false => (ring_bytes * rings.len()).min(MOST_UNSLICED_BYTES / rings.len().max(1)),
+                false => (ring_bytes * ring_count).min(MOST_UNSLICED_BYTES / ring_count.max(1)),
             },
-            queue: Queue::new(rings, fds, ring_bytes, &events[0].attr),
+            queue,
             delivery: Delivery::new(),
             events,
             scope,
@@ -127,7 +146,7 @@ impl Session {
             duration: options.duration,
             started: 0,
             deadline: u64::MAX,
-            drained: 0,
+
             next_snapshot: 0,
             has_named_hog: false,
             _requested: options.events,
@@ -136,7 +155,13 @@ impl Session {
 
     fn snapshot(&mut self, pids: &[i32], replaces: bool, sink: &mut dyn Sink) -> Result<()> {
         pids.iter().try_for_each(|&pid| {
-            snapshot::process(pid, replaces, &mut |body| self.delivery.synthesize(body, sink))
+            snapshot::process(pid, replaces, &mut |body| {
+                // Its `FORK` may have been lost.
+                if let (Body::Comm { tid, .. }, true) = (body, replaces && self.is_widened) {
+                    self.queue.set_member(tid, true);
+                }
+                self.delivery.synthesize(body, sink)
+            })
         })
     }
 
@@ -144,11 +169,12 @@ impl Session {
         if signals::stop_requests() > 0 {
             return Some(End::Signal);
         }
-        if sys::now() >= self.deadline {
+        let status = self.workload.as_mut().and_then(Workload::status);
+        if status.is_none() && sys::now() >= self.deadline {
             return Some(End::Duration);
         }
-        if let Some(workload) = &mut self.workload {
-            return workload.status().map(End::Workload);
+        if self.workload.is_some() {
+            return status.map(End::Workload);
         }
         // Kernels before 3.18 do not report an event's end.
         let is_gone =
@@ -159,7 +185,6 @@ impl Session {
 
     /// Delivers all that has been sampled, in time order.
     fn deliver_queued(&mut self, sink: &mut dyn Sink) -> Result<()> {
-        self.drained = sys::now().min(self.deadline);
         sink.begin_batch();
         self.deliver_batch(sink)?;
         if self.delivery.needs_snapshot && sys::now() >= self.next_snapshot {
@@ -171,6 +196,9 @@ impl Session {
             }
             self.snapshot(&pids, true, sink)?;
             for task in self.delivery.lost_exits.take_gone(&procfs::is_running) {
+                if self.is_widened {
+                    self.queue.set_member(task.tid, false);
+                }
                 self.delivery.synthesize(Body::Exit(task), sink)?;
             }
         }
@@ -183,15 +211,12 @@ impl Session {
         let mut backlog = || {
             let backlog = self.queue.backlog();
             // A batch can take long behind a slow link, and sampling must not outlast the command.
-            let has_exited = self.workload.as_mut().and_then(Workload::status).is_some();
-            if has_exited {
+            if self.workload.as_mut().and_then(Workload::status).is_some() || signals::stop_requests() > 0 {
                 // `stop` does the same, and reports a failure.
                 let _ = self.queue.switch(false);
+                self.deadline = self.deadline.min(backlog.time);
             }
-            let is_final = backlog.is_final
-                || has_exited
-                || backlog.time >= self.deadline
-                || signals::stop_requests() > 0;
+            let is_final = backlog.is_final || backlog.time >= self.deadline;
             Backlog { is_final, ..backlog }
         };
         if batch.records.len() > self.unsliced_bytes || delivery.is_thinning() {
@@ -205,10 +230,21 @@ impl Session {
         delivery.report_lost(batch.dropped_samples, sink)
     }
 
-    /// Delivers the board's counters. They belong right after [`Session::deliver_queued`].
-    fn report_status(&mut self, sink: &mut dyn Sink) -> Result<()> {
-        let mut status = facts::status(self.kernel.page_size());
-        status.elapsed = self.drained.saturating_sub(self.started);
+    /// The board's counters. They are read right before the rings, so that both cover the same time.
+    fn read_status(&mut self) -> Status {
+        let (now, counts) = (sys::now(), self.events[0].attr.counts_cpu_work());
+        let goes_on = now < self.deadline && signals::stop_requests() == 0;
+        let status = self.cpus.status(now.min(self.deadline) - self.started, goes_on);
+        // It takes a call for each thread and CPU.
+        let is_needed = counts && (self.delivery.may_miss_samples || status.hotplugs != 0 || !goes_on);
+        Status {
+            counted: self.queue.sum(if is_needed { self.counting } else { 0 }, |read| read.count),
+            ..status
+        }
+    }
+
+    fn report_status(&mut self, status: Status, sink: &mut dyn Sink) -> Result<()> {
+        let status = Status { clock: sys::now(), own_cpu: sys::own_cpu_time(), ..status };
         self.delivery.synthesize(Body::Note(Note::Status(status)), sink)
     }
 
@@ -220,8 +256,8 @@ impl Session {
 
     /// The kernel tells of a loss only once its ring is written again, which it may never be.
     fn report_last_losses(&mut self, sink: &mut dyn Sink) -> Result<()> {
-        self.delivery
-            .report_lost(self.queue.lost_in_kernel().saturating_sub(self.delivery.lost_in_kernel), sink)
+        let lost = self.queue.sum(usize::MAX, |read| read.lost);
+        self.delivery.report_lost(lost.saturating_sub(self.delivery.lost_in_kernel), sink)
     }
 
     fn look_for_hog(&mut self) {
@@ -248,14 +284,17 @@ impl Source for Session {
         self.started = sys::now();
         self.deadline = self.duration.map_or(u64::MAX, |duration| self.started.saturating_add(duration));
         // Before `/proc` is read, so that no change falls between the two.
-        if !self.scope.starts_at_exec {
-            self.queue.switch(true)?;
+        match self.scope.starts_at_exec {
+            true => self.queue.start_cpus()?,
+            false => self.queue.switch(true)?,
         }
+        self.cpus.follow_changes();
+        let status = self.read_status();
         self.queue
             .start_draining(self.kernel, self.deadline)
             .map_err(|error| failure!("cannot start a thread: {}", Cause(&error)))?;
         self.snapshot(&self.scope.processes(), false, sink)?;
-        self.report_status(sink)?;
+        self.report_status(status, sink)?;
         self.workload.as_mut().map_or(Ok(()), Workload::start)
     }
 
@@ -267,6 +306,7 @@ impl Source for Session {
         if watches[0].is_ready() {
             signals::clear_wakes();
         }
+
         self.check_lateness(until);
     }
 
@@ -275,10 +315,9 @@ impl Source for Session {
         if let Some(end) = self.end() {
             return self.stop(sink).map(|()| Some(end));
         }
+        let status = (with_status || self.cpus.have_changed()).then(|| self.read_status());
         self.deliver_queued(sink)?;
-        if with_status {
-            self.report_status(sink)?;
-        }
+        status.map_or(Ok(()), |status| self.report_status(status, sink))?;
         Ok(None)
     }
 
@@ -290,11 +329,12 @@ impl Source for Session {
         self.check_lateness(self.deadline);
         self.deadline = self.deadline.min(sys::now());
         self.next_snapshot = u64::MAX;
+        let status = self.read_status();
         // While the workload lives, its files can still be reached through `/proc`.
         let delivered = self
             .deliver_queued(sink)
             .and_then(|()| self.report_last_losses(sink))
-            .and_then(|()| self.report_status(sink));
+            .and_then(|()| self.report_status(status, sink));
         self.workload = None;
         delivered
     }

@@ -17,6 +17,8 @@ pub struct Targets {
     pub pids: Vec<i32>,
     pub tids: Vec<i32>,
     pub cpus: Vec<i32>,
+    /// Never pick the targets' samples from those of whole CPUs.
+    pub per_task: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -28,13 +30,17 @@ pub struct Thread {
 }
 
 /// The targets as they are now.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Scope {
     pub cpus: Vec<i32>,
+    /// Those that belong to it too, if they come online.
+    pub offline_cpus: Vec<i32>,
     /// Empty for whole CPUs.
     pub threads: Vec<Thread>,
     /// The one thread is a workload that has not been executed yet.
     pub starts_at_exec: bool,
+    /// The threads are likely to start short tasks, whose samples are best picked from those of whole CPUs.
+    pub starts_tasks: bool,
     /// A thread that may not be watched is passed over.
     pub is_best_effort: bool,
     pub description: String,
@@ -74,6 +80,11 @@ pub fn online_cpus() -> Vec<i32> {
     })
 }
 
+/// Online or not.
+pub fn present_cpus() -> Vec<i32> {
+    parse_list(&read_small("/sys/devices/system/cpu/present")).unwrap_or_else(online_cpus)
+}
+
 fn list(numbers: &[i32]) -> String {
     numbers.iter().fold(String::new(), |text, number| {
         format!("{text}{}{number}", if text.is_empty() { "" } else { "," })
@@ -94,12 +105,13 @@ impl Targets {
         if self.all && has_threads {
             return Err(usage!("-a watches every process; leave it out to use -p or -t"));
         }
+        let mut offline_cpus = present_cpus();
+        offline_cpus.retain(|cpu| self.cpus.is_empty() && !online.contains(cpu));
         let (cpus, description) = match self.cpus.is_empty() {
             true => (online, "all CPUs".to_owned()),
             false => (self.cpus.clone(), format!("CPU {}", list(&self.cpus))),
         };
-        let mut scope =
-            Scope { cpus, threads: Vec::new(), starts_at_exec: false, is_best_effort: false, description };
+        let mut scope = Scope { cpus, offline_cpus, description, ..Scope::default() };
         for (index, &id) in self.pids.iter().chain(&self.tids).enumerate() {
             let pid = procfs::process_of(id).ok_or_else(|| match procfs::is_mounted() {
                 true => failure!("there is no process or thread {id}"),
@@ -111,7 +123,11 @@ impl Targets {
                 continue;
             }
             match index < self.pids.len() {
-                true => scope.threads.extend(threads_of(pid)),
+                true => {
+                    scope.threads.extend(threads_of(pid));
+                    scope.starts_tasks |=
+                        procfs::Stat::read(pid, pid).is_some_and(|stat| stat.has_had_children);
+                }
                 false => scope.threads.push(Thread { pid, tid: id, inherits: false }),
             }
         }
@@ -125,6 +141,8 @@ impl Targets {
             scope.threads.push(Thread { pid, tid: pid, inherits: true });
             (scope.starts_at_exec, scope.description) = (true, "the command".to_owned());
         }
+        scope.starts_tasks =
+            (scope.starts_tasks || scope.starts_at_exec) && !self.per_task && self.tids.is_empty();
         Ok(scope)
     }
 }
@@ -132,6 +150,15 @@ impl Targets {
 impl Scope {
     pub fn is_whole_cpus(&self) -> bool {
         self.threads.is_empty()
+    }
+
+    pub fn all_cpus(&self) -> impl Iterator<Item = i32> + '_ {
+        self.cpus.iter().chain(&self.offline_cpus).copied()
+    }
+
+    /// Whether a sample can come from any CPU but the first.
+    pub fn has_several_cpus(&self) -> bool {
+        self.all_cpus().any(|cpu| cpu != 0)
     }
 
     /// The most that is left of whole CPUs without privilege. eprof comes first, since the first
@@ -148,12 +175,19 @@ impl Scope {
     /// Every pair of thread and CPU, and whether it is inherited. A thread needs one event on each
     /// CPU, because an inherited event for any CPU cannot have a ring.
     pub fn slots(&self) -> Vec<(Slot, bool)> {
-        let any = [Thread { pid: -1, tid: -1, inherits: false }];
+        if self.is_whole_cpus() {
+            return self.cpu_slots();
+        }
         let mut slots = Vec::new();
-        for thread in if self.is_whole_cpus() { &any[..] } else { &self.threads } {
-            slots.extend(self.cpus.iter().map(|&cpu| (Slot { tid: thread.tid, cpu }, thread.inherits)));
+        for thread in &self.threads {
+            self.all_cpus().for_each(|cpu| slots.push((Slot { tid: thread.tid, cpu }, thread.inherits)));
         }
         slots
+    }
+
+    /// Unlike a thread's, the event of a whole CPU opens only while that is online.
+    pub fn cpu_slots(&self) -> Vec<(Slot, bool)> {
+        self.cpus.iter().map(|&cpu| (Slot { tid: -1, cpu }, false)).collect()
     }
 
     /// The processes whose state must be read from `/proc`.

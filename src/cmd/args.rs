@@ -125,6 +125,10 @@ impl Args {
             .map_err(|exit| self.wrong(&exit.output))
     }
 
+    pub fn has(&self, long: &str) -> bool {
+        self.given.iter().any(|given| given.0 == long)
+    }
+
     /// Each flag that has a value, by its long name, in the order given.
     pub fn values(&self) -> impl Iterator<Item = (&str, &str)> {
         self.given.iter().filter_map(|(long, value)| Some((*long, value.as_deref()?)))

@@ -44,7 +44,13 @@ impl TargetFlags {
             }
             all
         };
-        Targets { all: self.all_cpus, pids: all(&self.pid), tids: all(&self.tid), cpus: all(&self.cpu) }
+        Targets {
+            all: self.all_cpus,
+            pids: all(&self.pid),
+            tids: all(&self.tid),
+            cpus: all(&self.cpu),
+            per_task: false,
+        }
     }
 }
 
@@ -92,6 +98,9 @@ pub struct SamplingFlags {
     /// run eprof, not the command, at this real-time priority
     #[argh(option, short = 'r', arg_name = "PRIO", from_str_fn(priority))]
     realtime: Option<i32>,
+    /// open no event on whole CPUs for a command or -p: other processes are spared, but short tasks are missed
+    #[argh(switch)]
+    per_task: bool,
     /// take call stacks, in the way that works on this machine
     #[argh(switch, short = 'g')]
     stacks: bool,
@@ -121,7 +130,7 @@ pub fn open_session(args: &Args, streams: Streams) -> Result<(Session, bool)> {
     let mut session = Session::open(
         &Linux,
         Options {
-            targets: target.targets(),
+            targets: Targets { per_task: flags.per_task, ..target.targets() },
             events,
             ring_pages: flags.mmap_pages,
             workload: args.operands.clone(),

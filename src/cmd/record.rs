@@ -102,7 +102,7 @@ fn run(args: &Args) -> Result<u8> {
     let outcome = event::run(&mut session, &mut flushing);
     // If the command could not be executed, the recording is a valid, empty one.
     let finished = flushing.recorder.finish();
-    let (Totals { samples, written_bytes, is_full, has_failed }, lost) =
+    let (Totals { samples, written_bytes, is_full, has_failed, has_lost_to_link }, lost) =
         (flushing.recorder.totals(), flushing.recorder.lost());
     drop(flushing);
     let closed = if has_failed { Ok(()) } else { output.close() }.map_err(|error| {
@@ -124,8 +124,10 @@ fn run(args: &Args) -> Result<u8> {
     }
     let seconds = Decimal { value: sys::own_cpu_time(), unit: SECOND, decimals: 3 };
     note!("wrote {samples} samples, {lost} lost, {written_bytes} bytes to {name}, in {seconds} s of CPU");
-    if lost != 0 {
-        note!("samples came faster than they could be written; lower -F, or raise -m");
+    if has_lost_to_link {
+        note!("samples came faster than they could be written; lower -F");
+    } else if lost != 0 {
+        note!("eprof did not get to run in time; lower -F, raise -m, or give it priority with -r 1");
     }
     conclude(end)
 }

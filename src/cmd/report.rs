@@ -80,6 +80,13 @@ const FORMATS: [(Format, &str, &[&str]); 4] = [
     (Format::Pprof, "pprof", &[".pprof", ".pb.gz", ".pprof.gz"]),
 ];
 
+/// A file of text under such a name would not open.
+const FOREIGN_ENDINGS: &str =
+    ".png .jpg .jpeg .gif .webp .bmp .pdf .ps .eps .svgz .html .htm .json .xml .csv .xlsx .dot .pb .gz .xz .zst .zip";
+/// Only the text format has rows.
+const TABLE_FLAGS: [&str; 6] =
+    ["--sort", "--percent-limit", "--show-nr-samples", "--no-children", "--call-graph", "--header"];
+
 impl Flags {
     fn format(&self) -> Result<Format> {
         let path = self.output.as_ref().map_or(Vec::new(), |output| output.0.to_ascii_lowercase());
@@ -88,10 +95,16 @@ impl Flags {
                 .iter()
                 .find(|format| format.1 == name)
                 .ok_or_else(|| usage!("--format is text, folded, svg or pprof"))?,
-            None => FORMATS
-                .iter()
-                .find(|format| format.2.iter().any(|end| path.ends_with(end.as_bytes())))
-                .unwrap_or(&FORMATS[0]),
+            None => match FORMATS.iter().find(|format| format.2.iter().any(|end| path.ends_with(end.as_bytes()))) {
+Some(format) => format,
+None if FOREIGN_ENDINGS.split(' ').any(|end| path.ends_with(end.as_bytes())) => {
+return Err(usage!(
+"eprof writes no file of the kind that the name {} implies\nEnd it in .svg for a flame graph, .txt, .folded or .pprof; or give --format.",
+Escaped(self.output.as_ref().map_or(&path, |output| &output.0))
+))
+}
+None => &FORMATS[0],
+},
         };
         if matches!(format.0, Format::Svg | Format::Pprof) && !cfg!(feature = "pc") {
             return Err(failure!(
@@ -128,7 +141,6 @@ impl Flags {
         let run = profile.run();
         let mut candidates = (0..run.events.len())
             .filter(|&event| self.event.as_ref().is_none_or(|name| *name == run.events[event].name))
-            .filter(|&event| profile.sample_counts()[event] != 0)
             .filter(|&event| profile.has_samples(event, filter));
         let names = run.events.iter().fold(String::new(), |text, event| text + " " + &event.name);
         let event = candidates.next().ok_or_else(|| {
@@ -172,6 +184,13 @@ fn run(args: &Args) -> Result<u8> {
         shows_children: !flags.no_children,
         tree: flags.tree()?,
     };
+    let unused: &[&str] = if format == Format::Text { &["--event"] } else { &TABLE_FLAGS };
+    for flag in unused.iter().filter(|flag| args.has(flag) && !flags.stats) {
+        note!(
+            "{flag} has no effect on the format {}; --comms and --dsos choose what it shows",
+            FORMATS[format as usize].1
+        );
+    }
     let (sources, detail) = (input.sources()?, input.detail(&layout.keys)?);
     let destination = flags
         .output
@@ -200,10 +219,13 @@ fn run(args: &Args) -> Result<u8> {
     // A signal that ended a stream has done its work. The next one ends eprof.
     signals::release();
 
-    profile.add_idle_time();
+    profile.add_unmeasured();
 
     let event =
         if format == Format::Text || flags.stats { 0 } else { flags.event(&profile, &layout.filter)? };
+    if format != Format::Text && !flags.stats {
+        view::remarks(&profile).lines().for_each(|line| note!("{line}"));
+    }
     let mut out = BufWriter::new(Output::open(&destination, Existing::Overwrite, false)?);
     out.get_mut().truncate()?;
     let mut write = || {

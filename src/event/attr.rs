@@ -43,6 +43,7 @@ pub mod flag {
     pub const EXCLUDE_USER: u64 = 1 << 4;
     pub const EXCLUDE_KERNEL: u64 = 1 << 5;
     pub const EXCLUDE_HV: u64 = 1 << 6;
+    pub const EXCLUDE_IDLE: u64 = 1 << 7;
     pub const MMAP: u64 = 1 << 8;
     pub const COMM: u64 = 1 << 9;
     pub const FREQ: u64 = 1 << 10;
@@ -57,6 +58,8 @@ pub mod flag {
     /// We only ever ask for `CLOCK_MONOTONIC`.
     pub const USE_CLOCKID: u64 = 1 << 25;
 
+    /// These ask for the records of tasks and their mappings.
+    pub const TRACKING: u64 = MMAP | MMAP2 | COMM | COMM_EXEC | TASK;
     /// Newer kernels refuse a plain user the kernel's frames, even where there can be none.
     pub const USER_ONLY: u64 = EXCLUDE_KERNEL | EXCLUDE_HV | EXCLUDE_CALLCHAIN_KERNEL;
 }
@@ -80,6 +83,11 @@ pub struct Attr {
 impl Attr {
     pub fn has(&self, flag: u64) -> bool {
         self.flags & flag != 0
+    }
+
+    /// Whether it counts all the while that a task runs, as a clock or the PMU does.
+    pub fn counts_cpu_work(&self) -> bool {
+        self.is_clock() || !matches!(self.kind, kind::SOFTWARE | kind::TRACEPOINT)
     }
 
     pub fn samples(&self, field: u64) -> bool {

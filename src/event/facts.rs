@@ -19,6 +19,8 @@ pub mod fact {
     pub const TARGET: &str = "target";
     /// Present only when whole CPUs are sampled: how many.
     pub const WHOLE_CPUS: &str = "whole cpus";
+    /// Present when the targets' samples were picked from those of whole CPUs.
+    pub const SAMPLED_BY: &str = "sampled by";
     /// Why the event is not the default.
     pub const FALLBACK: &str = "fallback";
     /// How stacks were taken.

@@ -20,7 +20,7 @@ pub use attr::Attr;
 pub use count::Count;
 pub use facts::{fact, Facts};
 pub use ids::{CommId, DsoId, EntryId, FileNumber, FrameId, NameId, ThreadId};
-pub use note::{Note, Status};
+pub use note::{Note, Status, CLOCK_TICK};
 pub use packed::{PackedLayout, PackedSamples};
 pub use pipeline::{run, Consumer, Demand, End, Sink, Source};
 pub use record::{Body, Inode, Mmap, Mode, Record, Task};

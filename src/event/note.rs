@@ -27,7 +27,11 @@ pub enum Note<'a> {
         lost: u64,
     },
     /// From here on one sample in this many is kept, and stands for them all.
-    Thinning(u32),
+    Thinning {
+        one_in: u32,
+        /// The recorder was mostly waiting for its output, and not for a CPU.
+        is_link_slow: bool,
+    },
     /// Nothing that follows refers to the file with this number.
     Forget(FileNumber),
     /// Code that has no file, such as the vDSO.
@@ -36,6 +40,9 @@ pub enum Note<'a> {
         bytes: &'a [u8],
     },
 }
+
+/// What `/proc/stat` counts in.
+pub const CLOCK_TICK: u64 = 10 * super::MILLISECOND;
 
 /// The board's counters, of which only differences mean anything. Times are in nanoseconds.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -49,4 +56,11 @@ pub struct Status {
     pub forks: u32,
     /// Clock ticks spent in user space, the kernel, interrupts and idle.
     pub ticks: [u32; 4],
+    /// The time of the CPUs that are sampled as a whole, and the part that the kernel calls idle.
+    pub cpu_time: u64,
+    pub idle_time: u64,
+    /// What the first event has counted for the targets, with or without a sample.
+    pub counted: u64,
+    /// How often a sampled CPU went offline or came online.
+    pub hotplugs: u32,
 }

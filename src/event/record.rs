@@ -37,6 +37,8 @@ pub enum Body<'a> {
     Lost(u64),
     /// The hardware's losses, or perf's closing repeat of the `Lost` total.
     LostSamples(u64),
+    /// For so many nanoseconds the kernel took no sample of a running thread, to keep within its rate limit.
+    Throttled(u64),
     /// The next event, with the IDs that the running kernel gave it. Samples refer to events by their order.
     Attr {
         attr: Attr,

@@ -1,6 +1,7 @@
 //! Turns bytes into records. It remembers the events, since a record's layout depends on its own.
 
 use super::record::{decode_side_band, kind, misc, Header, HEADER_SIZE};
+use super::throttling::{Change, Throttling};
 use super::SMALLEST_ATTR;
 use crate::arch::{Cursor, Endian};
 use crate::event::attr::{field, flag, Attr};
@@ -30,6 +31,9 @@ pub struct Decoder {
     pub thinned_out: u32,
     /// That of the last record that had one.
     pub time: u64,
+    /// Only eprof's samples weigh for throttled time. Those of perf keep the shares that perf gives them.
+    pub is_ours: bool,
+    throttling: Throttling,
 }
 
 impl Decoder {
@@ -41,6 +45,8 @@ impl Decoder {
             last_id: Cell::default(),
             thinned_out: 0,
             time: 0,
+            is_ours: false,
+            throttling: Throttling::default(),
         }
     }
 
@@ -66,6 +72,11 @@ impl Decoder {
         self.attrs.get(if is_ambiguous { self.event_of_sample(record)? } else { 0 })
     }
 
+    /// Whether the next sample may weigh more than its period.
+    pub fn adds_weight(&self) -> bool {
+        self.thinned_out != 0 || self.time < self.throttling.until
+    }
+
     pub fn has_events(&self) -> bool {
         !self.attrs.is_empty()
     }
@@ -89,6 +100,11 @@ impl Decoder {
         if self.thinned_out != 0 {
             sample.weight = sample.period.wrapping_mul(u64::from(self.thinned_out) + 1);
         }
+        if sample.time < self.throttling.until {
+            let slot = (sample.cpu as usize).wrapping_mul(self.attrs.len()).wrapping_add(sample.event);
+            let added = self.throttling.added_weight(slot, sample, attr);
+            sample.weight = sample.weight.wrapping_add(added.wrapping_mul(u64::from(self.thinned_out) + 1));
+        }
         self.time = sample.time;
         Ok(())
     }
@@ -106,16 +122,30 @@ impl Decoder {
             kind::NOTE => Some(Note::parse(fields)?.map_or(Body::Other, Body::Note)),
             kind::FEATURE => fields.u64().map(|_| Body::Other),
             kind::EVENT_UPDATE => self.event_update(fields),
+            kind::THROTTLE | kind::UNTHROTTLE if self.is_ours => self.throttle(header, fields),
             _ => decode_side_band(header, &mut fields),
         };
-        if let Some(Body::Note(Note::Thinning(one_in))) = body {
-            self.thinned_out = one_in.saturating_sub(1);
+        match body {
+            Some(Body::Note(Note::Thinning { one_in, .. })) => self.thinned_out = one_in.saturating_sub(1),
+            Some(Body::Note(Note::Facts(_))) => self.is_ours = true,
+            _ => {}
         }
         match self.time_of(header, record) {
             0 => {}
             time => self.time = time,
         }
         Ok(Record::new(self.time, body.ok_or(TOO_SHORT)?))
+    }
+
+    /// Our trailers hold the thread and the time, and then the ID and the CPU if samples do.
+    fn throttle(&mut self, header: Header, mut body: Cursor) -> Option<Body<'static>> {
+        let (time, _, stream, _, tid, _) =
+            (body.u64()?, body.u64()?, body.u64()?, body.u32()?, body.u32()?, body.u64()?);
+        let id = if self.attrs.len() > 1 { body.u64()? } else { 0 };
+        let event = self.event_of_id.get(&id).map_or(0, |&event| event as usize);
+        let slot = (body.u32().unwrap_or(0) as usize).wrapping_mul(self.attrs.len()).wrapping_add(event);
+        let change = Change { is_throttle: header.kind == kind::THROTTLE, time, stream, tid };
+        Some(Body::Throttled(self.throttling.see(slot, change)))
     }
 
     fn event_update<'a>(&self, mut body: Cursor<'a>) -> Option<Body<'a>> {

@@ -31,7 +31,7 @@ pub struct Encoder {
 }
 
 impl Encoder {
-    pub const END_NOTE_BYTES: u64 = 32;
+    pub const END_NOTE_BYTES: u64 = super::note::SMALLEST_NOTE as u64;
 
     /// For `is_little_endian`, see [`to_little_endian`].
     pub fn new(endian: Endian, is_little_endian: bool) -> Encoder {
@@ -77,8 +77,8 @@ impl Encoder {
                     self.unwritten_features.insert(Facts::default()).read(text);
                 }
             }
-            // Only perf's own recordings have these.
-            Body::EventName { .. } | Body::Fact { .. } | Body::Other => {}
+            // Only perf's own recordings have the first two, and only the kernel's bytes have the others.
+            Body::EventName { .. } | Body::Fact { .. } | Body::Throttled(_) | Body::Other => {}
         }
     }
 

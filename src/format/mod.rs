@@ -10,6 +10,7 @@ pub mod record;
 mod sample;
 mod sorter;
 mod swap;
+mod throttling;
 
 pub use attr::{ATTR_SIZE, SMALLEST_ATTR};
 pub use decoder::Decoder;

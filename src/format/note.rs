@@ -4,13 +4,16 @@
 //! therefore be added without a new version.
 
 use super::decoder::Fault;
-use super::record::kind;
+use super::record::{kind, HEADER_SIZE};
 use crate::arch::{Cursor, Endian, Writer};
 use crate::event::{FileNumber, Note, Status};
 use crate::text::until_nul;
 
 const MAGIC: &[u8; 4] = b"EPRF";
 pub const FORMAT_VERSION: u16 = 1;
+
+/// Newer perf warns of each record of this type that is smaller than its own structure for it.
+pub const SMALLEST_NOTE: usize = 80;
 
 const FACTS: u16 = 1;
 const FILE: u16 = 2;
@@ -54,10 +57,15 @@ impl<'a> Note<'a> {
                     own_kib: body.u32()?,
                     forks: body.u32()?,
                     ticks: [body.u32()?, body.u32()?, body.u32()?, body.u32()?],
+                    // The first release wrote none of these.
+                    cpu_time: body.u64().unwrap_or(0),
+                    idle_time: body.u64().unwrap_or(0),
+                    counted: body.u64().unwrap_or(0),
+                    hotplugs: body.u32().unwrap_or(0),
                 }),
                 END => Note::End { samples: body.u64()?, lost: body.u64()? },
                 IMAGE => Note::Image { file: FileNumber(body.u32()?), bytes: sized(&mut body)? },
-                THINNING => Note::Thinning(body.u32()?),
+                THINNING => Note::Thinning { one_in: body.u32()?, is_link_slow: body.u32() == Some(1) },
                 FORGET => Note::Forget(FileNumber(body.u32()?)),
                 _ => return Some(None),
             }))
@@ -66,9 +74,12 @@ impl<'a> Note<'a> {
     }
 }
 
+/// The first release did not pad it.
 pub fn ends_with_end_note(bytes: &[u8], endian: Endian) -> bool {
-    let body = bytes.last_chunk::<24>().map(|body| Note::parse(Cursor::new(body, endian)));
-    matches!(body, Some(Ok(Some(Note::End { .. }))))
+    [SMALLEST_NOTE, 32].iter().any(|size| {
+        let body = &bytes[bytes.len().saturating_sub(size - HEADER_SIZE)..];
+        matches!(Note::parse(Cursor::new(body, endian)), Ok(Some(Note::End { .. })))
+    })
 }
 
 fn sized<'a>(body: &mut Cursor<'a>) -> Option<&'a [u8]> {
@@ -99,13 +110,17 @@ impl Writer<'_> {
                     .u64(status.own_cpu)
                     .u32(status.own_kib)
                     .u32(status.forks);
-                status.ticks.iter().fold(self, |out, &ticks| out.u32(ticks))
+                let out = status.ticks.iter().fold(&mut *self, |out, &ticks| out.u32(ticks));
+                out.u64(status.cpu_time).u64(status.idle_time).u64(status.counted).u32(status.hotplugs)
             }
             Note::Forget(file) => self.u16(FORGET).u32(file.0),
-            Note::Thinning(every) => self.u16(THINNING).u32(every),
+            Note::Thinning { one_in, is_link_slow } => {
+                self.u16(THINNING).u32(one_in).u32(is_link_slow.into())
+            }
             Note::End { samples, lost } => self.u16(END).u64(samples).u64(lost),
             Note::Image { file, bytes } => self.u16(IMAGE).u32(file.0).u32(bytes.len() as u32).bytes(bytes),
-        }
-        .end_record(record, &[]);
+        };
+        self.out.resize(self.out.len().max(record + SMALLEST_NOTE), 0);
+        self.end_record(record, &[]);
     }
 }

@@ -305,6 +305,13 @@ impl Machine {
         }
     }
 
+    /// A frame that stands for no code, in a DSO of the same name unless one is given.
+    pub fn add_placeholder(&mut self, name: &str, dso: Option<DsoId>) -> FrameId {
+        let name = self.names.intern(name.as_bytes());
+        let dso = dso.unwrap_or_else(|| self.dsos.add(DsoKind::Unmapped, name, name));
+        self.frames.add(Frame { dso, name, ..Frame::default() })
+    }
+
     #[inline(always)]
     pub fn dso_of(&self, frame: FrameId) -> &Dso {
         &self.dsos[self.frames[frame].dso]

@@ -22,7 +22,10 @@ pub struct Run {
     pub tracing: Option<TracingData>,
     pub first_status: Option<Status>,
     pub status: Option<Status>,
-    pub was_thinned: bool,
+    /// If samples were thinned out, whether that was ever for a slow link.
+    pub thinned_for_link: Option<bool>,
+    /// How long the kernel held back the samples of running threads.
+    pub throttled: u64,
     /// One sample in this many is being kept.
     thinning: u32,
     tracing_bytes: Vec<u8>,
@@ -42,7 +45,8 @@ impl Run {
             tracing: None,
             first_status: None,
             status: None,
-            was_thinned: false,
+            thinned_for_link: None,
+            throttled: 0,
             thinning: 1,
             tracing_bytes: Vec::new(),
             is_ours: false,
@@ -116,9 +120,11 @@ impl Run {
             Body::Note(Note::Status(status)) => {
                 (self.first_status, self.status) = (self.first_status.or(Some(status)), Some(status))
             }
-            Body::Note(Note::Thinning(one_in)) => {
-                (self.thinning, self.was_thinned) = (one_in, self.was_thinned || one_in > 1)
+            Body::Note(Note::Thinning { one_in, is_link_slow }) => {
+                self.thinning = one_in;
+                self.thinned_for_link = self.thinned_for_link.max((one_in > 1).then_some(is_link_slow));
             }
+            Body::Throttled(time) => self.throttled = self.throttled.saturating_add(time),
             _ => {}
         }
     }
@@ -145,7 +151,8 @@ impl Run {
         }
         self.status.inspect(|&status| emit(Body::Note(Note::Status(status))));
         if self.thinning > 1 {
-            emit(Body::Note(Note::Thinning(self.thinning)));
+            let is_link_slow = self.thinned_for_link == Some(true);
+            emit(Body::Note(Note::Thinning { one_in: self.thinning, is_link_slow }));
         }
     }
 }

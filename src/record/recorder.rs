@@ -37,7 +37,7 @@ impl<'a> Recorder<'a> {
     }
 
     pub fn totals(&self) -> Totals {
-        self.spool.totals()
+        self.spool.totals
     }
 
     #[cfg(test)]
@@ -215,6 +215,11 @@ impl Sink for Recorder<'_> {
         }
         // What comes after the size limit is in no total.
         let mapped = if self.totals().is_full { None } else { self.resolver.apply(record) };
+        match record.body {
+            Body::Note(Note::Status(_)) => self.spool.begin_stretch(),
+            Body::Lost(_) => self.spool.totals.has_lost_to_link |= self.spool.is_link_slow(),
+            _ => {}
+        }
         let facts;
         // The unwound chains are only in the output; the machine gets what the kernel gave.
         let body = match record.body {
@@ -228,6 +233,9 @@ impl Sink for Recorder<'_> {
             Body::Note(Note::Facts(text)) if self.content.unwinds => {
                 facts = [text, fact::UNWOUND.as_bytes(), b"=on the board\n"].concat();
                 Body::Note(Note::Facts(&facts))
+            }
+            Body::Note(Note::Thinning { one_in, .. }) => {
+                Body::Note(Note::Thinning { one_in, is_link_slow: self.spool.is_link_slow() })
             }
             body => body,
         };

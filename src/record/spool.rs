@@ -3,6 +3,7 @@
 use crate::event::{Body, Note, PackedSamples, Record};
 use crate::format::Encoder;
 use crate::message::{Cause, Error, Result};
+use crate::sys;
 use std::io::{self, Write};
 
 const FLUSH_BYTES: usize = 16 << 10;
@@ -19,17 +20,21 @@ pub struct Totals {
     pub is_full: bool,
     /// The output cannot be written to any more.
     pub has_failed: bool,
+    /// Samples were lost while the output was slow.
+    pub has_lost_to_link: bool,
 }
 
 pub struct Spool<'a> {
     output: &'a mut dyn Write,
     name: &'a str,
     most_bytes: u64,
-    totals: Totals,
+    pub(super) totals: Totals,
     /// What is added to its buffer must be committed.
     pub(super) encoder: Encoder,
     /// The buffer is looked at when it grows beyond this.
     mark: usize,
+    /// Before the last status and since: when that stretch began, and how long writes slept in it.
+    waits: [(u64, u64); 2],
 }
 
 /// Why a write failed, in a user's words.
@@ -43,11 +48,25 @@ pub fn write_failure(error: &io::Error) -> String {
 
 impl<'a> Spool<'a> {
     pub fn new(encoder: Encoder, output: &'a mut dyn Write, name: &'a str, most_bytes: u64) -> Spool<'a> {
-        Spool { output, name, most_bytes, totals: Totals::default(), encoder, mark: 0 }
+        Spool {
+            output,
+            name,
+            most_bytes,
+            totals: Totals::default(),
+            encoder,
+            mark: 0,
+            waits: [(sys::now(), 0); 2],
+        }
     }
 
-    pub(super) fn totals(&self) -> Totals {
-        self.totals
+    pub(super) fn begin_stretch(&mut self) {
+        self.waits = [self.waits[1], (sys::now(), 0)];
+    }
+
+    /// Whether the output has lately held the recorder up. If not, and that is behind, it lacks CPU time.
+    pub(super) fn is_link_slow(&self) -> bool {
+        let [(began, earlier), (_, lately)] = self.waits;
+        earlier + lately > (sys::now() - began) / 3
     }
 
     /// What [`Spool::commit`] takes back to.
@@ -132,12 +151,16 @@ impl<'a> Spool<'a> {
     fn send(&mut self, records: &[u8]) -> Result<()> {
         let (swapped, mut sent) = (self.encoder.swapped(records), 0);
         while sent < records.len() && !self.totals.has_failed {
+            let (began, sleeps) = (sys::now(), sys::process::own_sleeps());
             let count =
                 self.output.write(&swapped.as_deref().unwrap_or(records)[sent..]).map_err(|error| {
                     let unsaved =
                         self.encoder.count_samples(records) - self.encoder.count_samples(&records[..sent]);
                     self.fail(&error, self.totals.samples - unsaved)
                 })?;
+            if sys::process::own_sleeps() != sleeps {
+                self.waits[1].1 += sys::now() - began;
+            }
             (sent, self.totals.written_bytes) = (sent + count, self.totals.written_bytes + count as u64);
         }
         Ok(())

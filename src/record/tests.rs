@@ -153,6 +153,10 @@ fn records_from_any_source_become_a_recording_with_its_names() {
     let expected = [("app [kernel] [k] vfs_read".into(), 2), ("app app1 [.] main".into(), 1)];
     assert_eq!(rows(&recording, &SortKey::DEFAULT), (expected.into(), 0));
     assert_eq!((totals.samples, totals.written_bytes), (3, recording.len() as u64));
+    let mut rest = &recording[16..];
+    while let Some((header, _)) = crate::format::record::take_record(&mut rest, ENDIAN) {
+        assert!(header.kind != kind::NOTE || header.size >= 80, "newer perf would warn of it");
+    }
     let count = |name: &str| recording.windows(name.len()).filter(|bytes| *bytes == name.as_bytes()).count();
     assert_eq!((count("vfs_read"), count("schedule")), (1, 0), "only what was hit, and once");
 }

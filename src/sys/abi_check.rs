@@ -38,6 +38,7 @@ same! {
     record::MMAP => PERF_RECORD_MMAP, record::LOST => PERF_RECORD_LOST, record::COMM => PERF_RECORD_COMM,
     record::EXIT => PERF_RECORD_EXIT, record::FORK => PERF_RECORD_FORK, record::SAMPLE => PERF_RECORD_SAMPLE,
     record::MMAP2 => PERF_RECORD_MMAP2, record::LOST_SAMPLES => PERF_RECORD_LOST_SAMPLES,
+    record::THROTTLE => PERF_RECORD_THROTTLE, record::UNTHROTTLE => PERF_RECORD_UNTHROTTLE,
     Mode::Kernel => PERF_RECORD_MISC_KERNEL, Mode::User => PERF_RECORD_MISC_USER,
     misc::KERNEL => PERF_RECORD_MISC_KERNEL, misc::USER => PERF_RECORD_MISC_USER,
     misc::EXEC_OR_DATA => PERF_RECORD_MISC_COMM_EXEC, misc::MMAP_BUILD_ID => PERF_RECORD_MISC_MMAP_BUILD_ID,
@@ -52,12 +53,13 @@ same!(request(&Control::Program(0)) => SET_BPF, event_names::BPF_OUTPUT => PERF_
 fn flags_are_where_the_bindings_put_them() {
     use crate::event::attr::flag::*;
     type Setter = fn(&mut perf_event_attr, u64);
-    let flags: [(u64, Setter); 17] = [
+    let flags: [(u64, Setter); 18] = [
         (DISABLED, perf_event_attr::set_disabled),
         (INHERIT, perf_event_attr::set_inherit),
         (EXCLUDE_USER, perf_event_attr::set_exclude_user),
         (EXCLUDE_KERNEL, perf_event_attr::set_exclude_kernel),
         (EXCLUDE_HV, perf_event_attr::set_exclude_hv),
+        (EXCLUDE_IDLE, perf_event_attr::set_exclude_idle),
         (MMAP, perf_event_attr::set_mmap),
         (COMM, perf_event_attr::set_comm),
         (FREQ, perf_event_attr::set_freq),

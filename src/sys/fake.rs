@@ -26,6 +26,8 @@ pub struct Fake {
     pub settings: &'static [(&'static str, i64)],
     /// Every event that was opened; its descriptor is its index.
     pub opened: Mutex<Vec<(Attr, Slot)>>,
+    /// Those whose CPU has gone offline.
+    pub ended: Mutex<Vec<RawFd>>,
     /// The kernel's side of every ring that was mapped.
     pub rings: Mutex<Vec<Ring>>,
 }
@@ -41,6 +43,7 @@ impl Fake {
             most_locked_pages: 1024,
             settings: &[],
             opened: Mutex::default(),
+            ended: Mutex::default(),
             rings: Mutex::default(),
         }
     }
@@ -82,7 +85,10 @@ impl Kernel for Fake {
         let counts_losses =
             self.opened.lock().unwrap()[event as usize].0.read_format & read_format::LOST != 0;
         match values {
-            [_, _id, lost] if counts_losses => *lost = 0,
+            [_, enabled, _id, lost] if counts_losses => {
+                let has_ended = self.ended.lock().unwrap().contains(&event);
+                (*enabled, *lost) = (if has_ended { 0 } else { super::now() }, 0)
+            }
             [_, enabled, _running] => *enabled *= self.enabled_per_running,
             _ => {}
         }

@@ -20,12 +20,14 @@ pub mod process;
 mod ring;
 pub mod signals;
 pub mod terminal;
+mod uevents;
 mod wait;
 mod write;
 
 pub use clock::{now, own_cpu_time, wall_clock, MILLISECOND, SECOND};
 pub use native::ARCH;
 pub use ring::Ring;
+pub use uevents::Uevents;
 pub use wait::{poll, Watch};
 pub use write::{write_all, write_some, Patience};
 

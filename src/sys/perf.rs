@@ -44,6 +44,16 @@ pub trait Kernel: Sync {
     fn setting(&self, name: &str) -> Option<i64>;
 }
 
+#[derive(Default)]
+pub struct Reading {
+    pub count: u64,
+    /// For how long, in nanoseconds.
+    pub enabled: u64,
+    pub id: u64,
+    /// Zero before Linux 6.0.
+    pub lost: u64,
+}
+
 /// An open event, closed when dropped.
 pub struct EventFd {
     kernel: &'static dyn Kernel,
@@ -66,6 +76,14 @@ impl EventFd {
 
     pub fn read(&self, values: &mut [u64]) -> io::Result<()> {
         self.kernel.read(self.fd, values)
+    }
+
+    /// For an event that was opened to sample.
+    pub fn reading(&self) -> io::Result<Reading> {
+        let mut values = [0; 4];
+        self.read(&mut values)?;
+        let [count, enabled, id, lost] = values;
+        Ok(Reading { count, enabled, id, lost })
     }
 }
 

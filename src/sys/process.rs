@@ -171,9 +171,19 @@ pub fn reserve_descriptors() -> io::Result<Vec<OwnedFd>> {
 
 /// Nanoseconds that the children reaped so far spent in user space and in the kernel.
 pub fn childrens_cpu_times() -> [u64; 2] {
-    // The kernel's `rusage` is 18 `long`s, whatever the C library's `time_t` is.
-    let mut usage = [0 as libc::c_long; 18];
-    // SAFETY: the kernel writes one `rusage`.
-    unsafe { libc::syscall(libc::SYS_getrusage, libc::RUSAGE_CHILDREN as libc::c_long, usage.as_mut_ptr()) };
+    let usage = usage(libc::RUSAGE_CHILDREN);
     [0, 2].map(|at| usage[at] as u64 * super::SECOND + usage[at + 1] as u64 * 1000)
+}
+
+/// How often the calling thread has given up its CPU to wait for something.
+pub fn own_sleeps() -> libc::c_long {
+    usage(libc::RUSAGE_THREAD)[16]
+}
+
+/// The kernel's `rusage` is 18 `long`s, whatever the C library's `time_t` is.
+fn usage(of: libc::c_int) -> [libc::c_long; 18] {
+    let mut usage = [0; 18];
+    // SAFETY: the kernel writes one `rusage`.
+    unsafe { libc::syscall(libc::SYS_getrusage, of as libc::c_long, usage.as_mut_ptr()) };
+    usage
 }

@@ -1,6 +1,6 @@
 //! The lines that describe the machine and the run.
 
-use crate::analysis::{EventInfo, Load, Profiler, Run};
+use crate::analysis::{EventInfo, Load, Profiler, Run, Unsampled};
 use crate::event::attr::flag;
 use crate::event::{fact, Status, SECOND};
 use crate::text::Decimal;
@@ -57,6 +57,40 @@ pub fn top_lines(profile: &Profiler, earlier: Option<Status>) -> Vec<String> {
         format!("{load}samples {samples}  lost {}", run.lost()),
         format!("{own}kernel symbols: {}", profile.kernel_source()),
     ]
+}
+
+/// What makes the shares other than a plain count of samples, with the remedies. Each line fits a screen.
+pub fn remarks(profile: &Profiler) -> String {
+    let run = profile.run();
+    let thinned = run.thinned_for_link.map_or("", |is_link_slow| match is_link_slow {
+        true => "The link was slow: where samples were thinned out, those that are left weigh for all.\n",
+        false => "eprof could not keep up: where samples were thinned out, the rest weigh for all.\n",
+    });
+    let lost = match profile.has_lost_row() {
+        true => "[lost] is busy time whose samples were lost. Lower -F, raise -m, or use -r 1.\n",
+        false => "",
+    };
+    let unsampled = profile.unsampled_row().map_or("", |why| match why {
+        Unsampled::Paused => "[unsampled] is busy time in which the kernel took no samples.\n",
+        Unsampled::ExcludedMode => "[unsampled] is busy time that the event's :u or :k leaves out.\n",
+        Unsampled::ShortTasks => {
+            "[unsampled] is CPU time that gave no samples: each new task starts a new period.\n\
+To sample it, record the command, or use -a, as root.\n"
+        }
+    });
+    let mut text = [thinned, lost, unsampled].concat();
+    if run.throttled >= SECOND / 20 {
+        let _ = writeln!(
+            text,
+            "The kernel throttled sampling for {} s; the samples that follow weigh for that.\n\
+Lower -F, or raise kernel.perf_event_max_sample_rate.",
+            Decimal { value: run.throttled, unit: SECOND, decimals: 1 }
+        );
+    }
+    if let Some(changes) = run.status.map(|status| status.hotplugs).filter(|&changes| changes != 0) {
+        let _ = writeln!(text, "Times that a CPU went offline or came online: {changes}.");
+    }
+    text
 }
 
 /// For `report --header`.

@@ -20,7 +20,7 @@ mod tree;
 
 pub use counts::{counter_rows, counter_table, INTERVAL_HEADING};
 pub use folded::folded;
-pub use header::describe;
+pub use header::{describe, remarks};
 #[cfg(feature = "pc")]
 pub use pprof::pprof;
 pub use report::{record_counts, report, Layout};

@@ -1,7 +1,7 @@
 //! Google's `profile.proto`, gzipped, for pprof, Pyroscope and Parca.
 
 use crate::analysis::{self, Filter, Profiler, CUT_LABEL};
-use crate::event::attr::flag;
+
 use crate::event::{fact, FrameId, SECOND};
 use crate::hash::{Interner, Map};
 use crate::text::hex;
@@ -196,7 +196,7 @@ pub fn pprof(profile: &Profiler, event: usize, filter: &Filter, out: &mut dyn Wr
         });
     }
 
-    let event = &run.events[event];
+    let (period, event) = (profile.nominal_period(event), &run.events[event]);
     let (name, unit) =
         if event.attr.is_clock() { ("cpu", "nanoseconds") } else { (&event.name[..], "count") };
     let weight = ValueType { name: builder.text(name), unit: builder.text(unit) };
@@ -204,11 +204,7 @@ pub fn pprof(profile: &Profiler, event: usize, filter: &Filter, out: &mut dyn Wr
     let document = Document {
         sample_types: vec![samples, weight.clone()],
         period_type: Some(weight),
-        period: match event.attr.period {
-            period if !event.attr.has(flag::FREQ) => period,
-            frequency if event.attr.is_clock() => SECOND / frequency.max(1),
-            _ => 0,
-        },
+        period,
         time: run.facts.get(fact::STARTED).parse::<u64>().map_or(0, |seconds| seconds.saturating_mul(SECOND)),
         duration: run.status.map_or(0, |status| status.elapsed),
         ..builder.document
@@ -216,4 +212,14 @@ pub fn pprof(profile: &Profiler, event: usize, filter: &Filter, out: &mut dyn Wr
     let mut packed = flate2::write::GzEncoder::new(out, flate2::Compression::default());
     packed.write_all(&document.encode_to_vec())?;
     packed.finish().map(drop)
+}
+
+/// Each sample's innermost function, and its values.
+#[cfg(test)]
+pub fn leaf_values(packed: &[u8]) -> Vec<(String, Vec<u64>)> {
+    let mut bytes = Vec::new();
+    io::copy(&mut flate2::read::GzDecoder::new(packed), &mut bytes).unwrap();
+    let Document { samples, functions, strings, .. } = Document::decode(&bytes[..]).unwrap();
+    let name = |location: u64| strings[functions[location as usize - 1].name as usize].clone();
+    samples.into_iter().map(|sample| (name(sample.locations[0]), sample.values)).collect()
 }

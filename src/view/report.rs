@@ -17,15 +17,9 @@ pub struct Layout {
 pub fn report(profile: &Profiler, layout: &Layout, out: &mut dyn Write) -> io::Result<()> {
     let (run, samples, entries) = (profile.run(), profile.sample_counts(), profile.entries_by_event());
     writeln!(out, "# Total Lost Samples: {}", run.lost())?;
-    if run.was_thinned {
-        writeln!(
-            out,
-            "# The link was slow: where samples were thinned out, those that are left weigh for all."
-        )?;
-    }
-    let has_idle_time = |event: usize| profile.counts_idle_time(event) && !entries[event].is_empty();
+    super::remarks(profile).lines().try_for_each(|line| writeln!(out, "# {line}"))?;
     let shown: Vec<usize> =
-        (0..run.events.len()).filter(|&event| samples[event] != 0 || has_idle_time(event)).collect();
+        (0..run.events.len()).filter(|&event| samples[event] != 0 || !entries[event].is_empty()).collect();
     if shown.is_empty() {
         return writeln!(
             out,

@@ -1,6 +1,6 @@
 //! What `eprof top` shows, and what its keys do.
 
-use super::header::top_lines;
+use super::header::{remarks, top_lines};
 use super::table::Columns;
 use super::tree::TreeBudget;
 use crate::analysis::{Filter, Order, Profiler, SortKey, Table};
@@ -106,6 +106,7 @@ impl Top {
                 lines.push(self.why_empty(profile, event, !entries.is_empty()));
             }
         }
+        lines.extend(remarks(profile).lines().map(str::to_owned));
         lines.extend((!self.ending.is_empty()).then(|| self.ending.clone()));
         lines.iter().fold(String::new(), |text, line| text + line + "\n") + "\n"
     }
@@ -117,7 +118,10 @@ impl Top {
         (columns, rows): (usize, usize),
     ) -> (Vec<String>, Option<usize>) {
         let mut lines = self.header(profile);
-        let room = rows.saturating_sub(lines.len() + 2).max(1);
+        let remarks = remarks(profile);
+        let remarks = remarks.lines().take(rows / 5);
+        let below = remarks.clone().count() + 1;
+        let room = rows.saturating_sub(lines.len() + 1 + below).max(1);
         let (most, mut highlighted) =
             (if self.page == Page::Rows { self.cursor.max(room - 1) + 1 } else { usize::MAX }, None);
         let entries = profile.entries_by_event().swap_remove(self.event);
@@ -150,7 +154,8 @@ impl Top {
                 lines.extend(tree.drain(self.cursor.min(tree.len())..));
             }
         }
-        lines.resize(rows.saturating_sub(1), String::new());
+        lines.resize(rows.saturating_sub(below), String::new());
+        lines.extend(remarks.map(str::to_owned));
         lines.push(self.footer(profile));
         (lines, highlighted)
     }

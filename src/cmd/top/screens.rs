@@ -86,7 +86,7 @@ impl Screens {
             }
             End::Damaged(_) => "The stream is damaged from here on.".to_owned(),
         };
-        self.profile.add_idle_time();
+        self.profile.add_unmeasured();
         self.top.begin_interval(&self.profile);
         let is_stream = matches!(end, End::Whole | End::Cut(_) | End::Damaged(_));
         match self.display.take() {
@@ -165,7 +165,7 @@ impl Consumer for Screens {
         if !is_due && !self.has_reacted {
             return Ok(());
         }
-        profile.add_idle_time();
+        profile.add_unmeasured();
         if is_due
             && profile.total_samples() == 0
             && self.drawn == 0

@@ -49,8 +49,6 @@ struct Records {
     sorter: Sorter,
     /// Each kind of record but samples, and how many there were.
     counts: Vec<(u32, u64)>,
-    /// Ours are in order already, and end with a note.
-    is_ours: bool,
     has_ended: bool,
     samples: u64,
 }
@@ -73,7 +71,7 @@ impl Reader {
                 decoder,
                 sorter: Sorter::default(),
                 counts: Vec::new(),
-                is_ours: false,
+
                 has_ended: false,
                 samples: 0,
             },
@@ -88,7 +86,7 @@ impl Reader {
 
     /// Whether eprof recorded it, as far as it has been read.
     pub fn is_ours(&self) -> bool {
-        self.records.is_ours
+        self.records.decoder.is_ours
     }
 
     /// The name of each kind of record and how many there were, in the order of their numbers. Samples are
@@ -182,11 +180,13 @@ impl Reader {
     /// Judges an input that has run out.
     fn check_end(&self) -> std::result::Result<(), Halt> {
         let (records, rest) = (&self.records, self.input.available());
-        if records.is_ours && super::ends_with_end_note(rest, self.endian()) {
+        if records.decoder.is_ours && super::ends_with_end_note(rest, self.endian()) {
             return Err(Halt::Damaged("a record claims to reach beyond the recording's end"));
         }
-        let is_whole =
-            rest.is_empty() && self.layout.is_none() && records.decoder.has_events() && !records.is_ours;
+        let is_whole = rest.is_empty()
+            && self.layout.is_none()
+            && records.decoder.has_events()
+            && !records.decoder.is_ours;
         is_whole.then_some(()).ok_or(Halt::Cut)
     }
 
@@ -273,7 +273,7 @@ impl Records {
     fn check(&self, header: Header) -> std::result::Result<usize, Halt> {
         let size =
             header.size | if header.kind > kind::SIMPLEPERF { usize::from(header.misc) << 16 } else { 0 };
-        let is_odd_for_ours = self.is_ours && (size % 8 != 0 || header.kind >= kind::SIMPLEPERF);
+        let is_odd_for_ours = self.decoder.is_ours && (size % 8 != 0 || header.kind >= kind::SIMPLEPERF);
         if size < HEADER_SIZE || !(1..=0xffff).contains(&header.kind) || is_odd_for_ours {
             return Err(Halt::Damaged("what stands there is not a record"));
         }
@@ -299,7 +299,6 @@ impl Records {
         let decoded = self.decoder.decode(header, record).map_err(Halt::Damaged)?;
         self.count(header.kind);
         match decoded.body {
-            Body::Note(Note::Facts(_)) => self.is_ours = true,
             Body::Note(Note::End { samples, .. }) if samples != self.samples => {
                 return Err(Halt::Damaged(
                     "it ends here with another count of samples than it holds; some were overwritten",
@@ -309,8 +308,8 @@ impl Records {
             _ => {}
         }
         let endian = self.decoder.endian;
-        match if self.is_ours { 0 } else { self.decoder.time_of(header, record) } {
-            0 if header.kind == kind::FINISHED_ROUND && !self.is_ours => {
+        match if self.decoder.is_ours { 0 } else { self.decoder.time_of(header, record) } {
+            0 if header.kind == kind::FINISHED_ROUND && !self.decoder.is_ours => {
                 self.release(Sorter::end_round, sink)?
             }
             0 if header.kind == kind::BUILD_ID => {
@@ -340,7 +339,8 @@ impl Records {
         let mut sample = Sample::default();
         self.decoder.decode_sample(header, record, &mut sample).map_err(Halt::Damaged)?;
         self.samples += 1;
-        if self.is_ours || sample.time == 0 || sample.time == u64::MAX {
+        // Ours are in order already.
+        if self.decoder.is_ours || sample.time == 0 || sample.time == u64::MAX {
             return Ok(sink.record(&Record::new(sample.time, Body::Sample(&sample)))?);
         }
         self.sorter.push(sample.time, record);

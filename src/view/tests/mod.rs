@@ -1,4 +1,5 @@
 mod growth;
+mod shares;
 
 use super::*;
 use crate::analysis::tests::profile_of as profile;
@@ -23,7 +24,7 @@ fn every_view_survives_mutated_recordings_in_little_memory() {
             Listing::new(resolver, Filter::default(), Script::new(Fields::default(), &mut out))
         });
         if let Some(mut profile) = profile(&bytes) {
-            profile.add_idle_time();
+            profile.add_unmeasured();
             report(&profile, &layout(Some([Order::Caller, Order::Callee][seed as usize % 2])), &mut out)
                 .unwrap();
             out.extend(describe(profile.run()).bytes());

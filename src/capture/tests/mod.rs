@@ -1,9 +1,11 @@
 //! The fallbacks, against kernels and PMUs that no test board has.
 
+mod changes;
+
 use super::event::Events;
 use super::procfs::{parse_code_mapping, Stat};
 use super::sampler::Sampler;
-use super::target::{parse_list, Scope, Targets};
+use super::target::{parse_list, Scope};
 use super::{Rate, Sampling, Stacks};
 use crate::event::attr::{field, flag, kind};
 use crate::event::Attr;
@@ -12,7 +14,7 @@ use crate::sys::fake::Fake;
 use libc::{EACCES, EINVAL, ENOENT, ENOSYS, EOPNOTSUPP};
 
 fn whole_cpu() -> Scope {
-    Scope { cpus: vec![0], ..Targets::default().resolve(None).unwrap() }
+    Scope { cpus: vec![0], ..Scope::default() }
 }
 
 /// The outcome, and the lines that were said on the way.
