@@ -10,6 +10,7 @@ BOARDS='e300 armv7 s390x x86_64 e300-min'
 #   GNU                 the prefix of its GCC and binutils
 #   DEBIAN_ARCH         empty if Debian's programs cannot run on it
 #   ZIG_TARGET, ZIG_CPU, CLANG_FLAGS, GCC_FLAGS   how C is compiled for it
+#   REWRITE             an awk script in scripts/ that makes eprof's assembly smaller
 #   KERNEL_ARCH         the kernel's ARCH
 #   KERNEL_FEATURES     full, or min for a kernel without kallsyms, modules, tracing and BPF
 #   KERNEL_IMAGE        for a kernel that we build from board-tests/kernel/, the file that QEMU boots
@@ -19,13 +20,13 @@ BOARDS='e300 armv7 s390x x86_64 e300-min'
 #   BUS, CONSOLE, CPUS, MEMORY_MIB                the emulated hardware
 #   CAN_BOOT_SLOW       yes if its clock can count instructions
 board_facts() {
-	DEBIAN_ARCH='' GCC_FLAGS='' KERNEL_FEATURES=full KERNEL_IMAGE='' STOCK_KERNEL='' KERNEL_ARGUMENTS=''
+	DEBIAN_ARCH='' GCC_FLAGS='' REWRITE='' KERNEL_FEATURES=full KERNEL_IMAGE='' STOCK_KERNEL='' KERNEL_ARGUMENTS=''
 	MEMORY_MIB=256 CAN_BOOT_SLOW=no
 	case $1 in
 	e300)
 		MACHINE=e300 GNU=powerpc-linux-gnu ZIG_TARGET=powerpc-linux-musleabi ZIG_CPU=603e-hard_float
 		CLANG_FLAGS='--target=powerpc-linux-musl -mcpu=603e -msoft-float'
-		GCC_FLAGS='-mcpu=e300c2 -msoft-float -mlong-double-64'
+		GCC_FLAGS='-mcpu=e300c2 -msoft-float -mlong-double-64' REWRITE=ppc32-multiword.awk
 		KERNEL_ARCH=powerpc KERNEL_IMAGE=vmlinux
 		QEMU='ppc -M g3beige,graphics=off -cpu 750' QEMU_PACKAGE=ppc BUS=pci CONSOLE=ttyS0 CPUS=1 CAN_BOOT_SLOW=yes
 		;;
