@@ -47,7 +47,7 @@ fn the_formats_agree_on_the_number_of_samples() {
 
 #[test]
 fn failures_exit_1_and_wrong_usage_2() {
-    let cases: [(&[&str], i32, &str); 10] = [
+    let cases: [(&[&str], i32, &str); 12] = [
         (&["report", "-i", "."], 1, "is a folder"),
         (&["report", "-i", "nothing"], 1, "No such file"),
         (&["report", "-i", "e300-v1.txt"], 1, "is text, not a recording"),
