@@ -1,5 +1,7 @@
 //! What the unit tests of several modules share.
 
+pub mod board;
+
 use crate::arch::Endian;
 use crate::event::{Body, Record, Sample, Sink};
 use crate::format::reader::Reader;
@@ -104,6 +106,12 @@ impl<S: Sink + ?Sized> Take for S {
 /// For a recording, with no sysroot.
 pub fn resolver(endian: Endian) -> Resolver {
     Resolver::new(Machine::new(endian, Origin::Recording), Sources::default(), Detail::default())
+}
+
+/// The same with a frame for each address, as for `--sort symoff`.
+pub fn address_resolver(endian: Endian) -> Resolver {
+    let detail = Detail { addresses: true, ..Detail::default() };
+    Resolver::new(Machine::new(endian, Origin::Recording), Sources::default(), detail)
 }
 
 /// `None` if the recording is refused.

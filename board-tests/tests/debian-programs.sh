@@ -18,7 +18,7 @@ aliases() {
 
 for program in sqlite xz; do
 	perf report -i - --symfs "$DEBIAN_ROOT" -n --stdio --sort dso,sym <$program.data >by-perf 2>/dev/null
-	awk '$4 == "[.]" && $5 !~ /^0x|@plt$/ && $3 ~ /\.so/ && rows++ < 5 { print $2, $3, $5 }' $program >ours
+	awk '$4 == "[.]" && $5 !~ /^0x|^\[unnamed\]$|@plt$/ && $3 ~ /\.so/ && rows++ < 5 { print $2, $3, $5 }' $program >ours
 	while read -r samples dso name; do
 		match by-perf "% +$samples +$dso +\[\.\] ($name$(aliases "$dso" "$name"))(@.*)? *$"
 	done <ours

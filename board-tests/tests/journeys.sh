@@ -11,7 +11,7 @@ background 'dd if=/dev/zero of=/dev/null bs=1'
 in_terminal "board -tt './eprof top'; echo left top
 board -n './eprof record -a -o - 2>/dev/null' | eprof top -i - -d 1 --sysroot output/"
 on_screen '%  dd +\[kernel\] +\[k\] [a-z_]+'
-match screen '%  split +split +\[\.\] 0x'
+match screen '%  split +split +\[\.\] (0x|\[unnamed\])'
 press q
 
 on_screen '%  split +split +\[\.\] sixty$'

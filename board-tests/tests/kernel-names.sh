@@ -2,7 +2,7 @@
 load_module
 background 'dd if=/dev/zero of=/dev/null bs=1'
 profile all "-a sh -c 'sleep 2; echo 500 >$BURN'" -n
-named=$(awk '/ \[k\] / { all += $2; if ($NF !~ /^0x/) named += $2 } END { print (all > 300 ? 100 * named / all : "too few") }' all)
+named=$(awk '/ \[k\] / { all += $2; if ($NF !~ /^0x|^\[unnamed\]$/) named += $2 } END { print (all > 300 ? 100 * named / all : "too few") }' all)
 in_range "the percentage of kernel samples with names" "$named" 99 100
 match all '% +[0-9]+  dd +\[kernel\] +\[k\] (vfs|ksys)_(read|write)$'
 match all '\[eprof_test\] +\[k\] eprof_test_burn$'
@@ -12,3 +12,8 @@ board -n 'rmmod eprof_test'
 board -n "eprof top -a -E 50 -d 9 sh -c 'sleep 1; insmod eprof_test.ko; echo 700 >$BURN'" >top
 match top 'kernel symbols: /proc/kallsyms \([0-9]+\)$'
 match top '\[eprof_test\] +\[k\] eprof_test_burn$'
+
+# One that is gone before its samples are read.
+profile rows "sh -c 'echo 100 >$BURN; rmmod eprof_test'"
+match rows '\[eprof_test\] +\[k\] eprof_test_burn$'
+no_match rows '\[eprof_test\] +\[k\] \[unnamed\]|\[reused\]'

@@ -15,7 +15,7 @@ for source in "-k $KERNEL_DIR/vmlinux" "--kallsyms $KERNEL_DIR/System.map" '--ka
 	# shellcheck disable=SC2086 # a flag and its value
 	eprof report -i bare.data $source >rows
 	match rows '\[kernel\] +\[k\] chacha_[a-z_]+$'
-	no_match rows '[1-9][0-9]*\.[0-9]+% .*\[kernel\] +\[k\] 0x'
+	no_match rows '[1-9][0-9]*\.[0-9]+% .*\[kernel\] +\[k\] (0x|\[unnamed\])'
 	case $source in *capture | *output) match rows '\[eprof_test\] +\[k\] eprof_test_burn$' ;; esac
 done
 printf '%s\n' '00000001c0000123 T _text' '00000001c0000123 T _stext' '00000001c0200000 T other' >another

@@ -12,7 +12,7 @@ match log ' [1-9][0-9]+ lost'
 get blocked
 eprof report -i blocked --no-children -g none >rows
 named rows later started_meanwhile 99
-no_match rows '%  :[0-9]+ |%  (hot|later) +\[unknown\]| (hot|later) +\[\.\] 0x'
+no_match rows '%  :[0-9]+ |%  (hot|later) +\[unknown\]| (hot|later) +\[\.\] (0x|\[unnamed\])'
 
 # No sample of its start arrived, so the queue was full when its mapping came.
 gap=$(eprof script -i blocked -F comm,time | awk '$1 == "hot" { last = $2 } $1 == "later" && !first { first = $2 }

@@ -4,7 +4,7 @@ for mode in -mthumb -marm; do
 	cc_gcc split split.c $mode
 	profile rows './split 1500'
 	match rows '\[\.\] sixty$'
-	no_match rows '\[\.\] \$|split +\[\.\] 0x'
+	no_match rows '\[\.\] \$|split +\[\.\] (0x|\[unnamed\])'
 	eprof script -i rows.data -F ip,sym,symoff >lines
 	no_match lines '\+0x[0-9a-f]*[13579bdf]$'
 done

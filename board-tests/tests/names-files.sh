@@ -24,8 +24,7 @@ for library in stripped.so bare.so; do
 	named rows $library '0x[0-9a-f]+' 10
 	no_match rows '[1-9][0-9]\.[0-9]+% .* (delegates|internal)$'
 	match rows "^# +[0-9.]+%  .*/$library: stripped; give --sysroot"
-	# ARM's tables merge neighbours, and so bound no single function.
-	[ "$MACHINE" = armv7 ] || in_range "the unnamed rows" "$(grep -c "$library .* 0x" rows)" 1 4
+	in_range "the unnamed rows" "$(grep -c "$library .* 0x" rows)" 1 4
 done
 
 # A separate debug file is used only if its checksum is right.

@@ -12,4 +12,4 @@ get run.data
 eprof report -i run.data >rows
 named rows again in_first 58
 named rows again in_second 38
-no_match rows 'padding| again +\[\.\] 0x'
+no_match rows 'padding| again +\[\.\] (0x|\[unnamed\])'

@@ -3,16 +3,22 @@ cat >deep.c <<'C'
 #include <sys/mman.h>
 volatile unsigned sink;
 __attribute__((noinline)) void leaf(volatile char *big) { for (unsigned i = 0; i < 30000000; i++) sink += *big; }
-__attribute__((noinline)) void has_array(void) { volatile char big[65536]; big[0] = 1; leaf(big); sink++; }
+__attribute__((noinline)) void has_array(void) { volatile char big[SIZE]; big[0] = 1; leaf(big); sink++; }
 int main(void) { if (mlockall(MCL_CURRENT | MCL_FUTURE)) return 1; has_array(); return sink == 1; }
 C
-cc_gcc deep deep.c -funwind-tables
+cc_gcc huge deep.c -funwind-tables -DSIZE=65536
+cc_gcc deep deep.c -funwind-tables -DSIZE=32768
 mkdir build
-cp deep build
+cp deep huge build
 profile rows '--call-graph dwarf,1024 -F 499 ./deep' --sysroot build
 match rows '^# +[0-9.]+%  .*/deep: the stack goes on beyond its copy; copy more'
 eprof report -i rows.data --sysroot build --format folded >lines
 match lines '^deep;\[cut\];has_array;leaf [0-9]+$'
+profile lines '--call-graph dwarf,65528 ./deep' --sysroot build --format folded
+match lines ';main;has_array;leaf [0-9]+$'
+profile rows '--call-graph dwarf,65528 ./huge' --sysroot build
+match rows '^# +[0-9.]+%  .*/huge: the stack is larger than the 64 KiB'
+no_match rows 'copy more'
 
 # A larger copy would not help where a page of the stack is absent, at the stack pointer or above it.
 cat >absent.c <<'C'
@@ -54,11 +60,17 @@ done
 # A copy also ends at a page where a signal handler's own stack does.
 profile rows '--call-graph dwarf -e cpu-clock:u -F 199 ./absent signal locked' --sysroot build
 match rows '\[\.\] spin$'
-no_match rows 'never written'
+match rows '^# .*: a signal handler runs on its own stack.*without SA_ONSTACK$'
+no_match rows 'never written|copy more|assembly'
 
 profile kernel '-g -F 997 dd if=/dev/urandom of=/dev/null bs=4096 count=2000' --format folded
 match kernel 'ksys_read;vfs_read;.*chacha_'
 no_match kernel ';(ksys_read|vfs_read|chacha_block_generic);\1[; ]|chacha_permute;chacha_block_generic'
+# ARM's system calls return to the first byte of a function.
+[ "$MACHINE" != armv7 ] || match kernel ';ret_fast_syscall;(sys_read;)?ksys_read;'
+profile switches '-g -e sched:sched_switch sleep 0.1' --format folded
+match switches ';schedule;__schedule[; ]'
+no_match switches ';([^;]+);\1[; ]'
 
 case $MACHINE in
 armv7) chain='-marm -mapcs-frame -fno-omit-frame-pointer' ;;

@@ -154,11 +154,6 @@ impl Profiler {
         if !self.profile.decay() {
             return;
         }
-        // With source lines, other frames refer to those without a name.
-        if !self.resolver.detail().needs_dwarf() {
-            let is_used = self.used_frames();
-            self.resolver.machine.frames.free_unnamed(&is_used);
-        }
         self.current = None;
         self.check_budget();
     }

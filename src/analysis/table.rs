@@ -19,17 +19,19 @@ pub enum SortKey {
     Cpu,
     Dso,
     Symbol,
+    SymbolOffset,
     SourceLine,
 }
 
 /// Each key's name and its column's title, in the order of the variants.
-const SORT_KEYS: [(SortKey, &str, &str); 7] = [
+const SORT_KEYS: [(SortKey, &str, &str); 8] = [
     (SortKey::Comm, "comm", "Command"),
     (SortKey::Pid, "pid", "Pid:Command"),
     (SortKey::Tid, "tid", "Tid:Command"),
     (SortKey::Cpu, "cpu", "CPU"),
     (SortKey::Dso, "dso", "Shared Object"),
     (SortKey::Symbol, "sym", "Symbol"),
+    (SortKey::SymbolOffset, "symoff", "Symbol Offset"),
     (SortKey::SourceLine, "srcline", "Source:Line"),
 ];
 
@@ -221,6 +223,10 @@ impl<'a> Table<'a> {
                         SortKey::Cpu => (entry.thread.cpu, 0),
                         SortKey::Dso => (machine.dso_of(frame).label.0, 0),
                         SortKey::Symbol => (self.function_of(frame), 0),
+                        SortKey::SymbolOffset => {
+                            let place = machine.frames[frame].place;
+                            (self.function_of(frame), (place ^ place >> 32) as u32)
+                        }
                         SortKey::SourceLine => (machine.frames[frame].line.0, 0),
                     };
                 }
@@ -272,10 +278,14 @@ impl<'a> Table<'a> {
             }
             SortKey::Cpu => "any".to_owned(),
             SortKey::Dso => name(machine.dsos[frame.dso].label),
-            SortKey::Symbol => format!(
+            SortKey::Symbol | SortKey::SymbolOffset => format!(
                 "[{}] {}",
                 if machine.dsos[frame.dso].is_kernel() { 'k' } else { '.' },
-                machine.symbol(row.frame)
+                if key == SortKey::Symbol {
+                    machine.symbol(row.frame)
+                } else {
+                    machine.symbol_and_offset(row.frame)
+                }
             ),
             SortKey::SourceLine if frame.line == NameId::NONE => "??:0".to_owned(),
             SortKey::SourceLine => name(frame.line),

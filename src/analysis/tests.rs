@@ -8,7 +8,7 @@ use crate::machine::{Machine, Origin};
 use crate::message::Result;
 use crate::resolve::{Detail, Resolver, Sources};
 use crate::sys::ENDIAN;
-use crate::testing::{read_into, recordings, resolver, Random, Take};
+use crate::testing::{address_resolver, read_into, recordings, resolver, Random, Take};
 
 const EVERY_KEY: ThreadKeys = ThreadKeys { pid: true, tid: true, cpu: true };
 
@@ -43,7 +43,7 @@ fn a_recursive_function_counts_once_among_children() {
 
 fn clock_profile(sample_type: u64) -> (Profiler, Attr) {
     let settings = Settings { thread_keys: EVERY_KEY, wants_stacks: true, decays: true };
-    let mut profiler = Profiler::new(resolver(ENDIAN), settings);
+    let mut profiler = Profiler::new(address_resolver(ENDIAN), settings);
     let attr = Attr { kind: kind::SOFTWARE, period: 1000, sample_type, ..Attr::default() };
     profiler.take(Body::Fact { key: fact::WHOLE_CPUS, value: b"2" });
     profiler.take(Body::Attr { attr, ids: &[] });
@@ -101,14 +101,14 @@ fn a_stream_that_is_joined_late_has_no_idle_time_from_before() {
 }
 
 #[test]
-fn names_and_addresses_of_processes_that_are_gone_are_forgotten() {
+fn names_of_processes_that_are_gone_are_forgotten() {
     let (mut profiler, _) = clock_profile(field::IP | field::TID);
     for round in 0..30_000u32 {
         let (pid, name) = (1 + round % 300, format!("job-{round}"));
         profiler.take(Body::Comm { pid, tid: pid, name: name.as_bytes(), is_exec: true });
         profiler.take_sample(Sample {
             mode: Mode::User,
-            ip: round.into(),
+            ip: (round % 1000).into(),
             pid,
             tid: pid,
             ..Sample::default()
@@ -120,7 +120,7 @@ fn names_and_addresses_of_processes_that_are_gone_are_forgotten() {
                 let comm = machine.tasks.comm(entry.thread.comm);
                 let number: u32 = std::str::from_utf8(&comm[4..]).unwrap().parse().unwrap();
                 assert!(1 + number % 300 == entry.thread.pid && number + 500 >= round, "{number} {round}");
-                assert_eq!(machine.frames[entry.frame(0)].start, number.into());
+                assert_eq!(machine.frames[entry.frame(0)].place, (number % 1000).into());
                 assert!(entry.thread.comm.0 < 2000 && entry.frame(0).0 < 2000, "{round}");
             }
         }
@@ -209,15 +209,15 @@ fn a_profile_forgets_them_too_but_not_while_they_have_entries() {
     assert_small(profiler.machine());
 }
 
-/// The counts of three addresses' stacks, whose samples have these periods and thinning.
+/// The counts of three threads' stacks, whose samples have these periods and thinning.
 fn stack_counts(attr: Attr, samples: &[(u64, u64, u32)]) -> (Vec<u64>, bool) {
     let machine = Machine::new(ENDIAN, Origin::Recording);
     let mut profiler =
         Profiler::new(Resolver::new(machine, Sources::default(), Detail::default()), Settings::default());
     profiler.take(Body::Attr { attr, ids: &[] });
     for &(ip, period, thinned_out) in samples {
-        let weight = period * u64::from(thinned_out + 1);
-        profiler.take(Body::Sample(&Sample { ip, period, weight, thinned_out, ..Sample::default() }));
+        let (weight, tid) = (period * u64::from(thinned_out + 1), ip as u32);
+        profiler.take(Body::Sample(&Sample { tid, period, weight, thinned_out, ..Sample::default() }));
     }
     let mut names = crate::hash::Interner::<u8>::default();
     let stacks = Stacks::new(&profiler, 0, &Filter::default(), &mut |_, name| names.intern(name.as_bytes()));

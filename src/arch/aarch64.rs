@@ -30,6 +30,9 @@ pub const FACTS: Facts = Facts {
         module_init_is_infix: false,
         // For its 32-bit processes.
         vectors: Some(&arm::VECTORS),
+        user_registers_since: (3, 15),
+        return_points: &[],
+        exception_entries: &["el1h_64_irq", "el1h_64_fiq", "el1h_64_sync", "el1_irq", "el1_sync"],
     },
     registers: Some(&REGISTERS),
     call_graph: if_dwarf(&CallGraph::by_eh_frame(&REGISTERS)),

@@ -25,9 +25,7 @@ impl Abi {
 
     /// A kernel's. The machine name of `uname` does not always tell the byte order.
     pub fn from_uname(machine: &[u8], endian: Endian) -> Abi {
-        let isa = Isa::ALL
-            .iter()
-            .find(|isa| isa.facts().uname.iter().any(|name| matches(name.as_bytes(), machine)));
+        let isa = Isa::ALL.iter().find(|isa| matches_any(isa.facts().uname, machine));
         isa.map_or(Abi::UNKNOWN, |isa| isa.abi()).with_endian(endian)
     }
 
@@ -98,6 +96,10 @@ impl Abi {
     pub fn cpu_model(self, cpuinfo: &[u8]) -> Option<Vec<u8>> {
         (self.isa.native().cpu_model)(cpuinfo)
     }
+}
+
+pub(super) fn matches_any(patterns: &[&str], name: &[u8]) -> bool {
+    patterns.iter().any(|pattern| matches(pattern.as_bytes(), name))
 }
 
 fn matches(pattern: &[u8], name: &[u8]) -> bool {

@@ -32,6 +32,9 @@ pub const FACTS: Facts = Facts {
         module_starts_with_text: true,
         module_init_is_infix: true,
         vectors: Some(&VECTORS),
+        user_registers_since: (3, 13),
+        return_points: &["ret_*", "__ret_fast_syscall", "__sys_trace_return", "__und_usr_fault_*"],
+        exception_entries: &["__irq_svc", "__?abt_svc", "__und_svc*", "__fiq_svc"],
     },
     registers: Some(&Registers {
         sp: 13,
@@ -56,8 +59,7 @@ pub const FACTS: Facts = Facts {
     }),
     remedies: &Remedies {
         no_tables: "build it with -funwind-tables",
-        broken_chain: "record with -g, or build with -marm -mapcs-frame",
-        ..Remedies::EH_FRAME
+        frame_pointers: "build with -marm -mapcs-frame",
     },
     tracing: if_tracing(&Tracing {
         pt_regs: PtRegs {

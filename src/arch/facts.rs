@@ -1,5 +1,6 @@
 //! What each architecture must state. Nothing has a default, so the compiler lists what is missing.
 
+use super::abi::matches_any;
 use super::pt_regs::PtRegs;
 use super::registers::Registers;
 use super::syscalls::constants::Row;
@@ -98,6 +99,29 @@ pub struct KernelFacts {
     /// only at the start.
     pub module_init_is_infix: bool,
     pub vectors: Option<&'static VectorsPage>,
+    /// The first Linux version that samples user registers.
+    pub user_registers_since: (u8, u8),
+    /// Code whose first address is set as a return address, with no call before it. As in [`Facts::uname`].
+    pub return_points: &'static [&'static str],
+    /// In a call chain, the address after one of these was interrupted, and is no return address.
+    pub exception_entries: &'static [&'static str],
+}
+
+impl KernelFacts {
+    pub fn is_returned_to(&self, function: &[u8]) -> bool {
+        // Return probes and the function graph tracer put theirs in place of the true one.
+        const TRACERS: &[&str] = &[
+            "kretprobe_trampoline",
+            "__kretprobe_trampoline",
+            "arch_rethook_trampoline",
+            "return_to_handler",
+        ];
+        matches_any(TRACERS, function) || matches_any(self.return_points, function)
+    }
+
+    pub fn is_exception_entry(&self, function: &[u8]) -> bool {
+        matches_any(self.exception_entries, function)
+    }
 }
 
 /// Kernel code at a fixed address of every process, for which there is no `MMAP` record or ELF file.
@@ -131,12 +155,11 @@ impl CallGraph {
     }
 }
 
-/// What to tell a user whose stacks are cut, for each cause whose remedy depends on the architecture.
+/// What to tell a user whose stacks are cut, where that depends on the architecture.
 pub struct Remedies {
     pub no_tables: &'static str,
-    pub too_deep: &'static str,
-    pub broken_chain: &'static str,
-    pub no_registers: &'static str,
+    /// What makes the kernel's chain whole. Empty if the ABI does that, and `-g` goes by it.
+    pub frame_pointers: &'static str,
 }
 
 impl Remedies {
@@ -146,9 +169,7 @@ impl Remedies {
             true => "build it with -fasynchronous-unwind-tables",
             false => "use the full eprof, which reads .eh_frame",
         },
-        too_deep: "only its innermost frames are kept",
-        broken_chain: "record with -g, or build with -fno-omit-frame-pointer",
-        no_registers: "record with -g",
+        frame_pointers: "build with -fno-omit-frame-pointer",
     };
 }
 

@@ -31,6 +31,9 @@ pub const FACTS: Facts = Facts {
         module_starts_with_text: true,
         module_init_is_infix: false,
         vectors: None,
+        user_registers_since: (4, 7),
+        return_points: &[],
+        exception_entries: &[],
     },
     registers: Some(&Registers {
         sp: 1,
@@ -60,12 +63,7 @@ pub const FACTS: Facts = Facts {
         frequency: 293,
         name: "the back chain, checked against the code",
     }),
-    remedies: &Remedies {
-        no_tables: Remedies::EH_FRAME.no_tables,
-        too_deep: "raise the sysctl kernel.perf_event_max_stack",
-        broken_chain: "record with --call-graph dwarf",
-        no_registers: "record with --call-graph dwarf",
-    },
+    remedies: &Remedies { frame_pointers: "", ..Remedies::EH_FRAME },
     tracing: if_tracing(&Tracing {
         pt_regs: PtRegs {
             abi: ABI,

@@ -30,10 +30,16 @@ pub const FACTS: Facts = Facts {
         module_starts_with_text: false,
         module_init_is_infix: false,
         vectors: None,
+        user_registers_since: (4, 15),
+        return_points: &[],
+        exception_entries: &["ext_int_handler", "io_int_handler", "pgm_check_handler"],
     },
     registers: Some(&REGISTERS),
     call_graph: if_dwarf(&CallGraph::by_eh_frame(&REGISTERS)),
-    remedies: &Remedies { broken_chain: "record with -g, or build with -mbackchain", ..Remedies::EH_FRAME },
+    remedies: &Remedies {
+        frame_pointers: "build with -mbackchain, for Linux 6.7 or later",
+        ..Remedies::EH_FRAME
+    },
     tracing: if_tracing(&Tracing {
         pt_regs: PtRegs {
             abi: ABI,

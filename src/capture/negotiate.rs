@@ -11,13 +11,14 @@ use crate::sys::{process, ENDIAN};
 use crate::text::Escaped;
 use std::io;
 
-/// What each step back in time lacks: Linux 4.0, 3.15, 3.13 and 3.11.
-const OLDER_KERNELS: [(u64, u32); 5] = [
+/// What each step back in time lacks: Linux 5.0, 4.0, 3.15, 3.13 and 3.11.
+const OLDER_KERNELS: [(u64, u32); 6] = [
     (0, CLOSE_ON_EXEC),
-    (flag::USE_CLOCKID, CLOSE_ON_EXEC),
-    (flag::USE_CLOCKID | flag::COMM_EXEC, CLOSE_ON_EXEC),
-    (flag::USE_CLOCKID | flag::COMM_EXEC | flag::MMAP2, CLOSE_ON_EXEC),
-    (flag::USE_CLOCKID | flag::COMM_EXEC | flag::MMAP2, 0),
+    (flag::KSYMBOL, CLOSE_ON_EXEC),
+    (flag::KSYMBOL | flag::USE_CLOCKID, CLOSE_ON_EXEC),
+    (flag::KSYMBOL | flag::USE_CLOCKID | flag::COMM_EXEC, CLOSE_ON_EXEC),
+    (flag::KSYMBOL | flag::USE_CLOCKID | flag::COMM_EXEC | flag::MMAP2, CLOSE_ON_EXEC),
+    (flag::KSYMBOL | flag::USE_CLOCKID | flag::COMM_EXEC | flag::MMAP2, 0),
 ];
 
 pub struct Opened {

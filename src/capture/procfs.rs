@@ -119,7 +119,7 @@ pub fn with_descendants(mut wanted: Vec<i32>) -> Vec<(i32, u64)> {
 /// A line of `/proc/PID/maps`, if it maps code.
 pub fn parse_code_mapping(line: &[u8]) -> Option<Mmap<'_>> {
     let mut fields = line.splitn(6, |&byte| byte == b' ');
-    let (range, [_, _, b'x', _]) = (fields.next()?, fields.next()?) else { return None };
+    let (range, [_, _, b'x', sharing]) = (fields.next()?, fields.next()?) else { return None };
     let pair = |text: &[u8], separator: u8| {
         let (first, second) = text.split_at(memchr::memchr(separator, text)?);
         parse_number(first, 16).zip(parse_number(&second[1..], 16))
@@ -136,6 +136,7 @@ pub fn parse_code_mapping(line: &[u8]) -> Option<Mmap<'_>> {
         length: end.checked_sub(start)?,
         offset,
         inode,
+        is_shared: *sharing == b's',
         path,
         ..Mmap::default()
     })

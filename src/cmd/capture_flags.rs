@@ -144,6 +144,9 @@ pub fn open_session(args: &Args, streams: Streams) -> Result<(Session, bool)> {
         let method = if attr.samples(field::REGS_USER) { method } else { KERNELS_CHAIN };
         verbose!("stacks: {method} ({} bytes of stack a sample)", attr.user_stack_bytes);
         session.facts.set(fact::STACKS, method.as_bytes());
+        if flags.call_graph != Some(CallGraph::FramePointers) && !attr.samples(field::REGS_USER) {
+            session.facts.set(fact::NO_REGISTERS, b"yes");
+        }
     }
     Ok((session, matches!(flags.call_graph, Some(CallGraph::RawStack(_))) && attr.samples(field::STACK_USER)))
 }

@@ -7,7 +7,7 @@ use crate::analysis::Listing;
 use crate::event::{self, Consumer, Sink};
 use crate::machine::{Machine, Origin};
 use crate::message::{Error, Result};
-use crate::resolve::Resolver;
+use crate::resolve::{Detail, Resolver};
 use crate::transport::{Destination, Existing, Output};
 use crate::view::{Fields, Script};
 use argh::{ArgsInfo, FromArgs};
@@ -35,7 +35,7 @@ struct Flags {
 
 fn run(args: &Args) -> Result<u8> {
     let (input, flags) = (args.group::<InputFlags>()?, args.group::<Flags>()?);
-    let (sources, detail) = (input.sources()?, input.detail(&[])?);
+    let (sources, detail) = (input.sources()?, Detail { skips_bounds: true, ..input.detail(&[])? });
     let mut recording = input.open()?;
     let mut out = BufWriter::new(Output::open(&Destination::StandardOutput, Existing::Overwrite, false)?);
     let resolver = Resolver::new(Machine::new(recording.endian(), Origin::Recording), sources, detail);

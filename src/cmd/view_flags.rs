@@ -68,7 +68,8 @@ impl InputFlags {
         let detail = Detail {
             lines: keys.contains(&SortKey::SourceLine),
             inlines: self.inline,
-            merges_unknown: false,
+            addresses: keys.contains(&SortKey::SymbolOffset),
+            skips_bounds: false,
         };
         if (detail.lines || detail.inlines) && !cfg!(feature = "pc") {
             return Err(failure!("only the PC's build of eprof reads source lines and inlined functions"));
@@ -97,7 +98,7 @@ impl InputFlags {
 /// Which rows.
 #[derive(FromArgs, ArgsInfo)]
 pub struct RowFlags {
-    /// columns, from comm, pid, tid, cpu, dso, sym and srcline; comm,dso,sym by default
+    /// columns, from comm, pid, tid, cpu, dso, sym, symoff and srcline; comm,dso,sym by default
     #[argh(option, short = 's', arg_name = "KEYS")]
     sort: Option<String>,
     /// leave out rows below this share
@@ -111,7 +112,7 @@ pub fn rows(args: &Args, input: &InputFlags) -> Result<(Vec<SortKey>, Filter)> {
     let key = |name: &str| {
         SortKey::from_name(name.trim_ascii()).ok_or_else(|| {
             usage!(
-                "cannot sort by `{}`; the keys are comm, pid, tid, cpu, dso, sym and srcline",
+                "cannot sort by `{}`; the keys are comm, pid, tid, cpu, dso, sym, symoff and srcline",
                 Escaped(name.as_bytes())
             )
         })

@@ -57,9 +57,10 @@ pub mod flag {
     pub const COMM_EXEC: u64 = 1 << 24;
     /// We only ever ask for `CLOCK_MONOTONIC`.
     pub const USE_CLOCKID: u64 = 1 << 25;
+    pub const KSYMBOL: u64 = 1 << 29;
 
     /// These ask for the records of tasks and their mappings.
-    pub const TRACKING: u64 = MMAP | MMAP2 | COMM | COMM_EXEC | TASK;
+    pub const TRACKING: u64 = MMAP | MMAP2 | COMM | COMM_EXEC | TASK | KSYMBOL;
     /// Newer kernels refuse a plain user the kernel's frames, even where there can be none.
     pub const USER_ONLY: u64 = EXCLUDE_KERNEL | EXCLUDE_HV | EXCLUDE_CALLCHAIN_KERNEL;
 }

@@ -25,6 +25,8 @@ pub mod fact {
     pub const FALLBACK: &str = "fallback";
     /// How stacks were taken.
     pub const STACKS: &str = "stacks";
+    /// Present when user registers were wanted for that, and could not be had.
+    pub const NO_REGISTERS: &str = "no registers";
     /// Present when the recorder unwound them, so that a chain holds nothing but true frames.
     pub const UNWOUND: &str = "unwound";
 }

@@ -41,7 +41,7 @@ macro_rules! ids {
 ids! {
     /// Something that holds code: a file, the kernel, a module, or a process's anonymous memory.
     DsoId,
-    /// A function, or an address that has no name.
+    /// A function, or the code of a DSO whose functions are not known.
     FrameId,
     /// The name of a symbol, a file or a source line. The default is the empty one.
     NameId,

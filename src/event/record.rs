@@ -33,6 +33,13 @@ pub enum Body<'a> {
         copies_maps: bool,
     },
     Exit(Task),
+    /// Code that the kernel has generated, such as a BPF program's. Without a name, it has been removed.
+    KernelCode {
+        start: u64,
+        length: u32,
+        is_bpf: bool,
+        name: &'a [u8],
+    },
     /// Records that did not fit the ring or our queue.
     Lost(u64),
     /// The hardware's losses, or perf's closing repeat of the `Lost` total.
@@ -104,7 +111,8 @@ pub struct Mmap<'a> {
     pub length: u64,
     pub offset: u64,
     pub inode: Inode,
-    /// It means something only in eprof's recordings.
+    pub is_shared: bool,
+    /// In eprof's recordings. From the kernel it is the inode's generation, if that is known.
     pub file: FileNumber,
     pub build_id: &'a [u8],
     pub path: &'a [u8],

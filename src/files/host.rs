@@ -34,16 +34,22 @@ pub trait Files {
     fn kernel_landmark(&self) -> Option<(&'static str, u64)>;
     fn loaded_modules(&self) -> Vec<LoadedModule>;
     fn module_text(&self, module: &LoadedModule) -> u64;
+    /// `None` if the kernel does not tell. Programs that are `known` are not asked about again.
+    #[cfg(feature = "bpf")]
+    fn bpf_functions(&self, known: &[kernel::BpfFunction]) -> Option<Vec<kernel::BpfFunction>>;
 }
 
+#[derive(Default)]
 pub struct Host {
     finder: Finder,
     clock: ClockHistory,
+    #[cfg(feature = "search")]
+    search: super::search::Search,
 }
 
 impl Host {
     pub fn new(sysroots: Vec<PathBuf>) -> Host {
-        Host { finder: Finder::new(sysroots), clock: ClockHistory::default() }
+        Host { finder: Finder::new(sysroots), ..Host::default() }
     }
 }
 
@@ -74,7 +80,13 @@ impl Files for Host {
     }
 
     fn open_mapped(&mut self, mapped: &Mapped, trail: &Trail) -> Result<(Elf, Stamp), Missing> {
-        mapped.open(&mut self.clock, trail)
+        let located = mapped.locate();
+        #[cfg(feature = "search")]
+        let located = match located {
+            Err(Missing::NotFound) => self.search.find(mapped),
+            located => located,
+        };
+        mapped.open(located?, &mut self.clock, trail)
     }
 
     fn stamp(&self, mapped: &Mapped) -> Option<Stamp> {
@@ -107,5 +119,10 @@ impl Files for Host {
 
     fn module_text(&self, module: &LoadedModule) -> u64 {
         module.text_address()
+    }
+
+    #[cfg(feature = "bpf")]
+    fn bpf_functions(&self, known: &[kernel::BpfFunction]) -> Option<Vec<kernel::BpfFunction>> {
+        kernel::bpf_functions(known)
     }
 }

@@ -66,16 +66,28 @@ pub fn first_landmark() -> Option<(&'static str, u64)> {
     landmarks.text.map(|address| ("_text", address)).or(landmarks.stext.map(|address| ("_stext", address)))
 }
 
-#[derive(PartialEq)]
+#[derive(Clone, Default, PartialEq)]
 pub struct LoadedModule {
     pub name: Vec<u8>,
     /// Where its memory begins; zero if that is hidden.
     pub base: u64,
     /// Of code and data together.
     pub size: u64,
+    /// Its init code is still running, and counts in its size.
+    pub is_loading: bool,
+    pub is_out_of_tree: bool,
+    /// Only of one that is out of tree, which may be rebuilt at any time. Empty if it is not known.
+    pub build_id: Vec<u8>,
 }
 
 impl LoadedModule {
+    /// Whether one that is seen `later` is the same.
+    pub fn is_still(&self, later: &LoadedModule) -> bool {
+        (&self.name, self.base) == (&later.name, later.base)
+            && (self.size == later.size || self.is_loading)
+            && (self.build_id == later.build_id || self.build_id.is_empty() || later.build_id.is_empty())
+    }
+
     /// Where its `.text` lies, which its file's symbols count from; zero if that is not known. s390
     /// puts a PLT before it.
     pub fn text_address(&self) -> u64 {
@@ -95,9 +107,13 @@ pub fn loaded_modules() -> Vec<LoadedModule> {
             continue;
         };
         let base = fields.find_map(|field| parse_number(field.strip_prefix(b"0x")?, 16)).unwrap_or(0);
+        // Its taints and its state follow, as in `(O+)`.
+        let marks = fields.next().unwrap_or(b"");
+        let (is_loading, is_out_of_tree) = (marks.contains(&b'+'), marks.contains(&b'O'));
+        let build_id = if is_out_of_tree { kernel_build_id(name) } else { Vec::new() };
         modules.insert(
             modules.partition_point(|module| module.base < base),
-            LoadedModule { name: name.to_vec(), base, size },
+            LoadedModule { name: name.to_vec(), base, size, is_loading, is_out_of_tree, build_id },
         );
     }
     modules
@@ -110,4 +126,41 @@ pub fn kernel_build_id(module: &[u8]) -> Vec<u8> {
         _ => read_small(&format!("/sys/module/{}/notes/.note.gnu.build-id", Escaped(module))),
     };
     build_id_in_notes(&notes, ENDIAN).unwrap_or_default().to_vec()
+}
+
+/// One function of a BPF program that the kernel has compiled.
+#[cfg(feature = "bpf")]
+#[derive(Clone, PartialEq)]
+pub struct BpfFunction {
+    pub program: u32,
+    pub addresses: std::ops::Range<u64>,
+    /// How its name in kallsyms begins: `bpf_prog_` and its tag.
+    pub prefix: String,
+    /// What follows that, as far as the kernel tells it here.
+    pub short_name: Vec<u8>,
+}
+
+/// `None` without the privilege, and before Linux 4.13. Programs that are `known` are not asked about.
+#[cfg(feature = "bpf")]
+pub fn bpf_functions(known: &[BpfFunction]) -> Option<Vec<BpfFunction>> {
+    let (mut functions, mut program) = (Vec::new(), 0);
+    while let Some(next) = crate::sys::bpf::next_program(program).ok()? {
+        program = next;
+        let before = functions.len();
+        functions.extend(known.iter().filter(|function| function.program == program).cloned());
+        let Some(info) = (functions.len() == before).then(|| crate::sys::bpf::compiled(program)).flatten()
+        else {
+            continue;
+        };
+        for (index, (start, length, tag)) in info.functions.into_iter().enumerate() {
+            let name = if index == 0 { crate::text::until_nul(&info.name) } else { b"F" };
+            functions.push(BpfFunction {
+                program,
+                addresses: start..start.saturating_add(length.into()),
+                prefix: format!("bpf_prog_{}", crate::text::hex(&tag)),
+                short_name: if name.is_empty() { Vec::new() } else { [b"_", name].concat() },
+            });
+        }
+    }
+    Some(functions)
 }

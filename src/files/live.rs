@@ -30,14 +30,31 @@ pub struct Mapped<'a> {
     pub addresses: Range<u64>,
     pub path: &'a [u8],
     pub inode: Inode,
+    /// That of the inode; zero if it is not known.
+    #[cfg_attr(not(feature = "search"), allow(dead_code))]
+    pub generation: u32,
     /// When it was mapped, on the monotonic clock; zero if that is not known.
     pub time: u64,
 }
 
+/// Why a mapped file cannot be had. The process cannot lead to it either.
 pub enum Missing {
-    /// Another file, or none, is at its path now, and the process cannot lead to it.
+    /// It was written to since, or its file system no longer has it.
     Replaced,
+    /// Another file, or none, is at its path here.
+    NotFound,
+    /// Its file system is not mounted here.
+    #[cfg_attr(not(feature = "search"), allow(dead_code))]
+    Unmounted,
     Unreadable,
+}
+
+/// A name that leads to the inode of a mapped file.
+pub struct Located {
+    pub name: PathBuf,
+    pub metadata: Metadata,
+    /// It has been renamed or unlinked, and its inode cannot have gone to another file.
+    pub has_moved: bool,
 }
 
 /// The names that may lead to a mapped file: its path below the process's root, its path here, the
@@ -58,15 +75,15 @@ fn link(pid: u32, addresses: Range<u64>) -> PathBuf {
 
 impl Mapped<'_> {
     /// A name that leads to the very file that is mapped, whatever the process's root.
-    fn locate(&self) -> Result<(PathBuf, Metadata), Missing> {
+    pub(super) fn locate(&self) -> Result<Located, Missing> {
         let path = Path::new(OsStr::from_bytes(self.path));
         let mapping = link(self.pid, self.addresses.clone());
-        let mut missing = Missing::Replaced;
+        let mut missing = Missing::NotFound;
         let candidates = names_of_mapping(self.pid, self.addresses.clone(), path);
         for (candidate, is_link) in candidates.into_iter().zip([false, false, true, true]) {
             match fs::metadata(&candidate) {
-                Ok(file) if self.inode.number == 0 && !is_link || self.is_inode_of(&file) => {
-                    return Ok((candidate, file))
+                Ok(file) if self.inode.number == 0 && !is_link || self.is_inode_of(&candidate, &file) => {
+                    return Ok(Located { name: candidate, metadata: file, has_moved: false })
                 }
                 // Some overlay and network file systems give a mapping other numbers than `stat`.
                 Ok(file)
@@ -74,7 +91,7 @@ impl Mapped<'_> {
                         && fs::read_link(&mapping).is_ok_and(|link| link == path)
                         && libc::major(file.dev()) == 0 =>
                 {
-                    return Ok((candidate, file));
+                    return Ok(Located { name: candidate, metadata: file, has_moved: false });
                 }
                 Err(error) if error.kind() == io::ErrorKind::PermissionDenied && candidate == path => {
                     missing = Missing::Unreadable
@@ -86,18 +103,30 @@ impl Mapped<'_> {
         Err(missing)
     }
 
-    /// Overlays and subvolumes report a device of their own, with major number zero.
-    fn is_inode_of(&self, file: &Metadata) -> bool {
+    /// Overlays and subvolumes report a device of their own, with major number zero. So does each tmpfs,
+    /// and all of those count their inodes from one.
+    pub(super) fn is_inode_of(&self, name: &Path, file: &Metadata) -> bool {
         let device = (libc::major(file.dev()), libc::minor(file.dev()));
-        file.ino() == self.inode.number && (device == (self.inode.major, self.inode.minor) || device.0 == 0)
+        let is_layer =
+            || device.0 == 0 && open_regular(name).is_ok_and(|file| !sys::machine::is_in_memory(&file));
+        file.ino() == self.inode.number && (device == (self.inode.major, self.inode.minor) || is_layer())
     }
 
-    pub fn open(&self, clock: &mut ClockHistory, trail: &Trail) -> Result<(Elf, Stamp), Missing> {
-        let (name, metadata) = self.locate()?;
-        // A program that has exited may have been overwritten before its samples were read.
+    pub fn open(
+        &self,
+        located: Located,
+        clock: &mut ClockHistory,
+        trail: &Trail,
+    ) -> Result<(Elf, Stamp), Missing> {
+        let Located { name, metadata, has_moved } = located;
+        // A program that has exited may have been overwritten before its samples were read. `cp -p` hides
+        // that from the time of the contents, but a move changes the inode's time too.
         clock.observe();
-        let has_changed =
-            self.time != 0 && clock.is_after((metadata.ctime(), metadata.ctime_nsec()), self.time);
+        let changed = match has_moved {
+            true => (metadata.mtime(), metadata.mtime_nsec()),
+            false => (metadata.ctime(), metadata.ctime_nsec()),
+        };
+        let has_changed = self.time != 0 && clock.is_after(changed, self.time);
         if has_changed && fs::symlink_metadata(link(self.pid, self.addresses.clone())).is_err() {
             return Err(Missing::Replaced);
         }
@@ -108,7 +137,7 @@ impl Mapped<'_> {
     }
 
     pub fn stamp(&self) -> Option<Stamp> {
-        self.locate().ok().map(|(_, file)| Stamp::of(&file))
+        self.locate().ok().map(|located| Stamp::of(&located.metadata))
     }
 
     /// A copy of code that the kernel provides, such as the vDSO. It is the same in all processes of

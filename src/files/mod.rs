@@ -7,6 +7,8 @@ mod kernel;
 pub mod live;
 mod open;
 mod reopen;
+#[cfg(feature = "search")]
+mod search;
 mod sysroot;
 #[cfg(test)]
 mod tests;
@@ -15,6 +17,8 @@ use file_time::ClockHistory;
 use finder::Finder;
 pub use finder::{Found, Wanted};
 pub use host::{Files, Host};
+#[cfg(feature = "bpf")]
+pub use kernel::BpfFunction;
 pub use kernel::{first_landmark, loaded_modules, KallsymsError, LoadedModule, UnreadKallsyms};
 pub use open::{for_each_line, note_failure, open_elf, open_regular, read_small};
 pub use reopen::Trail;

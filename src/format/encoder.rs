@@ -55,6 +55,8 @@ impl Encoder {
                 let own = record.encoded.len().checked_sub(trailer.len()).map(|at| &record.encoded[at..]);
                 out.mmap(map, own.unwrap_or(trailer))
             }
+            // The recorder writes the mapping and the name that this leads to.
+            Body::KernelCode { .. } => {}
             _ if !record.encoded.is_empty() => _ = out.bytes(record.encoded),
             Body::Sample(sample) => self.sample(sample),
             Body::Comm { pid, tid, name, is_exec } => out.comm(pid, tid, name, is_exec, trailer),

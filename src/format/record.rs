@@ -21,6 +21,7 @@ pub mod kind {
     pub const SAMPLE: u32 = 9;
     pub const MMAP2: u32 = 10;
     pub const LOST_SAMPLES: u32 = 13;
+    pub const KSYMBOL: u32 = 17;
     /// From here on, records come from the tool and not the kernel, and have no time.
     pub const ATTR: u32 = 64;
     /// The retired `HEADER_EVENT_TYPE`, which perf skips. Our notes travel in it.
@@ -113,7 +114,8 @@ pub(super) fn decode_side_band<'a>(header: Header, body: &mut Cursor<'a>) -> Opt
                     map.inode = Inode { major: body.u32()?, minor: body.u32()?, number: body.u64()? };
                     map.file = FileNumber(body.u64()? as u32);
                 }
-                body.take(8)?;
+                const SHARED: u32 = 1;
+                map.is_shared = body.endian.u32(body.take(8)?, 4)? & SHARED != 0;
             }
             map.path = until_nul(body.rest);
             if flagged {
@@ -131,6 +133,13 @@ pub(super) fn decode_side_band<'a>(header: Header, body: &mut Cursor<'a>) -> Opt
                 kind::FORK => Body::Fork { task, copies_maps: !flagged },
                 _ => Body::Exit(task),
             }
+        }
+        kind::KSYMBOL => {
+            const BPF: u16 = 1;
+            const UNREGISTER: u16 = 1;
+            let (start, length, is_bpf) = (body.u64()?, body.u32()?, body.u16()? == BPF);
+            let name = if body.u16()? & UNREGISTER == 0 { until_nul(body.rest) } else { b"" };
+            Body::KernelCode { start, length, is_bpf, name }
         }
         kind::LOST => Body::Lost(body.endian.u64(body.rest, 8)?),
         kind::LOST_SAMPLES => Body::LostSamples(body.u64()?),

@@ -38,17 +38,9 @@ pub(super) fn landmark_is_text(path: &[u8]) -> Option<bool> {
 
 impl DsoKind {
     /// Anonymous memory is [`DsoKind::Unmapped`] here.
-    pub(super) fn of_mapping(mode: Mode, path: &[u8]) -> DsoKind {
-        const ANONYMOUS: [&[u8]; 8] = [
-            b"//anon",
-            b"[heap]",
-            b"[stack",
-            b"[anon",
-            b"/dev/zero",
-            b"/anon_hugepage",
-            b"/SYSV",
-            b"/memfd:",
-        ];
+    pub(super) fn of_mapping(mode: Mode, path: &[u8], is_shared: bool) -> DsoKind {
+        const ANONYMOUS: [&[u8]; 7] =
+            [b"//anon", b"[heap]", b"[stack", b"[anon", b"/dev/zero", b"/anon_hugepage", b"/SYSV"];
         match (mode, path) {
             (Mode::Kernel, _)
                 if landmark_is_text(path).is_some() || path.starts_with(b"[kernel.kallsyms") =>
@@ -58,6 +50,8 @@ impl DsoKind {
             (Mode::Kernel, _) => DsoKind::Module,
             (Mode::Other, _) | (_, b"") => DsoKind::Unmapped,
             _ if ANONYMOUS.iter().any(|prefix| path.starts_with(prefix)) => DsoKind::Unmapped,
+            // A JIT shares such a file between two mappings. A loader maps a program privately.
+            _ if is_shared && path.starts_with(b"/memfd:") => DsoKind::Unmapped,
             (_, b"[vectors]") => DsoKind::Vectors,
             (_, [b'[', ..]) => DsoKind::Memory,
             _ => DsoKind::File,
@@ -89,8 +83,12 @@ pub struct Dso {
     /// As a row shows it.
     pub label: NameId,
     pub inode: Inode,
+    /// That of the inode, on the running machine; zero if it is not known.
+    pub generation: u32,
     /// Where a module's `.text` begins.
     pub base: u64,
+    /// A module that the running kernel no longer has.
+    pub is_unloaded: bool,
     pub identity: Identity,
     /// Why an address in it may have no name.
     pub unnamed: Unnamed,

@@ -1,20 +1,20 @@
-//! The functions that were hit or recorded, and the addresses that have none.
+//! The functions that were hit or recorded, and the code that has none.
 
 use super::cache::Cache;
 use crate::event::{DsoId, FrameId, NameId};
 use crate::symbols::{AddressMap, MOST_SYMBOLS};
 use std::ops::{Index, Range};
 
-/// The offset of the one frame that stands for all of a DSO's addresses without a name or bounds.
-const ANY_ADDRESS: u64 = u64::MAX;
-
-/// A function, or an address that has no name. With source lines, a place in a function.
+/// A function, or all of a DSO's code whose functions are not known. With source lines or single
+/// addresses, a place in that.
 #[derive(Clone, Copy, Default)]
 pub struct Frame {
     pub dso: DsoId,
-    /// File offsets.
+    /// File offsets; both are zero if the function is not known.
     pub start: u64,
     pub end: u64,
+    /// The offset of the one address that it stands for, or zero.
+    pub place: u64,
     pub name: NameId,
     /// `file:line`.
     pub line: NameId,
@@ -34,13 +34,15 @@ struct Functions {
     /// By their first offset alone, since they may overlap.
     unnamed: AddressMap<u32>,
     any_address: Option<FrameId>,
+    /// Those of single addresses.
+    places: AddressMap<u32>,
     /// Functions of which the recording knows only the bounds. The values mean nothing.
     bounds: AddressMap<u32>,
 }
 
 impl Functions {
     fn for_each_frame(&self, each: &mut dyn FnMut(FrameId)) {
-        for map in [&self.named, &self.unnamed] {
+        for map in [&self.named, &self.unnamed, &self.places] {
             map.spans().filter(|span| span.value != FORGOTTEN).for_each(|span| each(FrameId(span.value)));
         }
         self.any_address.into_iter().for_each(each);
@@ -140,43 +142,44 @@ impl Frames {
             }
         }
         functions.named.insert(covered.start, covered.end, FORGOTTEN);
-        let last_start = functions.unnamed.gap_around(offsets.end).start.checked_sub(1);
-        let last = last_start.and_then(|start| functions.unnamed.find(start));
-        if last.is_some_and(|span| self.all[FrameId(span.value)].end > offsets.start) {
-            self.cache.clear();
-        }
     }
 
     /// Makes the addresses that shared [`Frames::any_address`] be looked up again.
     pub fn forget_any_address(&mut self, dso: DsoId) {
-        if self.functions(dso).any_address.take().is_some() {
+        if self.functions(dso).any_address.is_some() {
             self.cache.clear();
         }
     }
 
     /// The frame without a name that starts there, and whether it is new.
     pub(super) fn unnamed(&mut self, dso: DsoId, Range { start, end }: Range<u64>) -> (FrameId, bool) {
-        let functions = self.functions(dso);
-        let known = functions.unnamed.find(start).map(|span| FrameId(span.value));
-        if let Some(frame) = if start == ANY_ADDRESS { functions.any_address } else { known } {
-            return (frame, false);
+        if let Some(known) = self.functions(dso).unnamed.find(start) {
+            return (FrameId(known.value), false);
         }
         let frame = self.add(Frame { dso, start, end, ..Frame::default() });
-        match start {
-            ANY_ADDRESS => self.by_dso[dso].any_address = Some(frame),
-            _ => self.by_dso[dso].unnamed.insert(start, start + 1, frame.0),
-        }
+        self.by_dso[dso].unnamed.insert(start, start.saturating_add(1), frame.0);
         (frame, true)
     }
 
-    /// The frame for one address whose function is not known.
-    pub fn address(&mut self, dso: DsoId, offset: u64) -> FrameId {
-        self.unnamed(dso, offset..offset.saturating_add(1)).0
+    /// The one frame for all addresses of a DSO whose function is not known.
+    pub fn any_address(&mut self, dso: DsoId) -> FrameId {
+        let frame =
+            self.functions(dso).any_address.unwrap_or_else(|| self.add(Frame { dso, ..Frame::default() }));
+        *self.by_dso[dso].any_address.insert(frame)
     }
 
-    /// One frame for all such addresses of a DSO.
-    pub fn any_address(&mut self, dso: DsoId) -> FrameId {
-        self.address(dso, ANY_ADDRESS)
+    /// A frame like `function` for one of its addresses.
+    pub fn place(&mut self, function: FrameId, place: u64) -> FrameId {
+        let whole = self[function];
+        let known = self.functions(whole.dso).places.find(place).map(|span| FrameId(span.value));
+        known
+            .filter(|&known| (self[known].name, self[known].start) == (whole.name, whole.start))
+            .unwrap_or_else(|| {
+                let frame = self.add(Frame { place, ..whole });
+                self.by_dso[whole.dso].places.insert(place, place.saturating_add(1), frame.0);
+                self.has_twins = true;
+                frame
+            })
     }
 
     /// The offsets and the name of each function that is known, if only by its bounds.
@@ -185,30 +188,10 @@ impl Frames {
         functions.bounds.spans().for_each(|span| each(span.start..span.end, NameId::NONE));
         functions.for_each_frame(&mut |id| {
             let frame = &self[id];
-            if frame.name != NameId::NONE || frame.end - frame.start > 1 {
+            if frame.end != 0 && frame.place == 0 {
                 each(frame.start..frame.end, frame.name);
             }
         });
-    }
-
-    /// Frees the frames without a name that are not in use, if they are many. A stripped program has one
-    /// for each address that was ever hit.
-    pub fn free_unnamed(&mut self, is_used: &[bool]) {
-        const FEW: usize = 512;
-        let is_stale = |id: &FrameId| !is_used[id.index()] && self[*id].name == NameId::NONE;
-        let stale: Vec<FrameId> = FrameId::up_to(self.count()).filter(is_stale).collect();
-        if stale.len() < self.spare.len() + FEW {
-            return;
-        }
-        for functions in &mut self.by_dso {
-            let before = std::mem::take(&mut functions.unnamed);
-            for span in before.spans().filter(|span| is_used[FrameId(span.value).index()]) {
-                functions.unnamed.insert(span.start, span.end, span.value);
-            }
-            functions.any_address = functions.any_address.filter(|id| is_used[id.index()]);
-        }
-        self.spare = stale;
-        self.cache.clear();
     }
 
     pub(super) fn forget_dso(&mut self, dso: DsoId) {

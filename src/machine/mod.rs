@@ -6,6 +6,7 @@ mod checkpoint;
 mod dso;
 mod frames;
 mod garbage;
+mod kernel_code;
 mod names;
 mod run;
 mod tasks;
@@ -32,6 +33,9 @@ use dso::{ANONYMOUS, UNMAPPED, VECTORS};
 use garbage::Growth;
 use std::ops::Range;
 use tasks::Mapping;
+
+/// Stands for all of a DSO's code whose functions are not known.
+const UNNAMED_LABEL: &str = "[unnamed]";
 
 /// Where the records come from.
 #[derive(Clone, Copy, PartialEq)]
@@ -101,6 +105,9 @@ impl Machine {
             }
             Body::Fork { task, copies_maps } => self.tasks.fork(task, copies_maps),
             Body::Exit(task) => self.tasks.exit(task.tid),
+            Body::KernelCode { start, length, is_bpf, name } if !self.reads_file_numbers() => {
+                self.set_generated_code(start..start.saturating_add(length.into()), is_bpf, name)
+            }
             // Our own notes say the same of each file, not just of each path.
             Body::BuildId { path, build_id, .. } if !self.run.is_ours() => {
                 let (path, build_id) = (self.names.intern(path).0.into(), self.names.intern(build_id).0);
@@ -118,7 +125,8 @@ impl Machine {
     fn map(&mut self, map: &Mmap, time: u64, is_stale: IsStale) -> DsoId {
         let end = map.start.saturating_add(map.length);
         let path = map.path.strip_suffix(b" (deleted)").unwrap_or(map.path);
-        let (dso, bias) = match DsoKind::of_mapping(map.mode, path) {
+        let is_shared = if self.reads_file_numbers() { map.file.0 == ANONYMOUS.0 } else { map.is_shared };
+        let (dso, bias) = match DsoKind::of_mapping(map.mode, path, is_shared) {
             DsoKind::Unmapped if map.mode == Mode::User => (ANONYMOUS, 0),
             DsoKind::Unmapped => return UNMAPPED,
             DsoKind::Vectors => return VECTORS,
@@ -160,6 +168,7 @@ impl Machine {
         let id = self.add_dso(kind, map.path, &kind.label_for(map.path));
         let dso = &mut self.dsos[id];
         (dso.inode, dso.base, dso.identity) = (map.inode, base, Identity::from_build_id(map.build_id));
+        dso.generation = map.file.0;
         self.dsos.set_key(key, id, self.reads_file_numbers());
         id
     }
@@ -247,23 +256,10 @@ impl Machine {
         self.build_ids.get(&self.dsos[dso].path.0.into()).map(|&id| self.names.get(NameId(id)))
     }
 
-    /// A module, or code that the kernel lists like one, whose `.text` begins at `base`. It is not mapped.
-    pub fn add_module(&mut self, name: &[u8], base: u64, addresses: Range<u64>) -> DsoId {
-        let path = [b"[", name, b"]"].concat();
-        let map = Mmap { mode: Mode::Kernel, start: base, path: &path, ..Mmap::default() };
-        let dso = self.dso_for(DsoKind::Module, &map, &|_, _| false);
-        self.log(Change::Module(dso, addresses));
-        dso
-    }
-
-    pub fn replace_modules(&mut self, modules: AddressMap<u32>) {
-        self.modules = modules;
-    }
-
     /// It replaces whatever it overlaps: a JIT reuses addresses.
     pub fn add_function(&mut self, dso: DsoId, offsets: Range<u64>, name: &[u8]) -> Option<FrameId> {
         let frame = self.frames.add_function(dso, offsets, self.names.intern(name))?;
-        if self.dsos[dso].kind.is_jit() {
+        if self.dsos[dso].kind.is_jit() || self.dsos[dso].unnamed == Unnamed::Generated {
             self.growth.add(garbage::JIT_FUNCTION_BYTES);
         }
         self.log(Change::Function(frame));
@@ -285,22 +281,36 @@ impl Machine {
         self.log(Change::Dso(dso));
     }
 
-    /// The name to show, safe for a terminal: the function's, or else the offset.
+    /// The name to show, safe for a terminal: the function's, or else its offset.
     pub fn symbol(&self, id: FrameId) -> String {
         let frame = &self.frames[id];
         match (frame.name, frame.outer) {
-            (NameId::NONE, _) => format!("{:#01$x}", frame.start, 2 + 2 * self.run.abi.word_size()),
+            (NameId::NONE, _) if frame.end == 0 => UNNAMED_LABEL.to_owned(),
+            (NameId::NONE, _) => self.address(frame.start),
             (name, None) => demangle(self.names.get(name)),
             (name, Some(_)) => demangle(self.names.get(name)) + " (inlined)",
         }
     }
 
-    /// The same where no column tells the file.
+    /// The same for a single address: how far into the function it is, or else its own offset.
+    pub fn symbol_and_offset(&self, id: FrameId) -> String {
+        match self.frames[id] {
+            Frame { name: NameId::NONE, place, .. } => self.address(place),
+            Frame { end: 0, .. } => self.symbol(id),
+            Frame { start, place, .. } => format!("{}+{:#x}", self.symbol(id), place.wrapping_sub(start)),
+        }
+    }
+
+    fn address(&self, offset: u64) -> String {
+        format!("{:#01$x}", offset, 2 + 2 * self.run.abi.word_size())
+    }
+
+    /// [`Machine::symbol`] where no column tells the file.
     pub fn label(&self, id: FrameId) -> String {
-        match &self.frames[id] {
-            frame if frame.name == NameId::NONE => {
-                format!("{}+{:#x}", Escaped(self.names.get(self.dso_of(id).label)), frame.start)
-            }
+        let file = Escaped(self.names.get(self.dso_of(id).label));
+        match self.frames[id] {
+            Frame { name: NameId::NONE, end: 0, .. } => format!("{file}+{UNNAMED_LABEL}"),
+            Frame { name: NameId::NONE, start, .. } => format!("{file}+{start:#x}"),
             _ => self.symbol(id),
         }
     }

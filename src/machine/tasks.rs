@@ -131,6 +131,8 @@ impl Tasks {
         if context.comm == CommId::NONE {
             context.comm = match tid {
                 0 => self.comm_id(b"swapper"),
+                // A task runs on for a moment after it has been reaped, and has no ID then.
+                u32::MAX => self.comm_id(b"[exited]"),
                 _ => self.comm_id(format!(":{}", tid as i32).as_bytes()),
             };
         }

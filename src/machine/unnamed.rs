@@ -1,5 +1,7 @@
 //! Why an address has no name.
 
+use super::DsoKind;
+
 /// The numbers travel in recordings, and never change.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Unnamed {
@@ -17,11 +19,16 @@ pub enum Unnamed {
     Unmapped = 9,
     NoKernelBase = 10,
     TooLarge = 11,
+    NotFound = 12,
+    Unmounted = 13,
+    Unloaded = 14,
+    Reused = 15,
+    Generated = 16,
 }
 
 const SYSROOT: &str = "give --sysroot DIR, a tree that holds the unstripped file";
 
-const REASONS: [(Unnamed, &str, &str); 12] = [
+const REASONS: [(Unnamed, &str, &str); 17] = [
     (Unnamed::Unread, "the recording has no names for it", SYSROOT),
     (Unnamed::Stripped, "stripped", SYSROOT),
     (Unnamed::Replaced, "deleted or replaced before it could be read", SYSROOT),
@@ -46,7 +53,7 @@ const REASONS: [(Unnamed, &str, &str); 12] = [
     (
         Unnamed::Unmapped,
         "no mapping is known here",
-        "its record was lost, or the process ended before /proc was read",
+        "its record was lost, the process ended before /proc was read, or only root may read its maps",
     ),
     (
         Unnamed::NoKernelBase,
@@ -54,6 +61,27 @@ const REASONS: [(Unnamed, &str, &str); 12] = [
         "give --kallsyms with a copy of /proc/kallsyms from the same boot",
     ),
     (Unnamed::TooLarge, "its symbols would not fit the memory that was available", SYSROOT),
+    (
+        Unnamed::NotFound,
+        "not found after its process ended: it was deleted or moved, or lies in another root",
+        SYSROOT,
+    ),
+    (
+        Unnamed::Unmounted,
+        "its process ended, and it lay in a memfd or a file system that is not mounted for eprof",
+        SYSROOT,
+    ),
+    (Unnamed::Unloaded, "unloaded before its symbols were read", SYSROOT),
+    (
+        Unnamed::Reused,
+        "kernel code was replaced here, and it is not known when",
+        "leave a second between removing one module or BPF program and loading the next",
+    ),
+    (
+        Unnamed::Generated,
+        "the kernel generated it, and its names were not recorded",
+        "that takes Linux 4.20 and the full eprof, as root and without --no-symbols",
+    ),
 ];
 
 impl Unnamed {
@@ -65,14 +93,24 @@ impl Unnamed {
         REASONS[self as usize].1
     }
 
-    pub fn remedy(self, is_kernel_image: bool) -> &'static str {
-        match REASONS[self as usize].2 {
-            SYSROOT if is_kernel_image => "give -k VMLINUX, --kallsyms FILE or --sysroot DIR",
-            _ if is_kernel_image && self == Unnamed::BetweenSymbols => {
+    pub fn remedy(self, kind: DsoKind) -> &'static str {
+        match (self, kind) {
+            (Unnamed::BetweenSymbols, DsoKind::Kernel) => {
                 "they are generated code, or the list of symbols is incomplete"
             }
-            remedy => remedy,
+            (Unnamed::BetweenSymbols, DsoKind::Jit(_)) => "have the runtime list all of its code in that map",
+            (Unnamed::LeftOut, DsoKind::Jit(_)) => "record without it",
+            (Unnamed::NoKallsyms, DsoKind::Module) => SYSROOT,
+            _ => match REASONS[self as usize].2 {
+                SYSROOT if kind == DsoKind::Kernel => "give -k VMLINUX, --kallsyms FILE or --sysroot DIR",
+                remedy => remedy,
+            },
         }
+    }
+
+    /// Whether the board did not find the file that ran.
+    pub fn is_lost(self) -> bool {
+        matches!(self, Unnamed::Replaced | Unnamed::NotFound | Unnamed::Unmounted)
     }
 
     /// What holds for a recording that leaves out the names that the board could have given.

@@ -30,8 +30,8 @@ pub struct Recorder<'a> {
 impl<'a> Recorder<'a> {
     pub fn new(mut machine: Machine, sources: Sources, spool: Spool<'a>, content: Content) -> Recorder<'a> {
         machine.log_changes();
-        // There is nothing to write about an address whose function is not known.
-        let resolver = Resolver::new(machine, sources, Detail { merges_unknown: true, ..Detail::default() });
+        let resolver =
+            Resolver::new(machine, sources, Detail { skips_bounds: !content.names, ..Detail::default() });
         let (stack, identified) = Default::default();
         Recorder { resolver, spool, content, stack, identified }
     }

@@ -8,87 +8,28 @@ use crate::capture::target::Targets;
 use crate::capture::{Options, Session};
 use crate::event::attr::field;
 use crate::event::{self, Attr, Body, Consumer, Demand, End, Inode, Mmap, Mode, Sample, Sink, Task};
-use crate::files::live::{Mapped, Missing, Stamp};
-use crate::files::{Files, Found, LoadedModule, Trail, Wanted};
 use crate::format::record::{kind, misc};
 use crate::format::Encoder;
 use crate::machine::{Machine, Origin};
 use crate::message::Result;
 use crate::resolve::Sources;
-use crate::symbols::elf::Elf;
 use crate::sys::fake::Fake;
 use crate::sys::{Watch, ENDIAN};
-use crate::testing::{fixture, read_into, Take};
+use crate::testing::board::{program, Board};
+use crate::testing::{read_into, Take};
 use std::collections::BTreeMap;
-use std::io::{self, Read, Write};
-use std::path::{Path, PathBuf};
+use std::io::{self, Write};
 
-const KALLSYMS: &str = "c0000000 T _text\nc0000100 T schedule\nc0000200 T vfs_read\nc0000300 T _etext\n";
 const IN_VFS_READ: u64 = 0xc000_0210;
 const WITH_NAMES: Content = Content { names: true, unwinds: false };
 
-/// A board with two kernel functions, on which every mapped file is one program.
-struct Board;
-
-fn program() -> Elf {
-    Elf::parse(Box::new(fixture("unwind/fixtures/x86-gcc"))).unwrap()
-}
-
-/// The file offset of that program's `main`.
+/// The file offset of the board's program's `main`.
 fn in_main() -> u64 {
     program().offset_of(program().symtab().unwrap().find(b"main").unwrap().value).unwrap()
 }
 
-impl Files for Board {
-    fn find(&mut self, wanted: &Wanted, code: Option<Elf>, _: Option<&Path>) -> Found {
-        Found { identity: wanted.identity.clone(), code, ..Found::default() }
-    }
-    fn open_plain(&self, _: &[u8], _: Option<&PathBuf>) -> Option<std::fs::File> {
-        None
-    }
-    fn open_kallsyms(&self, _: &Path) -> io::Result<Box<dyn Read>> {
-        Ok(Box::new(KALLSYMS.as_bytes()))
-    }
-    fn places(&self) -> String {
-        String::new()
-    }
-    fn uname(&self) -> crate::sys::machine::Names {
-        crate::sys::machine::names()
-    }
-    fn begin_batch(&mut self) -> bool {
-        false
-    }
-    fn open_mapped(&mut self, _: &Mapped, _: &Trail) -> std::result::Result<(Elf, Stamp), Missing> {
-        Ok((program(), Stamp::default()))
-    }
-    fn stamp(&self, _: &Mapped) -> Option<Stamp> {
-        None
-    }
-    fn copy_memory(&self, _: &Mapped) -> Option<Vec<u8>> {
-        None
-    }
-    fn root_of(&self, _: u32) -> PathBuf {
-        PathBuf::new()
-    }
-    fn open_jit_map(&self, _: u32) -> Option<std::fs::File> {
-        None
-    }
-    fn kernel_build_id(&self, _: &[u8]) -> Vec<u8> {
-        Vec::new()
-    }
-    fn kernel_landmark(&self) -> Option<(&'static str, u64)> {
-        None
-    }
-    fn loaded_modules(&self) -> Vec<LoadedModule> {
-        Vec::new()
-    }
-    fn module_text(&self, _: &LoadedModule) -> u64 {
-        0
-    }
-}
-
 fn recorder(output: &mut dyn Write, content: Content, most_bytes: u64) -> Recorder<'_> {
-    let sources = Sources { files: Box::new(Board), ..Sources::default() };
+    let sources = Sources { files: Box::new(Board::default()), ..Sources::default() };
     let spool = Spool::new(Encoder::new(ENDIAN, false), output, "it", most_bytes);
     Recorder::new(Machine::new(ENDIAN, Origin::Live), sources, spool, content)
 }
@@ -164,7 +105,7 @@ fn records_from_any_source_become_a_recording_with_its_names() {
 #[test]
 fn without_names_it_says_that_they_were_left_out() {
     let (recording, _) = record_processes(Content { names: false, ..WITH_NAMES }, u64::MAX, 1);
-    assert!(rows(&recording, &[SortKey::Symbol]).0.keys().all(|symbol| symbol.contains(" 0x")));
+    assert!(rows(&recording, &[SortKey::Symbol]).0.keys().all(|symbol| symbol.ends_with(" [unnamed]")));
     let profiler = read_into(&recording, |resolver| Profiler::new(resolver, Settings::default())).unwrap();
     let [_, unnamed] =
         crate::analysis::shortcomings(&profiler, &mut profiler.entries_by_event().concat().into_iter());

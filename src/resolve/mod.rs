@@ -10,10 +10,10 @@ mod stack;
 #[cfg(test)]
 mod tests;
 
-pub use crate::unwind::Cut;
+pub use crate::unwind::{Circumstances, Cut};
 pub use stack::Stack;
 
-use crate::event::{DsoId, FrameId, Mode, Record, Sample};
+use crate::event::{Body, DsoId, FrameId, Mode, Note, Record, Sample};
 use crate::files::{Files, Host};
 use crate::machine::{Context, Fate, Machine, Place};
 use crate::sys::memory;
@@ -43,8 +43,10 @@ impl Default for Sources {
 pub struct Detail {
     pub lines: bool,
     pub inlines: bool,
-    /// All of a DSO's addresses whose function is not known are one frame, and not one each.
-    pub merges_unknown: bool,
+    /// Each address is a frame of its own.
+    pub addresses: bool,
+    /// Nothing will show the functions that have no name, so they are not told apart.
+    pub skips_bounds: bool,
 }
 
 impl Detail {
@@ -71,6 +73,11 @@ impl Resolver {
     /// Takes in everything but samples. For a mapping, returns what it maps.
     pub fn apply(&mut self, record: &Record) -> Option<DsoId> {
         let is_live = self.machine.is_live();
+        // The first status comes before the command starts, which may remove a module at once.
+        if is_live && matches!(record.body, Body::Note(Note::Status(_))) && self.machine.run.status.is_none()
+        {
+            self.loader.follow_kernel(&mut self.machine);
+        }
         self.machine.apply(record, &|dso, map| is_live && self.loader.is_overwritten(dso, map))
     }
 
@@ -113,6 +120,7 @@ impl Resolver {
         let place = machine.locate(pid, mode, address);
         let frame =
             loader.named_function(machine, &place).unwrap_or_else(|| unnamed_frame(loader, machine, &place));
+        let frame = if loader.detail.addresses { machine.frames.place(frame, place.offset) } else { frame };
         #[cfg(feature = "pc")]
         let frame = loader.add_detail(machine, frame, &place);
         machine.frames.cache.put(space, address, frame);
@@ -126,8 +134,28 @@ impl Resolver {
         let context = self.machine.tasks.context(sample);
         for index in 0..stack.addresses.len() {
             let (mode, address) = (stack.mode(index, sample), stack.lookup_address(index));
-            stack.frames.push(self.frame_in(sample.pid, &context, mode, address));
+            let mut frame = self.frame_in(sample.pid, &context, mode, address);
+            if index != 0
+                && index < stack.kernel_depth
+                && self.machine.frames[frame].end <= stack.addresses[index]
+            {
+                frame = self
+                    .kernel_caller(sample, stack.frames[index - 1], stack.addresses[index])
+                    .unwrap_or(frame);
+            }
+            stack.frames.push(frame);
         }
+    }
+
+    /// An address of a kernel chain that is the first of a function mostly follows a call that never
+    /// returns. Gives that function if it is the true frame all the same. Kernel code cannot be read,
+    /// so only names tell.
+    #[inline(never)]
+    fn kernel_caller(&mut self, sample: &Sample, callee: FrameId, address: u64) -> Option<FrameId> {
+        let frame = self.frame_at(sample, Mode::Kernel, address);
+        let name = |frame: FrameId| self.machine.names.get(self.machine.frames[frame].name);
+        let kernel = &self.machine.run.abi.facts().kernel;
+        (kernel.is_returned_to(name(frame)) || kernel.is_exception_entry(name(callee))).then_some(frame)
     }
 
     /// Finds out which build is at an address, and reads no names. Returns the addresses around it for
@@ -171,12 +199,11 @@ impl Resolver {
     }
 }
 
-/// One frame for the whole function where its bounds are known, and else one for the address.
+/// One frame for the whole function where its bounds are known, and else one for the DSO.
 fn unnamed_frame(loader: &mut Loader, machine: &mut Machine, place: &Place) -> FrameId {
     match machine.frames.bounds_at(place.dso, place.offset).or_else(|| loader.function_bounds(machine, place))
     {
         Some(bounds) => machine.unnamed_function(place.dso, bounds),
-        None if loader.detail.merges_unknown => machine.frames.any_address(place.dso),
-        None => machine.frames.address(place.dso, place.offset),
+        None => machine.frames.any_address(place.dso),
     }
 }

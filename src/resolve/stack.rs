@@ -2,7 +2,7 @@
 
 use super::loader::Loader;
 use super::Resolver;
-use crate::event::attr::field;
+use crate::event::attr::{field, kind, Attr};
 use crate::event::{FrameId, Mode, NameId, Sample, CONTEXT_KERNEL, CONTEXT_USER, LOWEST_CONTEXT};
 use crate::machine::{Machine, Place};
 use crate::unwind::{self, AddressSpace, Code, Cut, Snapshot};
@@ -45,12 +45,25 @@ impl Stack {
         (self.kernel_depth, self.cut) = (0, None);
         if resolver.machine.run.has_stacks(sample.event) && sample.mode != Mode::Other {
             find_callers(resolver, sample, self);
+            if self.kernel_depth > 1 && self.addresses[0] == self.addresses[1] {
+                self.drop_repeated_leaf(&resolver.machine.run.events[sample.event].attr);
+            }
         }
         if sample.mode == Mode::Kernel && self.kernel_depth == 0 {
             self.addresses.insert(0, sample.ip);
             self.kernel_depth = 1;
         } else if self.addresses.is_empty() {
             self.addresses.push(sample.ip);
+        }
+    }
+
+    /// An event that the kernel's code raises has the return address of its handler as its own. Some
+    /// kernels begin the chain with that, and then find it again as the handler's caller.
+    #[inline(never)]
+    fn drop_repeated_leaf(&mut self, attr: &Attr) {
+        if matches!(attr.kind, kind::TRACEPOINT | kind::SOFTWARE) && !attr.is_clock() {
+            self.addresses.remove(0);
+            self.kernel_depth -= 1;
         }
     }
 }
@@ -104,7 +117,7 @@ fn find_callers(resolver: &mut Resolver, sample: &Sample, stack: &mut Stack) {
     }
     let Resolver { machine, loader, unwinder } = resolver;
     loader.has_raw_stacks |= !machine.is_live() && !sample.user.stack.is_empty();
-    let snapshot = Snapshot {
+    let mut snapshot = Snapshot {
         arch: abi.of_process(sample.user.is_32_bit),
         endian,
         register_mask: if sample.user.registers.is_empty() {
@@ -115,7 +128,13 @@ fn find_callers(resolver: &mut Resolver, sample: &Sample, stack: &mut Stack) {
         registers: sample.user.registers,
         stack: sample.user.stack,
         chain: user,
+        pc: None,
     };
+    if snapshot.arch != abi {
+        // Older 64-bit kernels give a 32-bit process's PC only by their own number for that register.
+        let by_register = abi.registers().and_then(|registers| snapshot.register(registers.pc));
+        snapshot.pc = by_register.or((sample.mode == Mode::User).then_some(sample.ip));
+    }
     let mut space = Space { machine, loader, pid: sample.pid };
     stack.cut =
         unwinder.get_or_insert_with(Box::default).unwind(&snapshot, &mut space, &mut stack.addresses).err();

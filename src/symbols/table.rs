@@ -38,6 +38,14 @@ impl SymbolTable {
         self.symbol(self.entries.partition_point(|entry| entry.start <= address).checked_sub(1)?)
     }
 
+    /// The addresses between the symbols around one that has none.
+    #[cfg(feature = "bounds")]
+    pub fn gap_around(&self, address: u64) -> std::ops::Range<u64> {
+        let (below, above) =
+            self.entries.split_at(self.entries.partition_point(|entry| entry.start <= address));
+        below.last().map_or(0, |entry| entry.start)..above.first().map_or(u64::MAX, |entry| entry.start)
+    }
+
     /// In rising order.
     #[cfg(test)]
     pub fn iter(&self) -> impl Iterator<Item = Symbol<'_>> {

@@ -53,7 +53,7 @@ same!(request(&Control::Program(0)) => SET_BPF, event_names::BPF_OUTPUT => PERF_
 fn flags_are_where_the_bindings_put_them() {
     use crate::event::attr::flag::*;
     type Setter = fn(&mut perf_event_attr, u64);
-    let flags: [(u64, Setter); 18] = [
+    let flags: [(u64, Setter); 19] = [
         (DISABLED, perf_event_attr::set_disabled),
         (INHERIT, perf_event_attr::set_inherit),
         (EXCLUDE_USER, perf_event_attr::set_exclude_user),
@@ -72,6 +72,7 @@ fn flags_are_where_the_bindings_put_them() {
         (MMAP2, perf_event_attr::set_mmap2),
         (COMM_EXEC, perf_event_attr::set_comm_exec),
         (USE_CLOCKID, perf_event_attr::set_use_clockid),
+        (KSYMBOL, perf_event_attr::set_ksymbol),
     ];
     for (ours, set) in flags {
         let mut attr = perf_event_attr::default();

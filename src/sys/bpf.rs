@@ -10,6 +10,9 @@ use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
 const MAP_CREATE: u32 = 0;
 const MAP_UPDATE: u32 = 2;
 const PROGRAM_LOAD: u32 = 5;
+const PROGRAM_NEXT_ID: u32 = 11;
+const PROGRAM_OPEN: u32 = 13;
+const OBJECT_INFO: u32 = 15;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum ProgramKind {
@@ -127,4 +130,78 @@ pub fn load(
     };
     // SAFETY: each pointer comes with its length or is to a C string, and the result is a new descriptor.
     unsafe { Ok(OwnedFd::from_raw_fd(call(PROGRAM_LOAD, (&raw const attr).cast(), size_of::<Load>())?)) }
+}
+
+/// The ID of the loaded program that follows this one, or of the first after zero.
+pub fn next_program(id: u32) -> io::Result<Option<u32>> {
+    let mut ids = [id, 0];
+    // SAFETY: the kernel reads the first number and writes the second.
+    match unsafe { call(PROGRAM_NEXT_ID, (&raw mut ids).cast(), size_of_val(&ids)) } {
+        Ok(_) => Ok(Some(ids[1])),
+        Err(Refusal { error, .. }) if error.raw_os_error() == Some(libc::ENOENT) => Ok(None),
+        Err(Refusal { error, .. }) => Err(error),
+    }
+}
+
+pub struct Compiled {
+    pub name: [u8; 16],
+    /// Each one's address, length and tag. The main one comes first.
+    pub functions: Vec<(u64, u32, [u8; 8])>,
+}
+
+/// `bpf_prog_info`, as far as Linux 5.0 has it.
+#[derive(Default)]
+#[repr(C)]
+struct ProgramInfo {
+    kind_and_id: [u32; 2],
+    tag: [u8; 8],
+    code_and_maps: [u64; 6],
+    name: [u8; 16],
+    device: [u64; 3],
+    address_count: u32,
+    length_count: u32,
+    addresses: u64,
+    lengths: u64,
+    source: [u32; 13],
+    tag_count: u32,
+    tags: u64,
+}
+
+#[repr(C)]
+struct InfoRequest {
+    fd: u32,
+    size: u32,
+    info: u64,
+}
+
+/// It has no functions if it is interpreted, if addresses are hidden, and mostly before Linux 4.20.
+pub fn compiled(id: u32) -> Option<Compiled> {
+    const MOST: usize = 257;
+    // SAFETY: the attribute holds no pointer, and the result is a new descriptor.
+    let program = unsafe { OwnedFd::from_raw_fd(call(PROGRAM_OPEN, (&raw const id).cast(), 4).ok()?) };
+    let (mut addresses, mut lengths, mut tags) = ([0u64; MOST], [0u32; MOST], [[0u8; 8]; MOST]);
+    // An older kernel refuses a field that it does not know, unless the size leaves it out.
+    let info = [size_of::<ProgramInfo>(), std::mem::offset_of!(ProgramInfo, source)].into_iter().find_map(
+        |size| {
+            let mut info = ProgramInfo {
+                address_count: MOST as u32,
+                length_count: MOST as u32,
+                tag_count: MOST as u32,
+                addresses: addresses.as_mut_ptr() as usize as u64,
+                lengths: lengths.as_mut_ptr() as usize as u64,
+                tags: tags.as_mut_ptr() as usize as u64,
+                ..ProgramInfo::default()
+            };
+            let (fd, size) = (program.as_raw_fd() as u32, size as u32);
+            let mut request = InfoRequest { fd, size, info: &raw mut info as usize as u64 };
+            // SAFETY: the kernel writes at most `size` bytes of `info`, and to each array at most its count.
+            unsafe { call(OBJECT_INFO, (&raw mut request).cast(), size_of::<InfoRequest>()) }
+                .ok()
+                .map(|_| info)
+        },
+    )?;
+    // With one function, the program's tag is its tag. Before Linux 5.0 the others have none here.
+    tags[0] = if tags[0] == [0; 8] { info.tag } else { tags[0] };
+    let functions = (0..MOST).map(|index| (addresses[index], lengths[index], tags[index]));
+    Some(Compiled { name: info.name, functions: functions.take_while(|function| function.0 != 0).collect() })
 }

@@ -48,3 +48,15 @@ pub fn is_in_memory(file: &File) -> bool {
     };
     matches!(info.f_type as u32, TMPFS | RAMFS)
 }
+
+/// What tells a file from an earlier one with the same inode number, where the file system has that.
+#[cfg(feature = "search")]
+pub fn inode_generation(file: &std::fs::File) -> Option<u32> {
+    // The request names a `long`, and file systems write an `int` at its start.
+    let mut generation = [0u32; 2];
+    let request = nix::request_code_read!(b'v', 1, size_of::<libc::c_long>());
+    // SAFETY: the kernel writes at most a `long`, for which there is room.
+    let result =
+        unsafe { libc::ioctl(std::os::fd::AsRawFd::as_raw_fd(file), request, generation.as_mut_ptr()) };
+    (result == 0).then_some(generation[0])
+}

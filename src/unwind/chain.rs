@@ -57,10 +57,11 @@ impl Unwinder {
             if rule == Rule::NoCall {
                 return Err(Cut::BrokenChain);
             }
-            frames.push(instructions.address(pc));
+            let is_exact = pc_kind == PcKind::ReturnAddress && rule.is_returned_to();
+            frames.push(instructions.address(pc).wrapping_add(is_exact.into()));
             pc_kind = PcKind::ReturnAddress;
             match rule {
-                Rule::Outermost => return Ok(()),
+                Rule::Outermost | Rule::CoroutineExit => return Ok(()),
                 _ if !leads_to_caller(&rule) => return Err(Cut::BrokenChain),
                 _ => {}
             }

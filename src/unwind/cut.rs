@@ -16,12 +16,27 @@ pub enum Cut {
     BrokenChain = 8,
     NoCopy = 9,
     AbsentPage = 10,
+    SignalStack = 11,
+    BeyondAnyCopy = 12,
     /// Stands for every number that a later version gives out.
     Unknown = 15,
 }
 
+/// What decides which remedy works.
+#[derive(Clone, Copy)]
+pub struct Circumstances {
+    /// The kernel's.
+    pub abi: Abi,
+    /// Neither `-g` nor `--call-graph dwarf` would get user registers where this was recorded.
+    pub lacks_registers: bool,
+    /// The stacks were unwound on the board, so that no file given now can lengthen them.
+    pub is_unwound: bool,
+    /// The outermost frame is in anonymous memory, or in none that is known.
+    pub has_no_file: bool,
+}
+
 impl Cut {
-    pub const ALL: [Cut; 10] = [
+    pub const ALL: [Cut; 12] = [
         Cut::NoTables,
         Cut::StackCopyTooSmall,
         Cut::Undecodable,
@@ -32,6 +47,8 @@ impl Cut {
         Cut::BrokenChain,
         Cut::NoCopy,
         Cut::AbsentPage,
+        Cut::SignalStack,
+        Cut::BeyondAnyCopy,
     ];
 
     /// Never zero.
@@ -53,6 +70,10 @@ impl Cut {
             Cut::AbsentPage => {
                 "the copy stops at a page of the stack that was never written, or is swapped out"
             }
+            Cut::SignalStack => {
+                "a signal handler runs on its own stack (sigaltstack), and only that is copied"
+            }
+            Cut::BeyondAnyCopy => "the stack is larger than the 64 KiB that a sample can hold",
             Cut::Unknown => "this eprof does not know the cause",
             Cut::NoCode => "the code could not be read",
             Cut::NoRegisters => "the sample lacks a register that leads to the caller",
@@ -61,22 +82,51 @@ impl Cut {
         }
     }
 
-    pub fn remedy(self, abi: Abi) -> &'static str {
+    pub fn remedy(
+        self,
+        Circumstances { abi, lacks_registers, is_unwound, has_no_file }: Circumstances,
+    ) -> String {
+        const RAW_STACK: &str = "record with --call-graph dwarf, and report with --sysroot";
         let own = abi.facts().remedies;
+        let has_back_chain = own.frame_pointers.is_empty();
+        let by_chain = match has_back_chain {
+            true => ["record with -g, which follows the back chain", ""],
+            false => [own.frame_pointers, ", and record with --call-graph fp"],
+        };
         match self {
-            Cut::NoTables => own.no_tables,
-            Cut::StackCopyTooSmall => "copy more with --call-graph dwarf,65528",
-            Cut::Undecodable => {
-                "keep its symbols, or record with --call-graph dwarf and report with --sysroot"
-            }
-            Cut::TooDeep => own.too_deep,
-            Cut::NoCopy => "sample only user space, with :u",
-            Cut::AbsentPage => "have the program call mlockall, or write to its stack at the start",
-            Cut::Unknown => "use a newer one",
-            Cut::NoCode => "give the board's files with --sysroot",
-            Cut::BadReturnAddress => "give hand-written assembly unwind directives",
-            Cut::BrokenChain => own.broken_chain,
-            Cut::NoRegisters => own.no_registers,
+            Cut::NoTables => [own.no_tables, ""],
+            Cut::StackCopyTooSmall => ["copy more with --call-graph dwarf,65528, and report with --sysroot", ""],
+            Cut::TooDeep => ["eprof keeps 512 frames, and the kernel's chain kernel.perf_event_max_stack", ""],
+            Cut::NoCopy => ["sample only user space, with :u", ""],
+            Cut::AbsentPage => ["have the program call mlockall, or write to its stack at the start", ""],
+            Cut::SignalStack => ["install the handler without SA_ONSTACK", ""],
+            Cut::BeyondAnyCopy => by_chain,
+            Cut::Unknown => ["use a newer one", ""],
+            Cut::BadReturnAddress => ["if a coroutine starts there, nothing is missing; else its frame breaks the ABI or its tables", ""],
+            Cut::NoCode if has_no_file => ["it is in no file; --call-graph fp passes generated code that keeps frame pointers", ""],
+            Cut::NoCode if !is_unwound => ["give the board's files with --sysroot", ""],
+            Cut::BrokenChain if !has_back_chain => [if lacks_registers { "" } else { "record with -g, or " }, own.frame_pointers],
+            _ if lacks_registers => ["it takes user registers, which the kernel or the eprof that recorded cannot sample", ""],
+            Cut::NoRegisters if !has_back_chain => by_chain,
+            Cut::Undecodable => ["compile it with -g, ", RAW_STACK],
+            Cut::NoCode | Cut::BrokenChain | Cut::NoRegisters => [RAW_STACK, ""],
         }
+        .concat()
+    }
+}
+
+#[test]
+fn no_remedy_asks_for_what_the_board_cannot_do_or_has_done() {
+    use crate::arch::Isa;
+    for abi in [Isa::Arm, Isa::Ppc32, Isa::S390x, Isa::X86_64].map(Isa::abi) {
+        let usual = Circumstances { abi, lacks_registers: false, is_unwound: true, has_no_file: false };
+        for cut in [Cut::BrokenChain, Cut::NoRegisters, Cut::NoCode, Cut::Undecodable] {
+            let remedy = cut.remedy(Circumstances { lacks_registers: true, ..usual });
+            assert!(!remedy.contains("record with"), "{remedy}");
+        }
+        assert!(Cut::BrokenChain.remedy(usual).starts_with("record with"));
+        assert!(!Cut::NoRegisters.remedy(usual).contains("record with -g"));
+        assert!(Cut::NoCode.remedy(usual).contains("--call-graph dwarf"));
+        assert!(!Cut::NoCode.remedy(Circumstances { has_no_file: true, ..usual }).contains("--sysroot"));
     }
 }

@@ -78,12 +78,14 @@ fn find(text: &mut Text, search: &mut Search, rules: &mut Cache, mut pc: u64, pc
         return rule;
     }
     let is_readable = text.byte(inside).is_some();
-    match backend.decoder {
-        Some(decoder) if !is_calling => pc |= u64::from((decoder.is_compressed)(text, address)),
-        Some(decoder) if is_readable && !(decoder.follows_call)(text, pc) => return Rule::NoCall,
-        _ => {}
+    if let Some(decoder) = backend.decoder.filter(|_| !is_calling) {
+        pc |= u64::from((decoder.is_compressed)(text, address));
     }
     let mut site = Site { regs, decoder: backend.decoder, pc, pc_kind, function: None };
+    if is_calling && is_readable && !(backend.follows_call)(text, pc) {
+        let is_exit = landmarks::is_coroutine_exit(text, &site, address, backend.coroutine_exits);
+        return if is_exit { Rule::CoroutineExit } else { Rule::NoCall };
+    }
     let entry = text
         .space
         .code(inside)

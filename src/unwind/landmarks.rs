@@ -1,4 +1,4 @@
-//! Code that is known by its instructions: signal trampolines and the starts of threads.
+//! Code that is known by its instructions: signal trampolines, and the starts of threads and coroutines.
 
 use super::emulator::{Emulator, Flow};
 use super::rule::{PcKind, Rule, Value};
@@ -51,6 +51,19 @@ pub fn recognize(text: &mut Text, landmarks: &[Landmark], address: u64, pc_kind:
         Kind::Signal { offset, indirect } => Rule::Signal { offset, indirect },
         Kind::ThreadExit => Rule::Outermost,
     })
+}
+
+/// Whether a return address that follows no call is where a coroutine ends: one of the `known` pieces of
+/// code, or the start of a function that cannot have been called. A stray pointer to any other leads to
+/// code that saves its return address before it calls, or uses it.
+pub fn is_coroutine_exit(text: &mut Text, site: &Site, address: u64, known: &[&[u8]]) -> bool {
+    known.iter().any(|code| text.matches(address, code))
+        || text.space.function(address).is_some_and(|function| function.start == address)
+            && is_in_decoded_entry(
+                text,
+                &Site { pc_kind: PcKind::Interrupted, function: None, ..*site },
+                site.pc,
+            )
 }
 
 fn distance(site: &Site, entry: u64) -> u64 {

@@ -8,6 +8,8 @@
 //! Frames are listed leaf first. The leaf is an exact address. Every other is looked up at minus
 //! one, so an address that a signal interrupted, and a trampoline's, is listed plus one.
 
+#[cfg(feature = "bounds")]
+mod bounds;
 #[cfg(feature = "dwarf")]
 mod cfi;
 mod chain;
@@ -24,10 +26,12 @@ mod tables;
 mod tests;
 mod text;
 
+#[cfg(feature = "bounds")]
+pub use bounds::Bounds;
 #[cfg(feature = "tracing")]
 pub use cfi::Storage as CfiStorage;
 pub use chain::clean_kernel_chain;
-pub use cut::Cut;
+pub use cut::{Circumstances, Cut};
 pub use tables::Tables;
 
 use crate::arch::{Abi, Endian};
@@ -66,6 +70,8 @@ pub struct Snapshot<'a> {
     pub register_mask: u64,
     /// Eight bytes for each bit of the mask.
     pub registers: &'a [u8],
+    /// The interrupted address, if the process's own register for it may not hold it.
+    pub pc: Option<u64>,
     /// From the stack pointer up.
     pub stack: &'a [u8],
     /// The user part of the kernel's call chain, with its markers and zeros.
@@ -73,7 +79,7 @@ pub struct Snapshot<'a> {
 }
 
 impl Snapshot<'_> {
-    fn register(&self, number: u8) -> Option<u64> {
+    pub fn register(&self, number: u8) -> Option<u64> {
         let bit = 1u64.checked_shl(number.into()).filter(|bit| self.register_mask & bit != 0)?;
         let value =
             self.endian.u64(self.registers, 8 * (self.register_mask & (bit - 1)).count_ones() as usize)?;

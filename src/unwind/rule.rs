@@ -74,9 +74,18 @@ pub enum Rule {
     /// Start-up code that cannot be unwound. The entry point's return address lies just above it.
     Startup,
     Outermost,
+    /// The same for an address that was set as a coroutine's return address. No call lies before it.
+    CoroutineExit,
     /// No call returns to this address, so it is no frame.
     NoCall,
     Cut(Cut),
+}
+
+impl Rule {
+    /// Whether a return address with this rule belongs to its own code, and not to a call before it.
+    pub fn is_returned_to(&self) -> bool {
+        matches!(self, Rule::Signal { .. } | Rule::CoroutineExit)
+    }
 }
 
 /// What a frame's address is.

@@ -23,6 +23,8 @@ pub struct Frame<'a> {
     base: u64,
     sp: u64,
     source: Source,
+    /// A signal handler's own stack has been left for the one that it interrupted.
+    is_on_other_stack: bool,
 }
 
 impl<'a> Frame<'a> {
@@ -30,7 +32,15 @@ impl<'a> Frame<'a> {
     pub fn sampled(snapshot: &'a Snapshot) -> Option<Frame<'a>> {
         let (regs, backend) = (snapshot.arch.registers()?, isa::backend(snapshot.arch)?);
         let sp = snapshot.register(regs.sp)?;
-        Some(Frame { snapshot, regs, backend, base: sp, sp, source: Source::Sample })
+        Some(Frame {
+            snapshot,
+            regs,
+            backend,
+            base: sp,
+            sp,
+            source: Source::Sample,
+            is_on_other_stack: false,
+        })
     }
 
     fn read(&self, address: u64) -> Result<u64, Cut> {
@@ -49,12 +59,14 @@ impl<'a> Frame<'a> {
     fn why_not_copied(&self, address: u64) -> Cut {
         const PAGE: usize = 4096;
         const BLOCK: usize = 64;
-        // What is further away fits in no sample, or lies on another stack than a signal handler's.
-        const REACH: u64 = 60 << 10;
+        // What is further away fits in no sample.
+        const REACH: u64 = 62 << 10;
         let to_next_page = (self.base as usize).wrapping_add(self.snapshot.stack.len()).wrapping_neg() % PAGE;
         match address.checked_sub(self.base) {
+            _ if self.is_on_other_stack => Cut::SignalStack,
             None => Cut::BadReturnAddress,
-            Some(..REACH) if to_next_page < BLOCK => Cut::AbsentPage,
+            Some(REACH..) => Cut::BeyondAnyCopy,
+            Some(_) if to_next_page < BLOCK => Cut::AbsentPage,
             Some(_) => Cut::StackCopyTooSmall,
         }
     }
@@ -66,6 +78,9 @@ impl<'a> Frame<'a> {
             Source::Unwound([first, _]) if number == self.regs.frame[0] => first,
             Source::Unwound([_, second]) if number == self.regs.frame[1] => second,
             Source::Unwound(_) => Err(Cut::Undecodable),
+            Source::Sample if number == self.regs.pc => {
+                self.snapshot.pc.or(self.snapshot.register(number)).ok_or(Cut::NoRegisters)
+            }
             Source::Sample if self.regs.unreliable.contains(&number) => Err(Cut::NoRegisters),
             Source::Sample => self.snapshot.register(number).ok_or(Cut::NoRegisters),
             Source::Signal(saved) => self.saved_by_kernel(saved, number),
@@ -112,10 +127,14 @@ impl<'a> Frame<'a> {
 
     /// Becomes the frame that a signal interrupted, and gives its address.
     fn leave_handler(&mut self, offset: u16, indirect: bool) -> Result<u64, Cut> {
+        // With the widest vector registers.
+        const LARGEST_SIGNAL_FRAME: u64 = 16 << 10;
         let at = self.sp.wrapping_add(offset.into());
         let saved = if indirect { self.read(at)? } else { at };
         (self.source, self.sp) = (Source::Signal(saved), self.saved_by_kernel(saved, self.regs.sp)?);
-        self.register(self.regs.pc)
+        let pc = self.register(self.regs.pc);
+        self.is_on_other_stack |= self.sp.wrapping_sub(saved) > LARGEST_SIGNAL_FRAME;
+        pc
     }
 }
 
@@ -126,12 +145,34 @@ impl Unwinder {
         space: &mut dyn AddressSpace,
         frames: &mut Vec<u64>,
     ) -> Result<(), Cut> {
+        let before = frames.len();
+        self.apply_rules(snapshot, space, frames).map_err(|cut| match frames[before..] {
+            // Without tables, the frame was worked out from the instructions, and wrongly.
+            [ref callees @ .., last] if cut == Cut::BadReturnAddress => {
+                let code = space.code(last.wrapping_sub((!callees.is_empty()).into()));
+                match code.is_some_and(|code| !code.tables.covers(code.address)) {
+                    true => Cut::NoTables,
+                    false => cut,
+                }
+            }
+            _ => cut,
+        })
+    }
+
+    fn apply_rules(
+        &mut self,
+        snapshot: &Snapshot,
+        space: &mut dyn AddressSpace,
+        frames: &mut Vec<u64>,
+    ) -> Result<(), Cut> {
         let (abi, instructions) = (snapshot.arch, &snapshot.arch.facts().instructions);
         let mut frame = Frame::sampled(snapshot).ok_or(Cut::NoRegisters)?;
         let (mut pc, mut pc_kind) = (frame.register(frame.regs.pc)?, PcKind::Interrupted);
         for depth in 0..MOST_FRAMES {
             let rule = self.rule(abi, space, pc, pc_kind);
-            let is_exact = pc_kind == PcKind::Interrupted || matches!(rule, Rule::Signal { .. });
+            let is_exact = pc_kind == PcKind::Interrupted || rule.is_returned_to()
+                // A return probe's trampoline begins a mapping.
+                || matches!(rule, Rule::Cut(_)) && !space.is_code(pc.wrapping_sub(1));
             if rule == Rule::NoCall || depth > 0 && matches!(rule, Rule::Cut(_)) && !space.is_code(pc) {
                 let is_outermost = pc == 0 && frame.backend.entry_has_null_link;
                 return if is_outermost { Ok(()) } else { Err(Cut::BadReturnAddress) };
@@ -155,7 +196,7 @@ impl Unwinder {
                         .ok_or(Cut::NoTables)?
                 }
                 Rule::Cut(cut) => return Err(cut),
-                Rule::Outermost | Rule::NoCall => return Ok(()),
+                Rule::Outermost | Rule::CoroutineExit | Rule::NoCall => return Ok(()),
             };
         }
         Err(Cut::TooDeep)

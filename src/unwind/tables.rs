@@ -12,6 +12,7 @@ use std::ops::Range;
 pub trait IsaTable {
     /// The function around a link-time address, where the table bounds exactly one.
     fn function_bounds(&self, address: u64) -> Option<Range<u64>>;
+    fn covers(&self, address: u64) -> bool;
     fn step(&self, file: &Elf, address: u64) -> Option<Step>;
 }
 
@@ -59,6 +60,11 @@ impl Tables {
             return Some(bounds);
         }
         self.isa_table()?.function_bounds(address)
+    }
+
+    pub(super) fn covers(&self, address: u64) -> bool {
+        self.rule(address, PcKind::ReturnAddress).is_some()
+            || self.isa_table().is_some_and(|table| table.covers(address))
     }
 
     pub(super) fn rule(&self, address: u64, pc_kind: PcKind) -> Option<Rule> {

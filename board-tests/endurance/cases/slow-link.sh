@@ -97,7 +97,7 @@ reported=$(number 'the loss in the report' "$(sed -n 's/^# Total Lost Samples: /
 row '`-F 4000`: samples, and those that the report calls lost' "$samples + $reported" "Within 3% of $due" \
 	"$(verdict "$reported == $lost && ($samples + $lost) * 100 >= $due * 97 && ($samples + $lost) * 100 <= $due * 103")"
 # Other programs on the board, eprof among them, are stripped.
-unnamed=$(total_share long '%  :[0-9]+ |\[unknown\]| (split|later|\[kernel\]) +\[.\] 0x')
+unnamed=$(total_share long '%  :[0-9]+ |\[unknown\]| (split|later|\[kernel\]) +\[.\] (0x|\[unnamed\])')
 match long '%  split +split +\[\.\] sixty$'
 row '`-F 4000`: samples that lack a process or function name, %' "$unnamed" 0 "$(whether test "$unnamed" = 0.00)"
 gap_row '`-F 4000`' long

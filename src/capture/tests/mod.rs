@@ -84,7 +84,7 @@ fn a_named_event_is_never_swapped() {
 fn linux_3_10_gets_only_what_it_knows() {
     let old = Fake::new(|attr, _, flags| match () {
         () if flags != 0
-            || attr.has(flag::MMAP2 | flag::COMM_EXEC | flag::USE_CLOCKID)
+            || attr.has(flag::MMAP2 | flag::COMM_EXEC | flag::USE_CLOCKID | flag::KSYMBOL)
             || attr.samples(field::IDENTIFIER) =>
         {
             Some(EINVAL)

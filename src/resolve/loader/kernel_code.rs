@@ -1,20 +1,37 @@
 //! Names for the kernel and its modules: from kallsyms where that will do, or else from their files.
 
 use super::Loader;
+use crate::event::attr::flag;
 use crate::event::DsoId;
 use crate::machine::{Machine, Unnamed, KERNEL};
 use crate::resolve::kernel::{shift_from, unbracketed};
 use crate::text::Escaped;
 
 impl Loader {
+    /// Catches up with the running kernel's code that came or went without a record.
+    pub fn follow_kernel(&mut self, machine: &mut Machine) {
+        if !machine.run.events.iter().all(|event| event.attr.has(flag::EXCLUDE_KERNEL)) {
+            self.kernel.follow(machine, &*self.files, !self.detail.skips_bounds);
+        }
+    }
+
+    pub fn read_running_kernel(&mut self, machine: &mut Machine, address: u64) {
+        self.kernel.read_running(machine, &*self.files, address);
+        #[cfg(feature = "bpf")]
+        self.kernel.name_bpf_program(machine, &*self.files, address);
+    }
+
     pub(super) fn load_kernel_code(&mut self, machine: &mut Machine, id: DsoId) {
+        if matches!(machine.dsos[id].unnamed, Unnamed::Generated | Unnamed::Reused) {
+            return;
+        }
         let is_image = id == KERNEL;
         if !machine.is_live() {
             self.kernel.read_for_recording(machine, &*self.files, self.local_root(machine).is_some());
         }
         let (named, dso) = (self.kernel.vmlinux().filter(|_| is_image), &mut machine.dsos[id]);
         let name = unbracketed(machine.names.get(dso.label));
-        let is_listed = self.kernel.lists(if is_image { None } else { Some(name) });
+        let is_listed = self.kernel.list_for(dso).is_some_and(|list| is_image || list.has_module(name));
         if is_listed || dso.unnamed == Unnamed::Unread {
             dso.unnamed = if is_listed { Unnamed::BetweenSymbols } else { self.kernel.why_no_list() };
         }

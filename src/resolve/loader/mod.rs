@@ -1,16 +1,17 @@
 //! Gets a DSO its identity, symbols and unwind tables, each only when first needed.
 
+mod identify;
 mod kernel_code;
 mod reasons;
 
 use super::jit::JitMap;
-use super::kernel::{unbracketed, KernelSymbols};
+use super::kernel::KernelSymbols;
 use super::{Detail, Sources};
-use crate::event::{fact, DsoId, FrameId, Mmap};
-use crate::files::live::{Mapped, Missing, Stamp};
+use crate::event::{fact, DsoId, FrameId};
+use crate::files::live::Stamp;
 use crate::files::{Files, Found, Trail, Wanted};
 use crate::machine::{DsoKind, Fate, Machine, Place, Unnamed};
-use crate::symbols::elf::{self, address_of, Elf};
+use crate::symbols::elf::{self, address_of};
 use crate::symbols::{Identity, SymbolTable};
 use crate::sys::memory;
 use crate::text::{escape, Escaped};
@@ -34,6 +35,8 @@ struct Loaded {
     /// For kernel code: an address less this is the one in `symbols`.
     shift: u64,
     tables: Option<Tables>,
+    #[cfg(feature = "bounds")]
+    bounds: crate::unwind::Bounds,
     jit: Option<JitMap>,
     #[cfg(feature = "pc")]
     lines: super::lines::Lines,
@@ -84,20 +87,9 @@ impl Loader {
         }
     }
 
-    /// Copying a new build over a program leaves its path and inode as they were.
-    pub fn is_overwritten(&self, dso: DsoId, map: &Mmap) -> bool {
-        let is_file = map.path.starts_with(b"/");
-        let Some(loaded) = self.loaded.get(dso).filter(|loaded| is_file && loaded.is_identified) else {
-            return false;
-        };
-        let addresses = map.start..map.start.saturating_add(map.length);
-        let mapped = Mapped { pid: map.pid, addresses, path: map.path, inode: map.inode, time: 0 };
-        self.files.stamp(&mapped).is_some_and(|now| Some(now) != loaded.stamp)
-    }
-
     /// Returns whether a file could not be read during the last batch.
     pub fn begin_batch(&mut self, machine: &mut Machine) -> bool {
-        self.kernel.follow_modules(machine, &*self.files);
+        self.follow_kernel(machine);
         self.jits.retain(|&dso| {
             let DsoKind::Jit(pid) = machine.dsos[dso].kind else { return false };
             let is_current = machine.tasks.jit(pid).is_some_and(|current| *current == Some(dso));
@@ -108,10 +100,6 @@ impl Loader {
             is_current
         });
         self.files.begin_batch()
-    }
-
-    pub fn read_running_kernel(&mut self, machine: &mut Machine, address: u64) {
-        self.kernel.read_running(machine, &*self.files, address)
     }
 
     /// `fates` is by DSO. A retired one keeps the names that it has, and gets no more.
@@ -127,60 +115,6 @@ impl Loader {
         }
         self.jits.retain(|dso| fates[dso.index()] == Fate::Live);
         self.bytes_loaded = 0;
-    }
-
-    pub fn identify_only(&mut self, machine: &mut Machine, place: &Place) {
-        if machine.dsos[place.dso].kind != DsoKind::Unmapped && self.identify(machine, place) {
-            machine.mark_described(place.dso);
-        }
-    }
-
-    /// On the running machine, opens the very file that is mapped. False if that was done before.
-    fn identify(&mut self, machine: &mut Machine, place: &Place) -> bool {
-        let loaded = self.loaded.of(place.dso);
-        if std::mem::replace(&mut loaded.is_identified, true) {
-            return false;
-        }
-        let (is_live, recorded) =
-            (machine.is_live(), machine.recorded_build_id(place.dso).map(Identity::from_build_id));
-        let dso = &mut machine.dsos[place.dso];
-        let path = machine.names.get(dso.path);
-        let mapped = Mapped {
-            pid: place.pid,
-            addresses: place.mapped.clone(),
-            path,
-            inode: dso.inode,
-            time: dso.mapped_at,
-        };
-        match dso.kind {
-            _ if !is_live => {
-                if let Some(recorded) = recorded.filter(|_| dso.identity.build_id.is_empty()) {
-                    dso.identity = recorded;
-                }
-            }
-            DsoKind::Kernel => dso.identity = Identity::from_build_id(&self.files.kernel_build_id(b"")),
-            DsoKind::Module => {
-                dso.identity = Identity::from_build_id(&self.files.kernel_build_id(unbracketed(path)))
-            }
-            DsoKind::Memory | DsoKind::Vectors => {
-                dso.image = self.files.copy_memory(&mapped).unwrap_or_default()
-            }
-            DsoKind::File => match self.files.open_mapped(&mapped, &loaded.trail) {
-                Ok((file, stamp)) => (loaded.found.code, loaded.stamp) = (Some(file), Some(stamp)),
-                Err(Missing::Replaced) => dso.unnamed = Unnamed::Replaced,
-                Err(Missing::Unreadable) => {
-                    (dso.unnamed, loaded.stamp) = (Unnamed::Unreadable, self.files.stamp(&mapped))
-                }
-            },
-            DsoKind::Jit(_) | DsoKind::Unmapped => {}
-        }
-        if !dso.image.is_empty() {
-            loaded.found.code = Elf::parse(Box::new(dso.image.clone()));
-        }
-        if let Some(file) = &loaded.found.code {
-            dso.identity = Identity::of(file);
-        }
-        true
     }
 
     fn load(&mut self, machine: &mut Machine, place: &Place) -> &mut Loaded {
@@ -211,7 +145,7 @@ impl Loader {
     }
 
     fn load_file(&mut self, machine: &mut Machine, place: &Place) {
-        let is_replaced = machine.dsos[place.dso].unnamed == Unnamed::Replaced;
+        let is_replaced = machine.dsos[place.dso].unnamed.is_lost();
         // Without an identity, whatever has the path now may be what replaced the file.
         if machine.run.is_ours() && is_replaced && self.files.places().is_empty() {
             return;
@@ -250,7 +184,7 @@ impl Loader {
                 .filter(|_| !machine.run.is_ours() || dso.unnamed == Unnamed::LeftOut);
             self.files.open_plain(machine.names.get(dso.path), local_root.as_ref())
         };
-        if dso.unnamed != Unnamed::BetweenSymbols {
+        if !matches!(dso.unnamed, Unnamed::BetweenSymbols | Unnamed::LeftOut) {
             machine.dsos[id].unnamed = Unnamed::NoJitMap;
         }
         self.loaded.of(id).jit.insert(JitMap::default()).read_new_lines(machine, id, file);
@@ -369,10 +303,17 @@ impl Loader {
         loaded.tables.as_ref()
     }
 
-    /// The offsets of the function around a place, by the unwind tables.
+    /// The offsets of the function around a place, by the unwind tables or else by the code.
     pub fn function_bounds(&mut self, machine: &mut Machine, place: &Place) -> Option<Range<u64>> {
-        let address = self.link_address(machine, place)?;
-        Some(offsets(place, address, self.tables(machine, place)?.function_bounds(address)?))
+        let address = self.link_address(machine, place).filter(|_| !self.detail.skips_bounds)?;
+        let bounds = self.tables(machine, place)?.function_bounds(address);
+        #[cfg(feature = "bounds")]
+        let bounds = bounds.or_else(|| {
+            let Loaded { bounds, tables, symbols, .. } = self.loaded.of(place.dso);
+            let file = tables.as_ref().filter(|_| memory::has_room(crate::unwind::Bounds::MOST_BYTES))?.elf();
+            bounds.function(file, symbols.gap_around(address), address)
+        });
+        Some(offsets(place, address, bounds?))
     }
 
     /// `function` as it is, or a frame with the line and the inlined functions that were asked for.

@@ -4,6 +4,8 @@ mod aarch64;
 mod arm;
 mod ppc32;
 mod s390x;
+#[cfg(feature = "bounds")]
+pub mod skim;
 mod x86_64;
 
 use super::chain::FunctionBounds;
@@ -33,10 +35,14 @@ pub fn backend(abi: Abi) -> Option<&'static Backend> {
 pub struct Backend {
     /// Signal trampolines and the starts of threads.
     pub landmarks: &'static [Landmark],
+    /// The first bytes of the code that `makecontext` and its like set as a return address.
+    pub coroutine_exits: &'static [&'static [u8]],
     /// Whether the site is in the first run of code at the program's entry point, which is given.
     pub is_in_entry: fn(&mut Text, &Site, u64) -> bool,
     /// An entry point may jump to its first function with a null link register.
     pub entry_has_null_link: bool,
+    /// False only if the instruction that ends at this address is certainly no call.
+    pub follows_call: fn(&mut Text, u64) -> bool,
     /// Whether the call before this address passes its result straight to another call, as in musl's
     /// `exit(main())`.
     pub passes_result_on: fn(&mut Text, u64) -> bool,
@@ -85,8 +91,6 @@ pub struct Decoder {
     pub execute: fn(&mut Text, &mut Emulator) -> Option<Flow>,
     /// `None` if the instruction cannot be read.
     pub prologue: fn(&mut Text, u64) -> Option<Prologue>,
-    /// False only if the instruction that ends at this address is certainly no call.
-    pub follows_call: fn(&mut Text, u64) -> bool,
     /// Whether an interrupted address, which lacks the mode bit, is in the compressed mode.
     pub is_compressed: fn(&mut Text, u64) -> bool,
     /// Whether constants, not instructions, lie at an address just after a call.

@@ -19,16 +19,18 @@ pub const BACKEND: Backend = Backend {
         Landmark::signal(b"\x0a\xad", 0, 336),
         Landmark::thread_exit(b"\x0a\x01"),
     ],
+    // Its `makecontext` makes a call.
+    coroutine_exits: &[],
     is_in_entry: landmarks::is_in_decoded_entry,
     entry_has_null_link: true,
+    follows_call: |text, pc| {
+        pc & 1 == 0 && ends_in_call(text.word_before(pc, 6) >> 16, text.word_before(pc, 4))
+    },
     passes_result_on: |_, _| false,
     known_rule: |text, _, site| after_restore(text, site),
     decoder: Some(&Decoder {
         execute,
         prologue: |text, pc| Some(prologue(text.word(pc)?, text.half(pc.wrapping_add(4))?)),
-        follows_call: |text, pc| {
-            pc & 1 == 0 && ends_in_call(text.word_before(pc, 6) >> 16, text.word_before(pc, 4))
-        },
         is_compressed: |_, _| false,
         is_data: |_, _| false,
         has_second_stack_pointer: |_, _| false,

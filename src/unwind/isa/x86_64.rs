@@ -12,12 +12,16 @@ const SP: u8 = 7;
 pub const BACKEND: Backend = Backend {
     landmarks: &[
         Landmark::signal(b"\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05", 7, 40),
+        Landmark::signal(b"\xb8\x0f\x00\x00\x00\x0f\x05", 5, 40),
         Landmark::thread_exit(b"\x89\xc7\x31\xc0\xb0\x3c\x0f\x05"),
     ],
+    // `mov %rbx,%rsp`
+    coroutine_exits: &[b"\x48\x89\xdc"],
     is_in_entry: |text, site, entry| {
         landmarks::is_in_musl_entry(text, site, entry, b"\x48\x31\xed\x48\x89\xe7")
     },
     entry_has_null_link: false,
+    follows_call,
     passes_result_on: |text, pc| text.matches(pc, b"\x89\xc7\xe8") || text.matches(pc, b"\x48\x89\xc7\xe8"),
     known_rule: |text, _, site| at_return_or_plt_jump(text, site),
     decoder: None,
@@ -33,6 +37,12 @@ pub const BACKEND: Backend = Backend {
     user_chain: UserChain::FramePointers(|_| true),
     clean_kernel_chain: chain::copy_addresses,
 };
+
+/// `call` with a distance, or with an operand of up to six bytes.
+fn follows_call(text: &mut Text, pc: u64) -> bool {
+    let mut byte = |back: u64| text.byte(pc.wrapping_sub(back)).unwrap_or(0);
+    byte(5) == 0xe8 || (2..=7).any(|back| byte(back) == 0xff && byte(back - 1) & 0x38 == 0x10)
+}
 
 fn at_return_or_plt_jump(text: &mut Text, site: &Site) -> Option<Rule> {
     let is_there = site.pc_kind == PcKind::Interrupted

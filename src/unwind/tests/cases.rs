@@ -40,8 +40,15 @@ impl Unwinder {
         space: &mut dyn AddressSpace,
         frames: &mut Vec<u64>,
     ) -> Result<(), Cut> {
-        let snapshot =
-            Snapshot { arch, endian: arch.endian(), register_mask: 0, registers: &[], stack: &[], chain };
+        let snapshot = Snapshot {
+            arch,
+            endian: arch.endian(),
+            register_mask: 0,
+            registers: &[],
+            pc: None,
+            stack: &[],
+            chain,
+        };
         self.unwind(&snapshot, space, frames)
     }
 }
@@ -89,7 +96,7 @@ fn stack_beyond_the_copy_is_cut() {
         sample.stack.truncate(16 << 10);
         let (frames, result) =
             unwind(&mut Unwinder::default(), trace.arch, &mut trace.process, &sample, Method::Copy);
-        assert_eq!(result, Err(Cut::StackCopyTooSmall), "{name}");
+        assert_eq!(result, Err(Cut::BeyondAnyCopy), "{name}");
         assert!(trace.process.name(frames[0]).starts_with("huge_frame@"), "{name}");
     }
 }

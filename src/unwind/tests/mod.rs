@@ -42,7 +42,8 @@ fn unwind(
         Method::ChainAlone => (0, &[][..], sample.back_chain()),
     };
     let registers = &sample.registers(arch, register_mask);
-    let snapshot = Snapshot { arch, endian: arch.endian(), register_mask, registers, stack, chain: &chain };
+    let snapshot =
+        Snapshot { arch, endian: arch.endian(), register_mask, registers, pc: None, stack, chain: &chain };
     let mut frames = Vec::new();
     let result = unwinder.unwind(&snapshot, process, &mut frames);
     (frames, result)

@@ -64,6 +64,10 @@ impl IsaTable for Exidx {
         Some(self.start(index)?..self.start(index + 1)?)
     }
 
+    fn covers(&self, address: u64) -> bool {
+        self.find(address).is_some_and(|(_, word)| word != CANNOT_UNWIND)
+    }
+
     fn step(&self, file: &Elf, address: u64) -> Option<Step> {
         let (index, mut word) = self.find(address).filter(|&(_, word)| word != CANNOT_UNWIND)?;
         let mut next = u64::from(relative(self.place(8 * index + 4), word));

@@ -25,8 +25,11 @@ pub const BACKEND: Backend = Backend {
         Landmark::thread_exit(b"\x4f\xf0\x01\x07\x00\xdf"),
         Landmark::thread_exit(b"\x01\x27\x00\xdf"),
     ],
+    // `movs r0, r4`
+    coroutine_exits: &[b"\x04\x00\xb0\xe1"],
     is_in_entry: landmarks::is_in_decoded_entry,
     entry_has_null_link: false,
+    follows_call,
     passes_result_on,
     known_rule: |_, _, _| None,
     decoder: Some(&Decoder {
@@ -35,7 +38,6 @@ pub const BACKEND: Backend = Backend {
             false => a32::execute(text, cpu),
         },
         prologue,
-        follows_call,
         is_compressed: mode::is_thumb,
         is_data: mode::is_literal_pool,
         has_second_stack_pointer: is_in_apcs_prologue,
@@ -56,7 +58,8 @@ pub const BACKEND: Backend = Backend {
         expression: None,
     },
     user_chain: UserChain::FramePointers(is_apcs_frame),
-    clean_kernel_chain: chain::copy_addresses,
+    // A kernel may be Thumb code.
+    clean_kernel_chain: |chain, _, frames| frames.extend(chain::addresses(chain).map(|pc| pc & !1)),
 };
 
 fn is_thumb(pc: u64) -> bool {

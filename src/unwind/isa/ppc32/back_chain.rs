@@ -86,9 +86,9 @@ pub fn follow(
                     Rule::Signal { .. } => return Err(Cut::BrokenChain),
                     Rule::NoCall => return Err(Cut::BadReturnAddress),
                     rule => {
-                        frames.push(pc);
+                        frames.push(pc.wrapping_add(rule.is_returned_to().into()));
                         match rule {
-                            Rule::Outermost => return Ok(()),
+                            Rule::Outermost | Rule::CoroutineExit => return Ok(()),
                             Rule::Step(_) => return Err(Cut::BrokenChain),
                             Rule::BackChain { own_frames: 2, .. } => {
                                 next = rest.next();

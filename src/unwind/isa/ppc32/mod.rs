@@ -16,14 +16,16 @@ pub const BACKEND: Backend = Backend {
         Landmark::signal_by_pointer(b"\x38\x00\x00\xac\x44\x00\x00\x02", 4, 256),
         Landmark::thread_exit(b"\x38\x00\x00\x01\x44\x00\x00\x02"),
     ],
+    // `mr. r3,r31; beq`
+    coroutine_exits: &[b"\x7f\xe3\xfb\x79\x41\x82"],
     is_in_entry: landmarks::is_in_decoded_entry,
     entry_has_null_link: true,
+    follows_call: |text, pc| pc & 3 == 0 && decode::is_call(text.word_before(pc, 4)),
     passes_result_on: |_, _| false,
     known_rule: at_call,
     decoder: Some(&Decoder {
         execute: decode::execute,
         prologue: |text, pc| text.word(pc).map(decode::prologue),
-        follows_call: |text, pc| pc & 3 == 0 && decode::is_call(text.word_before(pc, 4)),
         is_compressed: |_, _| false,
         is_data: |_, _| false,
         has_second_stack_pointer: |_, _| false,

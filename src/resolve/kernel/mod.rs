@@ -1,11 +1,17 @@
 //! Names for the kernel and its modules, from kallsyms or a `System.map`.
 
+#[cfg(feature = "bpf")]
+mod bpf;
+mod modules;
+#[cfg(test)]
+mod tests;
+
 use crate::event::DsoId;
-use crate::files::{Files, KallsymsError, LoadedModule, UnreadKallsyms};
-use crate::machine::{DsoKind, Machine, Place, Unnamed, KERNEL};
+use crate::files::{Files, KallsymsError, UnreadKallsyms};
+use crate::machine::{Dso, DsoKind, Machine, Place, Unnamed, KERNEL};
 use crate::message::Cause;
 use crate::symbols::kallsyms::{Function, Kallsyms, Unusable};
-use crate::symbols::{AddressMap, Identity, MOST_SYMBOLS};
+use crate::symbols::{Identity, MOST_SYMBOLS};
 use crate::text::Escaped;
 use std::path::{Path, PathBuf};
 
@@ -24,7 +30,9 @@ pub struct KernelSymbols {
     shift: u64,
     has_read_list: bool,
     why_no_list: Unnamed,
-    loaded: Vec<LoadedModule>,
+    modules: modules::Modules,
+    #[cfg(feature = "bpf")]
+    programs: bpf::Programs,
     /// The modules whose extent was taken from the running kernel's own list.
     from_running_list: Vec<DsoId>,
 }
@@ -53,14 +61,14 @@ impl KernelSymbols {
         self.why_no_list
     }
 
-    /// Whether there is a list, and it has that module.
-    pub fn lists(&self, module: Option<&[u8]>) -> bool {
-        self.list.as_ref().is_some_and(|list| module.is_none_or(|name| list.has_module(name)))
+    pub fn list_for(&self, dso: &Dso) -> Option<&Kallsyms> {
+        if dso.is_unloaded { &self.modules.earlier_list } else { &self.list }.as_ref()
     }
 
     /// The address that the list knows a place by, and its function, if the list gives that to the same DSO.
     pub fn function(&self, machine: &Machine, place: &Place) -> Option<(u64, Function<'_>)> {
-        let (list, dso) = (self.list.as_ref()?, &machine.dsos[place.dso]);
+        let dso = &machine.dsos[place.dso];
+        let list = self.list_for(dso)?;
         let address = place.offset.wrapping_sub(if dso.kind == DsoKind::Kernel { self.shift } else { 0 });
         let function = list.find(address)?;
         let is_its_own = match dso.kind {
@@ -155,59 +163,20 @@ impl KernelSymbols {
     /// Reads as much of kallsyms as `address` needs, and takes each module's extent from its symbols.
     pub fn read_running(&mut self, machine: &mut Machine, files: &dyn Files, address: u64) {
         let is_first_time = !std::mem::replace(&mut self.has_read_list, true);
-        if is_first_time {
-            self.loaded = files.loaded_modules();
-            if self.vmlinux.is_none() || !self.loaded.is_empty() {
-                let named = self.kallsyms.clone();
-                self.read_list(
-                    named.as_deref().unwrap_or(Path::new(RUNNING)),
-                    machine,
-                    files,
-                    named.is_none(),
-                );
-            }
+        if is_first_time && (self.vmlinux.is_none() || !self.modules.are_none()) {
+            let named = self.kallsyms.clone();
+            self.read_list(named.as_deref().unwrap_or(Path::new(RUNNING)), machine, files, named.is_none());
         }
         if self.unread.is_some() && self.list.as_ref().is_some_and(|list| !list.has_passed(address)) {
             self.read_list(Path::new(RUNNING), machine, files, false);
         } else if !is_first_time {
             return;
         }
-        let Some(list) = &self.list else { return };
-        let mut modules = AddressMap::default();
-        for extent in list.extents.spans().filter(|extent| !list.module(extent.value).is_empty()) {
-            let name = list.module(extent.value);
-            // BPF programs and trampolines are listed like modules, and have no base.
-            let module = self.loaded.iter().find(|module| module.name == *name);
-            let base = module.map_or(extent.start, |module| files.module_text(module));
-            modules.insert(
-                extent.start,
-                extent.end,
-                machine.add_module(name, base, extent.start..extent.end).0,
-            );
+        if self.unread.is_none() && self.kallsyms.is_none() {
+            // The list is of a later moment than the samples that wait.
+            self.modules.compare(machine, files);
+            self.map_listed(machine, files, true);
         }
-        if self.kallsyms.is_none() {
-            self.from_running_list = modules.spans().map(|module| DsoId(module.value)).collect();
-            machine.replace_modules(modules);
-        }
-    }
-
-    /// A module that came or went makes the list wrong.
-    pub fn follow_modules(&mut self, machine: &mut Machine, files: &dyn Files) {
-        if !self.has_read_list || self.list.is_none() {
-            return;
-        }
-        let loaded = files.loaded_modules();
-        if loaded == self.loaded {
-            return;
-        }
-        // Another build may come back under the same name, at the same address.
-        let has_stayed = |label| {
-            let name = unbracketed(machine.names.get(label));
-            loaded.iter().any(|module| module.name == name && self.loaded.contains(module))
-        };
-        machine.dsos.keep_keys_of(&|_, dso| dso.kind != DsoKind::Module || has_stayed(dso.label));
-        (self.has_read_list, self.list, self.unread) = (false, None, None);
-        machine.frames.cache.clear();
     }
 }
 

@@ -1,0 +1,20 @@
+/* in-memory FILE ARG...: runs a copy of FILE from a memfd, which it keeps for two more seconds if KEEP is set. */
+#define _GNU_SOURCE
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+int main(int argc, char **argv)
+{
+	int from = open(argv[1], O_RDONLY), to = memfd_create("program", 0);
+	char bytes[4096];
+	for (ssize_t count; (count = read(from, bytes, sizeof bytes)) > 0;)
+		if (write(to, bytes, count) != count)
+			return 1;
+	if (!fork())
+		return fexecve(to, argv + 1, environ);
+	wait(NULL);
+	return getenv("KEEP") ? sleep(2) : 0;
+}

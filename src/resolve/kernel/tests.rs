@@ -1,0 +1,125 @@
+//! A running kernel whose modules and BPF programs come and go.
+
+use crate::event::{Attr, Body, Mode, Note, Record, Sample, Status};
+use crate::files::LoadedModule;
+use crate::machine::{Machine, Origin};
+use crate::resolve::{Detail, Resolver, Sources};
+use crate::testing::board::{Board, Kernel};
+use std::cell::RefCell;
+use std::rc::Rc;
+
+const BASE: u64 = 0xbf00_0000;
+
+struct Run {
+    kernel: Rc<RefCell<Kernel>>,
+    live: Resolver,
+    /// It gets what a recording would hold.
+    reader: Resolver,
+}
+
+impl Run {
+    fn start(set_up: &dyn Fn(&mut Kernel)) -> Run {
+        let (board, endian) = (Board::default(), crate::sys::ENDIAN);
+        let (kernel, mut machine) = (board.0.clone(), Machine::new(endian, Origin::Live));
+        set_up(&mut kernel.borrow_mut());
+        machine.log_changes();
+        let live = Resolver::new(
+            machine,
+            Sources { files: Box::new(board), ..Sources::default() },
+            Detail::default(),
+        );
+        let mut run = Run { kernel, live, reader: crate::testing::resolver(endian) };
+        run.take(Body::Note(Note::Facts(b"arch=armv7l\n")));
+        run.take(Body::Attr { attr: Attr::default(), ids: &[] });
+        run.take(Body::Note(Note::Status(Status::default())));
+        run
+    }
+
+    fn take(&mut self, body: Body) {
+        self.live.apply(&Record::new(0, body));
+        self.reader.apply(&Record::new(0, body));
+    }
+
+    fn next_batch(&mut self, change: &dyn Fn(&mut Kernel)) {
+        change(&mut self.kernel.borrow_mut());
+        self.live.begin_batch();
+    }
+
+    fn name(&mut self, offset: u64) -> String {
+        let label = |resolver: &mut Resolver| {
+            let frame = resolver.frame_at(&Sample::default(), Mode::Kernel, BASE + offset);
+            resolver.machine.label(frame)
+        };
+        let name = label(&mut self.live);
+        self.live.machine.write_changes(&mut |body| _ = self.reader.apply(&Record::new(0, body)));
+        assert_eq!(label(&mut self.reader), name);
+        name
+    }
+}
+
+fn load(name: &'static str, build: u8) -> impl Fn(&mut Kernel) {
+    move |kernel| {
+        let module = LoadedModule { name: name.into(), base: BASE, size: 4096, ..LoadedModule::default() };
+        kernel.modules = vec![LoadedModule { is_out_of_tree: true, build_id: vec![build], ..module }];
+        kernel.more_symbols = format!("{BASE:x} t {name}_{build}\t[{name}]\n");
+    }
+}
+
+fn unload(kernel: &mut Kernel) {
+    *kernel = Kernel::default();
+}
+
+#[test]
+fn a_module_keeps_its_names_for_the_samples_that_wait() {
+    let mut run = Run::start(&load("a", 1));
+    run.next_batch(&unload);
+    assert_eq!(run.name(8), "a_1");
+    run.next_batch(&load("b", 1));
+    assert_eq!(run.name(8), "b_1");
+    run.next_batch(&unload);
+    run.next_batch(&unload);
+    assert_eq!(run.name(8), "[reused]+[unnamed]");
+}
+
+#[test]
+fn a_module_in_anothers_place_never_gets_its_names() {
+    for (name, build) in [("b", 1), ("a", 2)] {
+        let mut run = Run::start(&load("a", 1));
+        assert_eq!(run.name(8), "a_1");
+        run.next_batch(&load(name, build));
+        assert_eq!(run.name(8), "[reused]+[unnamed]");
+        run.next_batch(&|_| {});
+        assert_eq!(run.name(8), format!("{name}_{build}"));
+    }
+}
+
+#[test]
+fn generated_code_has_the_name_and_size_of_its_latest_record() {
+    let mut run = Run::start(&|kernel| kernel.more_symbols = format!("{BASE:x} t stale\t[bpf]\n"));
+    let code = |length, name| Body::KernelCode { start: BASE, length, is_bpf: true, name };
+    assert_eq!(run.name(8), "[bpf]+[unnamed]", "kallsyms does not say when it changes");
+    run.take(code(0x3000, b"old"));
+    assert_eq!([8, 0x2fff, 0x3000].map(|offset| run.name(offset)), ["old", "old", "[kernel]+[unnamed]"]);
+    run.take(code(0x3000, b""));
+    run.take(code(0x10, b"new"));
+    assert_eq!([8, 0x10].map(|offset| run.name(offset)), ["new", "[reused]+[unnamed]"]);
+}
+
+#[cfg(feature = "bpf")]
+#[test]
+fn programs_without_a_record_are_asked_for() {
+    let load = |program: u32, name: &'static str| {
+        move |kernel: &mut Kernel| {
+            let (addresses, prefix) = (BASE..BASE + 0x3000, format!("bpf_prog_{program}"));
+            kernel.programs =
+                vec![crate::files::BpfFunction { program, addresses, prefix, short_name: name.into() }];
+            kernel.more_symbols = format!("{BASE:x} t bpf_prog_{program}{name}_in_full\t[bpf]\n");
+        }
+    };
+    let mut run = Run::start(&load(1, "_old"));
+    assert_eq!(run.name(0x2000), "bpf_prog_1_old_in_full");
+    run.next_batch(&load(2, "_new"));
+    assert_eq!(run.name(0x2000), "[reused]+[unnamed]");
+    run.next_batch(&|_| {});
+    assert_eq!(run.name(0x2000), "bpf_prog_2_new");
+}

@@ -1,0 +1,179 @@
+//! What the search for functions in stripped code needs of each instruction set.
+
+use super::{signed, Decoder};
+use crate::arch::{Abi, Isa};
+use crate::unwind::emulator::{Emulator, Flow};
+use crate::unwind::text::Text;
+
+/// Of an instruction, in bytes.
+pub const WIDEST: usize = 6;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Seen {
+    Other,
+    /// With its target, if that is in the instruction.
+    Call(Option<u64>),
+    /// The next instruction does not follow from it.
+    End,
+    Padding,
+    /// It saves the return address, as only a prologue does.
+    SavesLink,
+    /// It loads so many bytes that lie among the code.
+    Constant(u64, u8),
+}
+
+/// Addresses carry the mode bit.
+pub struct Skimmer {
+    /// The length of the instruction that begins these bytes at this address, and what it is.
+    pub skim: fn(&[u8; WIDEST], u64) -> (u8, Seen),
+    /// As [`Decoder::execute`].
+    pub execute: fn(&mut Text, &mut Emulator) -> Option<Flow>,
+}
+
+/// x86 has none: its instructions cannot be told from their neighbours' halves, and its ABI asks for tables.
+pub fn skimmer(abi: Abi) -> Option<&'static Skimmer> {
+    fn as_unwinder(text: &mut Text, cpu: &mut Emulator) -> Option<Flow> {
+        let decoder: &Decoder = super::backend(text.abi)?.decoder?;
+        (decoder.execute)(text, cpu)
+    }
+    match abi.isa() {
+        Isa::Arm => Some(&Skimmer {
+            skim: |code, at| if at & 1 == 1 { thumb(code, at - 1) } else { a32(code, at) },
+            execute: as_unwinder,
+        }),
+        Isa::Ppc32 => Some(&Skimmer { skim: ppc32, execute: as_unwinder }),
+        Isa::S390x => Some(&Skimmer { skim: s390x, execute: as_unwinder }),
+        Isa::Aarch64 => Some(&Skimmer { skim: aarch64, execute: super::aarch64::execute }),
+        Isa::X86_64 | Isa::I386 | Isa::Other => None,
+    }
+}
+
+fn call(from: u64, distance: i32) -> Seen {
+    Seen::Call(Some(Emulator::target(from, distance)))
+}
+
+fn constant(base: u64, distance: u32, bytes: u8) -> Seen {
+    Seen::Constant(base.wrapping_add(distance.into()), bytes)
+}
+
+/// `vldr` from a later address, in either mode.
+fn is_vector_literal(word: u32) -> bool {
+    word & 0x0fbf_0e00 == 0x0d9f_0a00
+}
+
+#[cfg_attr(board_build, optimize(speed))]
+fn a32(&[a, b, c, d, ..]: &[u8; WIDEST], at: u64) -> (u8, Seen) {
+    let (word, pc) = (u32::from_le_bytes([a, b, c, d]), at.wrapping_add(8));
+    let seen = match word >> 24 {
+        _ if matches!(word, 0 | 0xe320_f000 | 0xe1a0_0000 | 0xd4d4_d4d4) => Seen::Padding,
+        0xfa | 0xfb => call(pc, signed(word, 24) << 2 | (word >> 23 & 2) as i32),
+        0xea => Seen::End,
+        0xe9 if word & 0x00ff_4000 == 0x002d_4000 => Seen::SavesLink,
+        top if top & 15 == 11 => call(pc, signed(word, 24) << 2),
+        _ if word >> 4 == 0x0e12_fff3 => Seen::Call(None),
+        _ if word & 0x0fff_0000 == 0x059f_0000 && word >> 12 & 15 != 15 => constant(pc, word & 0xfff, 4),
+        _ if word & 0x0fff_00f0 == 0x01cf_00d0 => constant(pc, word >> 4 & 0xf0 | word & 15, 8),
+        // `adr`, mostly for `ldrd`.
+        _ if word & 0x0fff_0000 == 0x028f_0000 => constant(pc, (word & 255).rotate_right(word >> 7 & 30), 8),
+        _ if is_vector_literal(word) => constant(pc, 4 * (word & 255), 4 << (word >> 8 & 1)),
+        // `bx`, and whatever else writes the program counter.
+        0xe0..=0xe7 if word >> 12 & 15 == 15 && word >> 20 != 0xe32 && word & 0x0600_0010 != 0x0600_0010 => {
+            Seen::End
+        }
+        0xe8 | 0xe9 if word & 0x0010_8000 == 0x0010_8000 => Seen::End,
+        0xe7 if word & 0x00f0_00f0 == 0x00f0_00f0 => Seen::End,
+        _ => Seen::Other,
+    };
+    (4, seen)
+}
+
+#[cfg_attr(board_build, optimize(speed))]
+fn thumb(&[a, b, c, d, ..]: &[u8; WIDEST], at: u64) -> (u8, Seen) {
+    let [first, second] = [[a, b], [c, d]].map(|half| u32::from(u16::from_le_bytes(half)));
+    let (pc, base) = (at.wrapping_add(4), at.wrapping_add(4) & !3);
+    // The end of an A32 function, after which Thumb code may begin.
+    if at & 2 == 0 && matches!((second, first), (0xe12f, 0xff1e) | (0xe8bd, 0x8000..=0x8fff) | (0xeaff, _)) {
+        return (4, Seen::End);
+    }
+    let seen = match first {
+        0 | 0xbf00 | 0x46c0 | 0xd4d4 => Seen::Padding,
+        0x4687..=0x477f if first >> 8 == 0x47 || first & 0x87 == 0x87 => Seen::End,
+        0xbd00..=0xbdff | 0xde00..=0xdeff | 0xe000..=0xe7ff => Seen::End,
+        0x4780..=0x47ff => Seen::Call(None),
+        0x4800..=0x4fff => constant(base, 4 * (first & 255), 4),
+        0xa000..=0xa7ff => constant(base, 4 * (first & 255), 8),
+        0xb500..=0xb5ff => Seen::SavesLink,
+        ..=0xe7ff => Seen::Other,
+        0xe92d if second >> 14 == 1 => Seen::SavesLink,
+        0xf3af if second == 0x8000 => Seen::Padding,
+        0xf000..=0xf7ff if second >> 14 == 3 => {
+            let sign = first >> 10 & 1;
+            let top = sign << 24 | (!(second >> 13) & 1 ^ sign) << 23 | (!(second >> 11) & 1 ^ sign) << 22;
+            let distance = signed(top | (first & 0x3ff) << 12 | (second & 0x7ff) << 1, 25);
+            call(if second & 0x1000 == 0 { base } else { pc }, distance)
+        }
+        0xf000..=0xf7ff if second & 0xd000 == 0x9000 => Seen::End,
+        0xe8bd if second >> 15 == 1 => Seen::End,
+        0xe8df | 0xf850..=0xf85f | 0xf8d0..=0xf8df if second >> 12 == 15 => Seen::End,
+        0xf8df => constant(base, second & 0xfff, 4),
+        0xf20f | 0xf60f if second >> 15 == 0 => {
+            constant(base, (first & 0x400) << 1 | second >> 4 & 0x700 | second & 255, 8)
+        }
+        0xe9df => constant(base, 4 * (second & 255), 8),
+        0xed9f | 0xeddf if is_vector_literal(first << 16 | second) => {
+            constant(base, 4 * (second & 255), 4 << (second >> 8 & 1))
+        }
+        _ => Seen::Other,
+    };
+    (if first < 0xe800 { 2 } else { 4 }, seen)
+}
+
+#[cfg_attr(board_build, optimize(speed))]
+fn ppc32(&[a, b, c, d, e, f]: &[u8; WIDEST], at: u64) -> (u8, Seen) {
+    let seen = match u32::from_be_bytes([a, b, c, d]) {
+        // Position-independent code has the distance to its GOT before each function.
+        0..=0x03ff_ffff | 0xfff0_0000.. | 0x6000_0000 => Seen::Padding,
+        0x7c08_02a6 => Seen::SavesLink,
+        0x4800_0005 if matches!([e, f], [0x7c, 0x08] | [0x94, 0x21]) => call(at, 4),
+        // These only read the program counter.
+        0x4800_0005 | 0x4800_0009 => Seen::Other,
+        0x4e80_0020 | 0x4e80_0420 | 0x7fe0_0008 => Seen::End,
+        0x4e80_0021 | 0x4e80_0421 => Seen::Call(None),
+        word if word & 0xfc00_0003 == 0x4800_0001 => call(at, signed(word, 26) & !3),
+        word if word & 0xfc00_0001 == 0x4800_0000 => Seen::End,
+        _ => Seen::Other,
+    };
+    (4, seen)
+}
+
+#[cfg_attr(board_build, optimize(speed))]
+fn s390x(code: &[u8; WIDEST], at: u64) -> (u8, Seen) {
+    let seen = match *code {
+        [0x07, 0x00..=0x0f | 0xf0, ..] | [0, 0, ..] | [0x47, 0, ..] | [0xc0, 0x04, ..] => Seen::Padding,
+        [0x07 | 0x47, 0xf0..=0xff, ..] | [0xa7 | 0xc0, 0xf4, ..] => Seen::End,
+        [0xc0, 0xe5, a, b, c, d] => call(at, i32::from_be_bytes([a, b, c, d]).wrapping_mul(2)),
+        // A string instruction without a length is there for `ex`, which supplies one.
+        [0xd2 | 0xd5 | 0xd7, 0, ..] => Seen::Padding,
+        // `exrl` runs an instruction that lies after the function's end.
+        [0xc6, register, a, b, c, d] if register & 15 == 0 => {
+            Seen::Constant(Emulator::target(at, i32::from_be_bytes([a, b, c, d]).wrapping_mul(2)), 6)
+        }
+        [0xeb, registers, 0xf0, _, 0, 0x24] if registers & 15 == 15 => Seen::SavesLink,
+        [0x0d, 0xe1..=0xef, ..] => Seen::Call(None),
+        _ => Seen::Other,
+    };
+    ([2, 4, 4, 6][usize::from(code[0] >> 6)], seen)
+}
+
+#[cfg_attr(board_build, optimize(speed))]
+fn aarch64(&[a, b, c, d, ..]: &[u8; WIDEST], at: u64) -> (u8, Seen) {
+    let seen = match u32::from_le_bytes([a, b, c, d]) {
+        0 | 0xd503_201f | 0xd4d4_d4d4 => Seen::Padding,
+        word if word >> 26 == 0x25 => call(at, signed(word, 26) << 2),
+        word if word & 0xffc0_7fff == 0xa980_7bfd => Seen::SavesLink,
+        word if word >> 21 == 0x6b1 => Seen::Call(None),
+        word if word >> 26 == 5 || word >> 25 == 0x6b || word >> 21 == 0x6a1 => Seen::End,
+        _ => Seen::Other,
+    };
+    (4, seen)
+}
