@@ -12,16 +12,17 @@ halves() {
 		"$(echo "$(share "$1" ' first$') $(share "$1" ' second$')" | awk '{ print 100 * $2 / ($1 + $2) }')" 40 60
 }
 
+# At this rate, a busy PC makes the board miss few timers.
 for flags in '' --per-task '-a -e cpu-clock,cs'; do
 	board -n "echo 0 >$cpu"
-	profile online "$flags sh -c 'taskset 1 ./first 700; echo 1 >$cpu; taskset 2 ./second 700'" --sort comm
+	profile online "-F 49 $flags sh -c 'taskset 1 ./first 1000; echo 1 >$cpu; taskset 2 ./second 1000'" --sort comm
 	sed -i "/of event 'context-switches'/,\$d; /of event 'cs'/,\$d" online
 	halves online
 done
 perf report -i - --stdio --sort comm <online.data >by-perf
 match by-perf '% +second'
 
-profile again "-a sh -c 'taskset 2 ./first 700; echo 0 >$cpu; echo 1 >$cpu; taskset 2 ./second 700'" --sort comm
+profile again "-F 49 -a sh -c 'taskset 2 ./first 1000; echo 0 >$cpu; echo 1 >$cpu; taskset 2 ./second 1000'" --sort comm
 halves again
 match again '^# Times that a CPU went offline or came online: [12]\.$'
 match again.log 'CPU 1 came online'

@@ -9,27 +9,29 @@ END
 put script
 # cpu_ms FILE: the sum of what `times` printed there.
 cpu_ms() { tr 'ms' '  ' <"$1" | awk 'NF == 4 { sum += 60 * ($1 + $3) + $2 + $4 } END { printf "%d\n", 1000 * sum }'; }
-# weighs_as_it_ran NAME
+# weighs_as_it_ran NAME LEAST_PERCENT
 weighs_as_it_ran() {
 	cat "$1"
 	ms=$(awk '/^# Event count/ { printf "%d\n", $NF / 1000000 }' "$1")
-	in_range "the ms in $1" "$ms" $(($(cpu_ms "$1.log") * 85 / 100)) $(($(cpu_ms "$1.log") * 115 / 100))
+	in_range "the ms in $1" "$ms" $(($(cpu_ms "$1.log") * $2 / 100)) $(($(cpu_ms "$1.log") * 110 / 100))
 }
 
 background './hot 60000'
 profile whole '-g sh script 300' --sort comm --no-children -g none
-weighs_as_it_ran whole
+weighs_as_it_ran whole 90
 mostly whole ' (sh|seq|sed|cut)$' 99.9
 board -n "kill $PID"
 
 set_on_board /proc/sys/kernel/perf_event_paranoid 2
 as_user 'eprof record -g -o - sh script 300' >own.data 2>own.log
 eprof report -i own.data --sort comm --no-children -g none >own
-weighs_as_it_ran own
+# A task's own event ends before the task does, and here the rest is a sixth of the work.
+weighs_as_it_ran own 75
 mostly own ' \[unsampled\]$' 70
 match own '^# To sample it, .* as root'
 
 background 'exec sh script 9000'
+eventually 20 board -n "awk '{ exit !\$11 }' /proc/$PID/stat"
 profile attached "-F 99 -p $PID --duration 2" --sort comm
 in_range 'the samples of a running script in 2 s' "$(samples_in attached.data)" 160 200
 mostly attached ' (sh|sed|cut)$' 99.9

@@ -37,7 +37,7 @@ pub struct Cpus {
     changes: Vec<Change>,
     /// By number.
     all: Vec<Cpu>,
-    last: Status,
+    pub last: Status,
 }
 
 impl Cpus {

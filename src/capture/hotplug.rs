@@ -2,12 +2,15 @@
 //!
 //! It has a thread of its own, because the main one may be busy with names or a slow link for seconds.
 
-use super::negotiate;
+use super::procfs::{self, Stat};
 use super::queue::Queue;
-use crate::event::Attr;
+use super::{negotiate, snapshot};
+use crate::arch::Writer;
+use crate::event::attr::flag;
+use crate::event::{Attr, Body};
 use crate::message::{Cause, Result};
 use crate::sys::perf::{Control, Kernel, Slot};
-use crate::sys::{signals, Uevents};
+use crate::sys::{signals, Uevents, ENDIAN};
 use crate::text::{find, parse_number, until_nul};
 use std::ffi::CString;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -76,6 +79,30 @@ impl Hotplug {
             event.augmenter.as_ref().map_or(Ok(()), |augmenter| augmenter.set_output(cpu, &fd))?;
             fds.push((fd, event.id));
         }
-        self.queue.replace_events(cpu, fds)
+        self.queue.replace_events(cpu, fds)?;
+        if self.events[0].attr.has(flag::TRACKING) {
+            self.describe_processes(cpu)?;
+        }
+        Ok(())
+    }
+
+    /// A program that was executed there before the events opened would go by its parent's names.
+    fn describe_processes(&self, cpu: i32) -> Result<()> {
+        let (mut records, trailer) = (Vec::new(), self.events[0].attr.trailer());
+        let mut out = Writer::new(&mut records, ENDIAN);
+        for pid in procfs::processes() {
+            if Stat::read(pid, pid).is_some_and(|stat| stat.cpu == cpu) {
+                snapshot::process(pid, true, &mut |body| {
+                    match body {
+                        Body::Comm { pid, tid, name, is_exec } => out.comm(pid, tid, name, is_exec, trailer),
+                        Body::Mmap(map) => out.mmap(&map, trailer),
+                        _ => {}
+                    }
+                    Ok(())
+                })?;
+            }
+        }
+        self.queue.insert(&records);
+        Ok(())
     }
 }

@@ -54,6 +54,8 @@ pub struct Stat {
     pub threads: u64,
     /// With the ID, it tells a process from a later one.
     pub start_time: u64,
+    /// Where it last ran.
+    pub cpu: i32,
     /// Zero unless it runs under a real-time policy.
     pub realtime_priority: u64,
 }
@@ -89,6 +91,7 @@ impl Stat {
             has_had_children: field(11) != 0,
             threads: field(20),
             start_time: field(22),
+            cpu: field(39) as i32,
             realtime_priority: field(40),
         })
     }

@@ -7,7 +7,7 @@ use super::family::Family;
 use super::negotiate;
 
 use crate::event::Attr;
-use crate::format::record::kind;
+use crate::format::record::{kind, take_record};
 use crate::format::{Decoder, Sorter};
 use crate::message::{Cause, Result};
 use crate::sys::perf::{Control, EventFd, Kernel, Reading, Slot};
@@ -185,6 +185,14 @@ impl Queue {
             fds.push((Slot { tid: -1, cpu }, event));
         }
         negotiate::switch(&fds[start..], true)
+    }
+
+    /// Adds records ahead of those that are still in the rings.
+    pub fn insert(&self, mut records: &[u8]) {
+        let State { batch, bound, .. } = &mut *self.state();
+        while let Some((header, record)) = take_record(&mut records, ENDIAN) {
+            batch.admit(header, record, *bound);
+        }
     }
 
     /// That of the CPU's newest event, which stands still once the CPU has been offline. `None` if it has none.

@@ -234,7 +234,10 @@ impl Session {
     fn read_status(&mut self) -> Status {
         let (now, counts) = (sys::now(), self.events[0].attr.counts_cpu_work());
         let goes_on = now < self.deadline && signals::stop_requests() == 0;
+        let hotplugs = self.cpus.last.hotplugs;
         let status = self.cpus.status(now.min(self.deadline) - self.started, goes_on);
+        // A process may have changed on a CPU that was not watched yet, and have left it since.
+        self.delivery.needs_snapshot |= status.hotplugs != hotplugs && self.scope.is_whole_cpus();
         // It takes a call for each thread and CPU.
         let is_needed = counts && (self.delivery.may_miss_samples || status.hotplugs != 0 || !goes_on);
         Status {
