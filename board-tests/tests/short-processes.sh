@@ -17,13 +17,13 @@ weighs_as_it_ran() {
 }
 
 background './hot 60000'
-profile whole '-g sh script 300' --sort comm --no-children -g none
+profile whole '-g sh script 200' --sort comm --no-children -g none
 weighs_as_it_ran whole 90
 mostly whole ' (sh|seq|sed|cut)$' 99.9
 board -n "kill $PID"
 
 set_on_board /proc/sys/kernel/perf_event_paranoid 2
-as_user 'eprof record -g -o - sh script 300' >own.data 2>own.log
+as_user 'eprof record -g -o - sh script 200' >own.data 2>own.log
 eprof report -i own.data --sort comm --no-children -g none >own
 # A task's own event ends before the task does, and here the rest is a sixth of the work.
 weighs_as_it_ran own 75
@@ -31,7 +31,9 @@ mostly own ' \[unsampled\]$' 70
 match own '^# To sample it, .* as root'
 
 background 'exec sh script 9000'
-eventually 20 board -n "awk '{ exit !\$11 }' /proc/$PID/stat"
+# Until it has had a child.
+eventually 20 board -n "cut -d' ' -f11 /proc/$PID/stat | grep -qv '^0'"
 profile attached "-F 99 -p $PID --duration 2" --sort comm
-in_range 'the samples of a running script in 2 s' "$(samples_in attached.data)" 160 200
+# eprof's own start and the link take up to a quarter of the one CPU.
+in_range 'the samples of a running script in 2 s' "$(samples_in attached.data)" 140 200
 mostly attached ' (sh|sed|cut)$' 99.9

@@ -4,7 +4,7 @@ cc_gcc split split.c
 for cpu in $(seq "$(board -n nproc)"); do background "exec taskset $cpu ./split"; done
 board -n 'eprof record -ag -F 2000 -m 8 -o stopped --duration 4 &
 	for turn in 1 2; do sleep 1; kill -STOP $!; sleep 1; kill -CONT $!; done; wait' 2>log
-match log 'eprof did not get to run in time'
+match log 'could not empty the buffers in time'
 get stopped
 eprof report -i stopped --no-children -g none --sort comm >rows
 cat rows

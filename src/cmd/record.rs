@@ -127,7 +127,7 @@ fn run(args: &Args) -> Result<u8> {
     if has_lost_to_link {
         note!("samples came faster than they could be written; lower -F");
     } else if lost != 0 {
-        note!("eprof did not get to run in time; lower -F, raise -m, or give it priority with -r 1");
+        note!("could not empty the buffers in time; lower -F, raise -m, or give eprof priority with -r 1");
     }
     conclude(end)
 }

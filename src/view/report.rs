@@ -88,11 +88,6 @@ fn write_shortcoming(
 }
 
 pub fn record_counts(counts: &[(String, u64)], out: &mut dyn Write) -> io::Result<()> {
-    writeln!(
-        out,
-        "Aggregated stats:\n{:>20} events: {}",
-        "TOTAL",
-        counts.iter().map(|count| count.1).sum::<u64>()
-    )?;
+    writeln!(out, "Aggregated stats:")?;
     counts.iter().try_for_each(|(kind, count)| writeln!(out, "{kind:>20} events: {count}"))
 }

@@ -89,14 +89,16 @@ impl Reader {
         self.records.decoder.is_ours
     }
 
-    /// The name of each kind of record and how many there were, in the order of their numbers. Samples are
-    /// always among them.
+    /// The total, and then the name of each kind of record and how many there were, in the order of their
+    /// numbers. Samples are always among them.
     pub fn counts(&self) -> Vec<(String, u64)> {
         let counts = [&self.records.counts[..], &[(kind::SAMPLE, self.records.samples)]].concat();
         let mut order = counts.iter().map(|count| u64::from(count.0)).zip(0..).collect();
         crate::sort::sort_pairs(&mut order);
         let name = |kind| kind::name(kind).map_or_else(|| format!("TYPE_{kind}"), str::to_owned);
-        order.iter().map(|&(kind, index)| (name(kind as u32), counts[index].1)).collect()
+        let mut named = vec![("TOTAL".to_owned(), counts.iter().map(|count| count.1).sum())];
+        order.iter().for_each(|&(kind, index)| named.push((name(kind as u32), counts[index].1)));
+        named
     }
 
     #[cfg(test)]
