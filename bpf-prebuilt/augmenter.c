@@ -13,8 +13,11 @@ typedef u32 word;
 typedef u64 word;
 #endif
 
-enum { CALLS = 512, SLOTS = 3, MOST_STRINGS = 16, MOST_BYTES = 256, CURRENT_CPU = 0xffffffff };
+enum { CALLS = 512, SOCKET_CALLS = 32, SLOTS = 3, MOST_STRINGS = 16, MOST_BYTES = 256, CURRENT_CPU = 0xffffffff };
 enum { EVERYONE = 0, INHERITS = 2 };
+/* Beyond the six arguments: a block of them, an address's length (one more at the exit), a message's
+ * address, and a length that no slot reaches. */
+enum { BLOCK = 7, ADDRESS_LENGTH = 8, MESSAGE_ADDRESS = 10, LONGEST = 15 };
 enum { WHOLE, CUT, BROKEN_OFF, END_OF_LIST };
 
 /* What to read for one call. Arguments count from 1, and 0 is none. */
@@ -27,15 +30,28 @@ struct rule {
 	} slots[SLOTS];
 	/* A list of strings, as `execve` takes. */
 	u8 list;
-	u8 unused[2];
+	/* A bit for each slot that the call writes. */
+	u8 results;
+	/* The argument that points to the length of an address, or to a `struct msghdr`. */
+	u8 address_length, is_message;
+	/* The argument that points to the true arguments. Without a count, the first picks another rule. */
+	u8 block, block_words;
+	u8 is_set;
 };
 
 struct call {
-	/* From 1, and long enough for any three-bit index. */
-	word arguments[8];
-	u32 number;
+	u16 number, rule;
 	/* A bit for each slot that is still to be read. */
 	u32 missing;
+	/* From 1, and long enough for any four-bit index. */
+	word arguments[16];
+};
+
+/* The start of a `struct call`, which is all that its exit needs. */
+struct saved_call {
+	u16 number, rule;
+	u32 missing;
+	word arguments[7];
 };
 
 struct header {
@@ -49,14 +65,14 @@ struct header {
 struct scratch {
 	struct call call;
 	struct header header;
-	u8 bytes[MOST_BYTES + 8];
+	u8 bytes[MOST_BYTES + 8] __attribute__((aligned(8)));
 };
 
-MAP(rules, ARRAY, struct rule, CALLS);
+MAP(rules, ARRAY, struct rule, CALLS + SOCKET_CALLS);
 /* The watched threads. If EVERYONE is there, all are watched but the process that it names. */
 MAP(threads, HASH, u32, 2048);
-/* By thread, the calls that pointed to a page which was not yet in memory. */
-MAP(faulted, HASH, struct call, 256);
+/* By thread, the calls that write a result, or that pointed to a page which was not yet in memory. */
+MAP(unread, HASH, struct saved_call, 1024);
 MAP(scratch, PERCPU_ARRAY, struct scratch, 1);
 MAP(output, PERF_EVENT_ARRAY, u32, 0);
 
@@ -102,22 +118,53 @@ INLINE int send_bytes(void *context, struct scratch *s, u64 address, u64 size, u
 	return 1;
 }
 
-INLINE void send_missing(void *context, struct scratch *s, const struct rule *rule)
+/* Sends the length of an address, after a message's pointer to that address. */
+INLINE void send_address_length(void *context, struct scratch *s, const struct rule *rule)
 {
-	s->header.number = s->call.number;
-	s->header.position = 0;
+	u64 from = s->call.arguments[rule->address_length & 7];
+	u64 before = (rule->is_message & 1) * sizeof(word);
+
+	s->call.arguments[ADDRESS_LENGTH] = s->call.arguments[MESSAGE_ADDRESS] = 0;
+	if (!from || read_user(s->bytes, before + sizeof(u32), from))
+		return;
+	s->call.arguments[MESSAGE_ADDRESS] = *(volatile word *)s->bytes;
+	s->call.arguments[ADDRESS_LENGTH] = *(volatile u32 *)(s->bytes + before);
+	s->header.argument = ADDRESS_LENGTH + s->header.at_exit;
+	send(context, s, WHOLE, before + sizeof(u32));
+}
+
+/* Leaves the slots of `later` for the exit. */
+INLINE void send_missing(void *context, struct scratch *s, const struct rule *rule, const volatile u8 *later)
+{
+	send_address_length(context, s, rule);
+	s->call.arguments[LONGEST] = MOST_BYTES;
 #pragma clang loop unroll(full)
 	for (int i = 0; i < SLOTS; i++) {
 		const struct slot *slot = &rule->slots[i];
-		u64 address = s->call.arguments[slot->argument & 7];
+		u64 address = s->call.arguments[slot->argument & 15];
 
-		if (!(s->call.missing & 1 << i))
+		if (!(s->call.missing & 1 << i) || (address && later && *later & 1 << i))
 			continue;
 		s->header.argument = slot->argument;
-		if (!address || (slot->length ? send_bytes(context, s, address, s->call.arguments[slot->length & 7], slot->most_bytes)
+		if (!address || (slot->length ? send_bytes(context, s, address, s->call.arguments[slot->length & 15], slot->most_bytes)
 					      : send_string(context, s, address)))
 			s->call.missing &= ~(1 << i);
 	}
+}
+
+/* Sends the arguments that lie in memory, and takes them for the call's own. */
+INLINE int open_block(void *context, struct scratch *s, const struct rule *rule)
+{
+	u64 size = (rule->block_words & 7) * sizeof(word);
+
+	if (read_user(s->bytes, size, s->call.arguments[rule->block & 7]))
+		return 0;
+#pragma clang loop unroll(full)
+	for (int i = 0; i < 6; i++)
+		s->call.arguments[i + 1] = ((volatile word *)s->bytes)[i];
+	s->header.argument = BLOCK;
+	send(context, s, WHOLE, size);
+	return 1;
 }
 
 INLINE void send_list(void *context, struct scratch *s, u64 list)
@@ -145,7 +192,7 @@ INLINE struct rule *rule_for(word number)
 	u32 key = number;
 	struct rule *rule = map_lookup(&rules, &key);
 
-	return rule && (rule->slots[0].argument || rule->list) ? rule : 0;
+	return rule && rule->is_set ? rule : 0;
 }
 
 INLINE struct scratch *this_cpus_scratch(void)
@@ -180,41 +227,54 @@ SECTION("raw_syscalls:sys_enter") int on_enter(struct enter *context)
 #pragma clang loop unroll(full)
 	for (int i = 0; i < 6; i++)
 		s->call.arguments[i + 1] = context->arguments[i];
-	s->call.number = context->number;
+	s->header.number = s->call.number = s->call.rule = context->number;
+	s->header.position = s->header.at_exit = 0;
 	s->call.missing = (1 << SLOTS) - 1;
-	s->header.at_exit = 0;
-	send_missing(context, s, rule);
+	if (rule->block) {
+		if (!rule->block_words) {
+			if (s->call.arguments[1] >= SOCKET_CALLS)
+				return 1;
+			s->call.rule = CALLS + s->call.arguments[1];
+			rule = rule_for(s->call.rule);
+		}
+		if (!rule || !open_block(context, s, rule))
+			return 1;
+	}
+	send_missing(context, s, rule, &rule->results);
 	if (rule->list) {
 		/* Nothing is read again after an exec: the same addresses then belong to another program. */
 		s->header.argument = rule->list;
 		send_list(context, s, s->call.arguments[rule->list & 7]);
 	} else if (s->call.missing) {
-		map_update(&faulted, &key, &s->call, 0);
+		map_update(&unread, &key, &s->call, 0);
 	}
 	return 1;
 }
 
-/* By now the call itself has brought the pages in. */
+/* By now the call has written its results, and has brought the pages in. */
 SECTION("raw_syscalls:sys_exit") int on_exit(struct enter *context)
 {
 	struct rule *rule = rule_for(context->number);
 	struct scratch *s;
-	struct call *call;
+	struct saved_call *call;
 	u32 thread;
 
 	if (!rule)
 		return 1;
 	thread = current_pid_tgid();
-	call = map_lookup(&faulted, &thread);
+	call = map_lookup(&unread, &thread);
 	if (!call)
 		return 1;
 	s = this_cpus_scratch();
-	if (s && call->number == context->number) {
-		s->call = *call;
+	rule = rule_for(call->rule);
+	if (s && rule && call->number == context->number) {
+		__builtin_memcpy(&s->call, call, sizeof *call);
+		s->header.number = s->call.number;
+		s->header.position = 0;
 		s->header.at_exit = 1;
-		send_missing(context, s, rule);
+		send_missing(context, s, rule, 0);
 	}
-	map_delete(&faulted, &thread);
+	map_delete(&unread, &thread);
 	return 1;
 }
 
@@ -256,6 +316,6 @@ SECTION("sched:sched_process_exit") int on_task_exit(void *context)
 	u32 thread = current_pid_tgid();
 
 	map_delete(&threads, &thread);
-	map_delete(&faulted, &thread);
+	map_delete(&unread, &thread);
 	return 1;
 }

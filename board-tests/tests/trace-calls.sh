@@ -10,11 +10,7 @@ match all ' pread64\(9, 0x[0-9a-f]+, 1, 4294967298\) = 0$'
 match all ' ftruncate(64)?\(9, 4294967298\) = 0$'
 match all ' (_llseek\(9, 4294967298, 0x[0-9a-f]+, SEEK_SET\) = 0|lseek\(9, 4294967298, SEEK_SET\) = 4294967298)$'
 match all ' ioctl\(9, TCGETS, 0x[0-9a-f]+\) = -1 ENOTTY '
-if [ "$BOARD" = s390x ]; then
-	match all ' mmap\(0x[0-9a-f]+\) = 0x[0-9a-f]+000$'
-else
-	match all ' mmap2?\(NULL, 8192, PROT_READ, MAP_PRIVATE\|MAP_NORESERVE, 9, 0x3000\) = 0x[0-9a-f]+000$'
-fi
+match all ' mmap2?\(NULL, 8192, PROT_READ, MAP_PRIVATE\|MAP_NORESERVE, 9, 0x3000\) = 0x[0-9a-f]+000$'
 [ "$BOARD" != armv7 ] || match all ' set_tls\(0x[0-9a-f]+\) = 0$'
 match all ' rename\("old", "new"\) = 0$'
 match all ' kill\([0-9]+, SIGCONT\) = 0$'
@@ -32,7 +28,7 @@ equal "the calls of -e" "$(names some)" 'openat openat rename'
 exits 7 board "eprof trace -e openat,rename --failure -o - ./calls" >some
 equal "the calls of --failure" "$(names some)" openat
 exits 7 board "eprof trace --min-duration 290 ./calls" 2>some
-match some ' clock_nanosleep(_time64)?\(CLOCK_MONOTONIC, 0, 0x[0-9a-f]+, NULL\) = 0$'
+match some ' clock_nanosleep(_time64)?\(CLOCK_MONOTONIC, 0, \{tv_sec=0, tv_nsec=300000000\}, NULL\) = 0$'
 in_range "the calls of --min-duration" "$(wc -l <some)" 1 5
 exits 7 board "eprof trace -s ./calls" 2>table
 match table '^openat +2 +1( +[0-9]+\.[0-9]{3}){4}$'

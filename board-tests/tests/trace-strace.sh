@@ -7,11 +7,10 @@ install_debian
 set_on_board /proc/sys/kernel/randomize_va_space 0
 
 # One line for each call: its name, the paths among its arguments, and its result. Process IDs
-# differ between runs, and strace alone shows buffers and unwraps socketcall.
+# differ between runs, and strace alone shows what is read.
 digest() {
 	sed -E 's/^.* ms\): [^ ]+ //; /^(execve|<\.\.\. execve|\+\+\+)/d' "$1" | awk '{
 		name = $0; sub(/\(.*/, "", name)
-		if (name == "socketcall" && match($0, /SYS_[A-Z0-9]+/)) name = tolower(substr($0, RSTART + 4, RLENGTH - 4))
 		result = $0; sub(/.*\) += /, "", result); sub(/ \(.*/, "", result)
 		if (name ~ /^(getpid|set_tid_address)$/) result = "varies"
 		path = ""

@@ -58,6 +58,12 @@ impl SampleView<'_> {
         self.stack.cut.is_some()
     }
 
+    /// Of the stack that was given last.
+    #[cfg(feature = "tracing")]
+    pub fn cut_reason(&self) -> Option<&'static str> {
+        self.stack.cut.map(|cut| cut.reason())
+    }
+
     fn offset(&mut self, mode: Mode, address: u64) -> u64 {
         self.resolver.machine.locate(self.sample.pid, mode, address).offset
     }

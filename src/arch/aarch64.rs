@@ -58,6 +58,7 @@ pub const FACTS: Facts = Facts {
         clang_swaps_register_pairs: false,
         syscall_signatures: "",
         syscall_constants: &[],
+        keeps_last_call_since: None,
     }),
 };
 

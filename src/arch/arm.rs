@@ -82,6 +82,7 @@ pub const FACTS: Facts = Facts {
         clang_swaps_register_pairs: false,
         syscall_signatures: "",
         syscall_constants: SYSCALL_CONSTANTS,
+        keeps_last_call_since: Some((5, 15)),
     }),
 };
 

@@ -186,6 +186,9 @@ pub struct Tracing {
     pub syscall_signatures: &'static str,
     /// Those that differ from the common ones of `syscalls/constants.rs`.
     pub syscall_constants: &'static [Row],
+    /// Where `/proc/PID/syscall` has the number of a thread's last call even if that is over: the version
+    /// of Linux from which it does. Before, it has that of the last call that was traced.
+    pub keeps_last_call_since: Option<(u16, u16)>,
 }
 
 /// How to tell that a uprobe is at the start of an instruction.

@@ -84,8 +84,9 @@ pub const FACTS: Facts = Facts {
         instruction_length: InstructionLength::Fixed,
         clang_swaps_register_pairs: true,
         // The old `select`, with its arguments in memory.
-        syscall_signatures: ":p select",
+        syscall_signatures: ":*dppp4 select",
         syscall_constants: SYSCALL_CONSTANTS,
+        keeps_last_call_since: None,
     }),
 };
 

@@ -60,8 +60,9 @@ pub const FACTS: Facts = Facts {
         instruction_length: InstructionLength::ByFirstByte(|byte| [2, 4, 4, 6][usize::from(byte >> 6)]),
         clang_swaps_register_pairs: false,
         // `mmap` takes its arguments from a block in memory, and `clone` has the stack first.
-        syscall_signatures: ":p# mmap :pCppp clone",
+        syscall_signatures: ":*pzRMdx# mmap :pCppp clone",
         syscall_constants: &[],
+        keeps_last_call_since: None,
     }),
 };
 

@@ -2,7 +2,7 @@
 
 use super::load::{attach, Loaded};
 use super::object::Object;
-use crate::arch::syscalls::Pointee;
+use crate::arch::syscalls::{beyond, Pointee, Syscall, When, ADDRESS_BYTES, BUFFER_BYTES};
 use crate::message::Result;
 use crate::probe::split;
 use crate::probe::tracefs::Tracefs;
@@ -11,9 +11,8 @@ use crate::sys::perf::EventFd;
 
 const CALLS: u32 = 512;
 const SLOTS: usize = 3;
-/// As much of a buffer as strace shows, and the size of `struct sockaddr_storage`.
-const BUFFER_BYTES: u8 = 32;
-const ADDRESS_BYTES: u8 = 128;
+/// As a slot's length, it leaves the size to the slot's own limit.
+const LONGEST: u8 = 15;
 /// The key, and the values, in the map `threads`.
 const EVERYONE: u32 = 0;
 const ALONE: u32 = 1;
@@ -29,21 +28,46 @@ const FIELD_OFFSETS: [(&str, &str, usize); 4] = [
 
 /// A `struct rule`: what to read for one call.
 #[derive(Default, PartialEq)]
-pub struct Rule([u8; 3 * SLOTS + 3]);
+pub struct Rule {
+    /// Each has an argument, the argument that holds its length, and the most bytes to read.
+    slots: [[u8; 3]; SLOTS],
+    list: u8,
+    results: u8,
+    address_length: u8,
+    is_message: bool,
+    block: u8,
+    block_words: u8,
+}
 
 impl Rule {
+    /// With nothing to read yet but the call's block of arguments, if it has one.
+    pub fn of(call: &Syscall) -> Rule {
+        let (block, block_words) = call.block().map_or((0, 0), |(register, words)| (register + 1, words));
+        Rule { block: block as u8, block_words: block_words as u8, ..Rule::default() }
+    }
+
     /// What does not fit is left out, and so stays a pointer.
     pub fn add(&mut self, register: usize, pointee: Pointee) {
-        let argument = register as u8 + 1;
-        let (slots, list) = self.0.split_at_mut(3 * SLOTS);
-        let slot = match pointee {
-            Pointee::StringArray => return list[0] = argument,
-            Pointee::Path | Pointee::String => [argument, 0, 0],
-            Pointee::Buffer { length } => [argument, length as u8 + 1, BUFFER_BYTES],
-            Pointee::SocketAddress { length } => [argument, length as u8 + 1, ADDRESS_BYTES],
+        let argument = |register: usize| register as u8 + 1;
+        let (own, length) = (argument(register), argument(beyond::LENGTH_BEFORE));
+        let (slot, is_result) = match pointee {
+            Pointee::StringArray => return self.list = own,
+            Pointee::AddressLength => return self.address_length = own,
+            Pointee::Path | Pointee::String => ([own, 0, 0], false),
+            Pointee::Buffer { length } => ([own, argument(length), BUFFER_BYTES], false),
+            Pointee::SocketAddress { length } => ([own, argument(length), ADDRESS_BYTES], false),
+            Pointee::ReturnedAddress => ([own, length, ADDRESS_BYTES], true),
+            Pointee::Message { is_received } => {
+                (self.address_length, self.is_message) = (own, true);
+                ([argument(beyond::MESSAGE_ADDRESS), length, ADDRESS_BYTES], is_received)
+            }
+            Pointee::Time(time) => {
+                ([own, LONGEST, time.size()], matches!(time.when, When::Returned | When::Interrupted))
+            }
         };
-        if let Some(free) = slots.chunks_exact_mut(3).find(|slot| slot[0] == 0) {
-            free.copy_from_slice(&slot);
+        if let Some(free) = self.slots.iter().position(|slot| slot[0] == 0) {
+            self.slots[free] = slot;
+            self.results |= u8::from(is_result) << free;
         }
     }
 }
@@ -78,9 +102,13 @@ impl Augmenter {
         Ok(Augmenter { loaded, _attachments: attachments })
     }
 
-    pub fn set_rule(&self, number: u32, rule: &Rule) -> Result<()> {
+    /// `socket_call` tells one of the calls that `socketcall` stands for.
+    pub fn set_rule(&self, number: u32, socket_call: Option<u32>, rule: &Rule) -> Result<()> {
+        let &Rule { slots, list, results, address_length, is_message, block, block_words } = rule;
+        let rest = [list, results, address_length, is_message.into(), block, block_words, 1];
+        let key = socket_call.map_or(number, |call| CALLS + call);
         match number < CALLS {
-            true => self.loaded.set("rules", number, &rule.0),
+            true => self.loaded.set("rules", key, &[slots.as_flattened(), &rest].concat()),
             false => Ok(()),
         }
     }

@@ -68,9 +68,9 @@ pub fn resolve(section: &str, vmlinux: Option<&Path>) -> Result<Vec<Definition>>
     }
     let (setting, probe) = split(section, b';').unwrap_or(("", section));
     let target = match split(setting, b'=') {
-        Some(("exec", file)) => Target::file(file.as_ref(), None),
-        Some(("module", module)) => Target::kernel(None, Some(module.as_ref())),
-        _ if setting.is_empty() => Target::kernel(vmlinux, None),
+        Some(("exec", file)) => Target::file(file.as_ref(), None, &[]),
+        Some(("module", module)) => Target::kernel(None, Some(module.as_ref()), &[]),
+        _ if setting.is_empty() => Target::kernel(vmlinux, None, &[]),
         _ => Err(failure!("only exec=FILE or module=MODULE can come before `;`")),
     };
     target?.resolve_here(probe)

@@ -16,15 +16,16 @@ use crate::sys::perf::{EventFd, Slot};
 /// A path from a kprobe replaces one from here: it is the kernel's own copy, at its full length.
 pub fn event(tracefs: &Tracefs, table: &Table, numbers: &[u32], with_paths: bool) -> Result<Option<Event>> {
     let mut rules = Vec::new();
-    for call in table.calls.iter().filter(|call| numbers.is_empty() || numbers.contains(&call.number)) {
-        let mut rule = Rule::default();
-        for (register, pointee) in table.pointees(call.number) {
+    let socket_calls = table.socket_calls.iter().zip(1..).map(|(call, index)| (call, Some(index)));
+    for (call, socket_call) in table.calls.iter().map(|call| (call, None)).chain(socket_calls) {
+        let mut rule = Rule::of(call);
+        for (register, pointee) in table.pointees_of(call) {
             if with_paths || pointee != Pointee::Path {
                 rule.add(register, pointee);
             }
         }
-        if rule != Rule::default() {
-            rules.push((call.number, rule));
+        if rule != Rule::default() && (numbers.is_empty() || numbers.contains(&call.number)) {
+            rules.push((call.number, socket_call, rule));
         }
     }
     if rules.is_empty() {
@@ -34,8 +35,8 @@ pub fn event(tracefs: &Tracefs, table: &Table, numbers: &[u32], with_paths: bool
         return Err(failure!("BPF does not know the IDs of this PID namespace; run eprof on the host"));
     }
     let augmenter = Augmenter::load(tracefs, present_cpus().into_iter().max().unwrap_or(0))?;
-    for (number, rule) in &rules {
-        augmenter.set_rule(*number, rule)?;
+    for (number, socket_call, rule) in &rules {
+        augmenter.set_rule(*number, *socket_call, rule)?;
     }
     let mut event = Event::generic(kind::SOFTWARE, BPF_OUTPUT);
     event.augmenter = Some(augmenter.into());

@@ -23,6 +23,8 @@ mod snapshot;
 #[cfg(feature = "tracing")]
 pub mod syscalls;
 pub mod target;
+#[cfg(feature = "tracing")]
+pub mod waiting;
 
 #[cfg(test)]
 mod tests;

@@ -1,7 +1,7 @@
 //! The events for a trace of system calls, and the filters that keep it small.
 
 use super::event::{Event, Events};
-use crate::arch::syscalls::{Pointee, Table};
+use crate::arch::syscalls::{Pointee, Table, SOCKETCALL};
 use crate::event::attr::field;
 use crate::event::syscall::Layout;
 use crate::message::Result;
@@ -31,36 +31,58 @@ pub struct SyscallEvents {
     pub probe: Vec<Temporary>,
 }
 
-/// The numbers of the calls that lists such as `open*,read` or `!futex` select, in order.
-pub fn select(table: &Table, lists: &[String]) -> Result<Vec<u32>> {
-    let mut is_selected = Vec::new();
+#[derive(Debug)]
+pub struct Selection {
+    /// In order. Empty for all.
+    pub numbers: Vec<u32>,
+    /// A bit for each of the table's socket calls that is left out.
+    pub hidden_socket_calls: u32,
+}
+
+/// The calls that lists such as `open*,read` or `!futex` select.
+pub fn select(table: &Table, lists: &[String]) -> Result<Selection> {
+    let (mut is_selected, all) = (Vec::new(), || table.calls.iter().chain(&table.socket_calls));
     for list in lists {
         let list = list.strip_prefix("trace=").unwrap_or(list).as_bytes();
         let (wanted, list) = list.strip_prefix(b"!").map_or((true, list), |rest| (false, rest));
-        is_selected.resize(table.calls.len(), !wanted);
+        is_selected.resize(table.calls.len() + table.socket_calls.len(), !wanted);
         for pattern in list.split(|&byte| byte == b',') {
             let mut matches_any = false;
-            for (call, is_selected) in table.calls.iter().zip(&mut is_selected) {
-                if glob_matches(pattern, call.name.as_bytes()) {
+            let matches = |name: &str| glob_matches(pattern, name.as_bytes());
+            for (call, is_selected) in all().zip(&mut is_selected) {
+                if matches(call.name) || call.is_socketcall() && matches(SOCKETCALL) {
                     (*is_selected, matches_any) = (wanted, true);
                 }
             }
             if !matches_any {
-                let (pattern, arch) = (Escaped(pattern), table.arch.name());
-                return Err(usage!("eprof knows no system call `{pattern}` on {arch}; try '*{pattern}*'"));
+                let wider = format!("*{}*", Escaped(pattern));
+                let helps = !pattern.is_empty()
+                    && all().any(|call| glob_matches(wider.as_bytes(), call.name.as_bytes()));
+                let remedy = if helps {
+                    ["try '", &wider, "'"].concat()
+                } else {
+                    "-s shows those that a program makes".into()
+                };
+                return Err(usage!(
+                    "eprof knows no system call `{}` on {}; {remedy}",
+                    Escaped(pattern),
+                    table.arch.name()
+                ));
             }
         }
     }
-    let numbers: Vec<u32> = table
-        .calls
-        .iter()
-        .zip(is_selected)
-        .filter_map(|(call, is_in)| is_in.then_some(call.number))
-        .collect();
+    let of_socket_calls = is_selected.get(table.calls.len()..).unwrap_or_default();
+    let hidden_socket_calls = of_socket_calls.iter().rfold(0, |bits, is_in| bits << 1 | u32::from(!is_in));
+    let mut numbers = Vec::new();
+    for (call, &is_in) in table.calls.iter().zip(&is_selected) {
+        numbers.extend(
+            (is_in || call.is_socketcall() && of_socket_calls.contains(&true)).then_some(call.number),
+        );
+    }
     if numbers.is_empty() && !lists.is_empty() {
         return Err(usage!("-e leaves no system call to trace"));
     }
-    Ok(numbers)
+    Ok(Selection { numbers, hidden_socket_calls })
 }
 
 /// `numbers` are in order.
@@ -101,13 +123,14 @@ pub fn events(table: &Table, numbers: &[u32], hidden: &[i32], bpf: UseBpf) -> Re
     let has_path = |&number: &u32| table.pointees(number).any(|(_, pointee)| pointee == Pointee::Path);
     let (mut probe, mut no_paths) = (Vec::new(), None);
     if numbers.is_empty() || numbers.iter().any(has_path) {
-        match crate::probe::paths::add() {
+        let with_formats = |added: Vec<Temporary>| {
+            added.iter().try_for_each(|probe| probe.format().map(|format| formats.push(format)))?;
+            Ok(added)
+        };
+        match crate::probe::paths::add().and_then(with_formats).inspect_err(|_| formats.truncate(2)) {
             Ok(added) => probe = added,
             Err(error) => no_paths = Some(error),
         }
-    }
-    for added in &probe {
-        formats.push(added.format()?);
     }
     let contents = match bpf {
         UseBpf::Never => Ok(None),
@@ -160,7 +183,20 @@ mod tests {
 
     fn filter(lists: &[&str]) -> Result<String> {
         let lists: Vec<String> = lists.iter().map(|list| list.to_string()).collect();
-        select(&Table::of(crate::arch::Isa::X86_64.abi()), &lists).map(|numbers| number_filter(&numbers))
+        select(&Table::of(crate::arch::Isa::X86_64.abi()), &lists)
+            .map(|selection| number_filter(&selection.numbers))
+    }
+
+    #[test]
+    fn a_socket_call_selects_its_wrapper_too() {
+        let select = |list: &str| select(&Table::of(crate::arch::Isa::S390x.abi()), &[list.into()]).unwrap();
+        let connect = select("connect");
+        assert_eq!((connect.numbers, connect.hidden_socket_calls), (vec![102, 362], 0xfffff & !4));
+        assert_eq!(
+            (select("socketcall").hidden_socket_calls, select("!connect").hidden_socket_calls),
+            (0, 4)
+        );
+        assert!(!select("!socketcall").numbers.contains(&102));
     }
 
     #[test]

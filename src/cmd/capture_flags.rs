@@ -110,7 +110,7 @@ pub struct SamplingFlags {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum CallGraph {
+pub enum CallGraph {
     FramePointers,
     RawStack(u32),
 }
@@ -124,7 +124,7 @@ pub fn open_session(args: &Args, streams: Streams) -> Result<(Session, bool)> {
         (_, Some(period)) => Rate::Period(period),
         _ => Rate::Default,
     };
-    let stacks = flags.stacks(Abi::from_uname(&sys::machine::names().arch, sys::ENDIAN))?;
+    let stacks = stacks(flags.stacks, flags.call_graph)?;
     let mut events = events(args)?;
     events.sample_all(Sampling { rate, stacks: stacks.map(|(stacks, _)| stacks) });
     let mut session = Session::open(
@@ -160,34 +160,28 @@ pub fn note_size_limit(is_default: bool) {
 
 const KERNELS_CHAIN: &str = "the kernel's chain of frame pointers";
 
-impl SamplingFlags {
-    /// What to ask of the kernel, and the method's name.
-    fn stacks(&self, arch: Abi) -> Result<Option<(Stacks, &'static str)>> {
-        let chain = Stacks { register_mask: 0, stack_bytes: 0, user_chain: true, default_frequency: 997 };
-        Ok(Some(match (self.call_graph, arch.facts().call_graph) {
-            (None, _) if !self.stacks => return Ok(None),
-            (
-                None,
-                Some(&crate::arch::CallGraph { register_mask, stack_bytes, user_chain, frequency, name }),
-            ) => (Stacks { register_mask, stack_bytes, user_chain, default_frequency: frequency }, name),
-            (None, None) => {
-                note!("taking {KERNELS_CHAIN}: this build of eprof cannot unwind {} code", arch.name());
-                (chain, KERNELS_CHAIN)
-            }
-            (Some(CallGraph::FramePointers), _) => (chain, KERNELS_CHAIN),
-            (Some(CallGraph::RawStack(stack_bytes)), _) => match arch.raw_register_mask() {
-                0 => {
-                    return Err(failure!(
-                        "eprof cannot unwind this architecture's stacks; use --call-graph fp"
-                    ))
-                }
-                register_mask => (
-                    Stacks { register_mask, stack_bytes, user_chain: false, default_frequency: 99 },
-                    "raw copies, unwound when read",
-                ),
-            },
-        }))
-    }
+/// What to ask of the kernel for `-g` or `--call-graph`, and the method's name.
+pub fn stacks(is_wanted: bool, call_graph: Option<CallGraph>) -> Result<Option<(Stacks, &'static str)>> {
+    let arch = Abi::from_uname(&sys::machine::names().arch, sys::ENDIAN);
+    let chain = Stacks { register_mask: 0, stack_bytes: 0, user_chain: true, default_frequency: 997 };
+    Ok(Some(match (call_graph, arch.facts().call_graph) {
+        (None, _) if !is_wanted => return Ok(None),
+        (None, Some(&crate::arch::CallGraph { register_mask, stack_bytes, user_chain, frequency, name })) => {
+            (Stacks { register_mask, stack_bytes, user_chain, default_frequency: frequency }, name)
+        }
+        (None, None) => {
+            note!("taking {KERNELS_CHAIN}: this build of eprof cannot unwind {} code", arch.name());
+            (chain, KERNELS_CHAIN)
+        }
+        (Some(CallGraph::FramePointers), _) => (chain, KERNELS_CHAIN),
+        (Some(CallGraph::RawStack(stack_bytes)), _) => match arch.raw_register_mask() {
+            0 => return Err(failure!("eprof cannot unwind this architecture's stacks; use --call-graph fp")),
+            register_mask => (
+                Stacks { register_mask, stack_bytes, user_chain: false, default_frequency: 99 },
+                "raw copies, unwound when read",
+            ),
+        },
+    }))
 }
 
 struct Numbers(Vec<i32>);

@@ -5,7 +5,7 @@ use super::{print, Command, Operands};
 use crate::capture::procfs;
 use crate::message::{Cause, Result};
 use crate::probe::tracefs::Tracefs;
-use crate::probe::{build, glob_matches, Definition, Target};
+use crate::probe::{build, Definition, Listing, Target};
 use crate::sys::crash;
 use crate::text::{escape, lines, parse_number, Escaped};
 use argh::{ArgsInfo, FromArgs};
@@ -21,6 +21,7 @@ pub const COMMAND: Command = Command {
     examples: &[
         ("Show each call's argument", "eprof probe -x ./dummy --add 'isprime a'"),
         ("Show each result", "eprof probe -x ./dummy --add 'isprime%return $retval'"),
+        ("A C++ method", "eprof probe -x ./app --add 'radio::Link::send(int) bytes'"),
         (
             "Resolve on the PC for a stripped board",
             "eprof probe -k vmlinux -D 'null_lseek file->f_mode' | ssh board eprof probe --load",
@@ -53,6 +54,12 @@ struct ProbeFlags {
     /// list the functions, or those that match a pattern
     #[argh(switch, short = 'F')]
     funcs: bool,
+    /// with -F, also those that cannot be probed
+    #[argh(switch)]
+    all: bool,
+    /// with -F, list C++ and Rust names as the symbols have them
+    #[argh(switch)]
+    no_demangle: bool,
     /// list the variables at a point
     #[argh(option, short = 'V', arg_name = "POINT")]
     vars: Option<String>,
@@ -62,6 +69,9 @@ struct ProbeFlags {
     /// the path of that file on the board
     #[argh(option, arg_name = "PATH")]
     target_path: Option<Word>,
+    /// look here for the file's libraries and split DWARF
+    #[argh(option, arg_name = "DIR")]
+    sysroot: Vec<Word>,
     /// the kernel's ELF file, for variables and lines
     #[argh(option, short = 'k', arg_name = "FILE")]
     vmlinux: Option<Word>,
@@ -75,11 +85,12 @@ impl ProbeFlags {
         let [exec, target_path, vmlinux, module] =
             [&self.exec, &self.target_path, &self.vmlinux, &self.module]
                 .map(|word| word.as_ref().map(Word::path));
+        let sysroots: Vec<_> = self.sysroot.iter().map(Word::path).collect();
         match exec {
             Some(_) if vmlinux.is_some() || module.is_some() => Err(usage!("-x does not go with -k or -m")),
-            Some(file) => Target::file(&file, target_path.as_deref()),
+            Some(file) => Target::file(&file, target_path.as_deref(), &sysroots),
             None if target_path.is_some() => Err(usage!("--target-path needs -x FILE")),
-            None => Target::kernel(vmlinux.as_deref(), module.as_deref()),
+            None => Target::kernel(vmlinux.as_deref(), module.as_deref(), &sysroots),
         }
     }
 }
@@ -120,11 +131,7 @@ fn run(args: &Args) -> Result<u8> {
         tracefs.note_limits(&definitions);
         text = added(&definitions);
     } else if flags.funcs {
-        for name in flags.target()?.functions()? {
-            if operands.is_empty() || glob_matches(operands.as_bytes(), &name) {
-                let _ = writeln!(text, "{}", Escaped(&name));
-            }
-        }
+        text = flags.target()?.functions(Listing::new(&operands, !flags.no_demangle, flags.all))?;
     } else if let Some(point) = &flags.vars {
         text = flags.target()?.variables(point)?;
     } else if changes {
@@ -149,6 +156,15 @@ fn resolve_all(
         let name = places[0].name();
         if all.iter().any(|other| other.name() == name) {
             return Err(usage!("two probes would be called {name}: name one with NAME=POINT"));
+        }
+        let is_unlike = |place: &Definition| {
+            place.arguments.iter().zip(&places[0].arguments).any(|(one, other)| one.kind != other.kind)
+        };
+        if places.iter().any(is_unlike) {
+            return Err(failure!(
+                "the values of {name} differ in type from place to place: name one function in full, or give \
+                 each value a type such as :s8"
+            ));
         }
         all.append(&mut places);
     }

@@ -1,16 +1,22 @@
 //! `eprof trace`.
 
 use super::args::{flags, Args, Word};
-use super::capture_flags::{bytes, note_size_limit, pages, TargetFlags};
+use super::capture_flags::{bytes, note_size_limit, pages, stacks, CallGraph, TargetFlags};
 use super::{conclude, Command, Operands};
-use crate::analysis::syscalls::{Choice, Tracer};
+use crate::analysis::syscalls::{Choice, Stacks, Tracer};
 use crate::arch::syscalls::Table;
 use crate::capture::carriers::carriers;
-use crate::capture::syscalls::{self, SyscallEvents, UseBpf};
+use crate::capture::syscalls::{self, Selection, SyscallEvents, UseBpf};
+use crate::capture::target::Thread;
+use crate::capture::waiting;
 use crate::capture::{procfs, Options, Session};
+use crate::event::attr::{field, flag};
+use crate::event::syscall::{Waiting, ENTER};
 use crate::event::{self, Consumer, Demand, Sink};
+use crate::machine::{Machine, Origin};
 use crate::message::{Error, Result};
-use crate::sys::perf::Linux;
+use crate::resolve::{Detail, Resolver, Sources};
+use crate::sys::perf::{Kernel, Linux};
 use crate::sys::{self, Watch, MILLISECOND};
 use crate::text::parse_decimal;
 use crate::transport::{Destination, Existing, Output};
@@ -24,6 +30,7 @@ pub const COMMAND: Command = Command {
     flags: &[flags::<Flags>, flags::<TargetFlags>],
     examples: &[
         ("The files that a command opens", "eprof trace -e 'open*' ls /"),
+        ("Where a process waits", "eprof trace -g -p 123"),
         ("Calls, errors and latency of the whole machine", "eprof trace -a -s sleep 1"),
     ],
     run,
@@ -31,6 +38,9 @@ pub const COMMAND: Command = Command {
 
 /// The longest that a line waits to be shown.
 const TICK: u64 = 100 * MILLISECOND;
+
+/// Each copy of a stack takes its full size in a ring, and a program's start makes a burst of calls.
+const STACKS_IN_A_RING: usize = 128;
 
 /// What to show.
 #[derive(FromArgs, ArgsInfo)]
@@ -44,6 +54,12 @@ struct Flags {
     /// only calls that take at least this many milliseconds
     #[argh(option, arg_name = "MS", from_str_fn(milliseconds))]
     min_duration: Option<u64>,
+    /// show each call's stack
+    #[argh(switch, short = 'g')]
+    stacks: bool,
+    /// take it in another way: fp is the kernel's chain, and dwarf[,SIZE] copies SIZE bytes of stack
+    #[argh(option, arg_name = "MODE")]
+    call_graph: Option<CallGraph>,
     /// only a table of calls, errors and latency
     #[argh(switch, short = 's')]
     summary: bool,
@@ -59,7 +75,7 @@ struct Flags {
     /// each CPU's buffer, in pages or as a size such as 2M
     #[argh(option, short = 'm', arg_name = "PAGES", from_str_fn(pages))]
     mmap_pages: Option<usize>,
-    /// show buffers, addresses and execve's arguments through BPF: auto (the default), on or off
+    /// show buffers, addresses, times and execve's arguments through BPF: auto (the default), on or off
     #[argh(option, arg_name = "WHEN", from_str_fn(use_bpf))]
     bpf: Option<UseBpf>,
 }
@@ -80,7 +96,11 @@ fn milliseconds(text: &str) -> std::result::Result<u64, String> {
 fn run(args: &Args) -> Result<u8> {
     let (flags, target) = (args.group::<Flags>()?, args.group::<TargetFlags>()?);
     let (table, targets) = (Table::of(sys::ARCH), target.targets());
-    let numbers = syscalls::select(&table, &flags.event)?;
+    let Selection { numbers, hidden_socket_calls } = syscalls::select(&table, &flags.event)?;
+    let stacks = stacks(flags.stacks, flags.call_graph)?.map(|(stacks, _)| stacks);
+    if stacks.is_some() && flags.summary {
+        return Err(usage!("-s shows no calls to give stacks to; -S shows both the calls and the table"));
+    }
     let destination =
         flags.output.as_ref().map_or(Destination::StandardError, |name| Destination::from_path(&name.path()));
     // A trace holds the names of other users' files.
@@ -100,14 +120,27 @@ fn run(args: &Args) -> Result<u8> {
     let bpf = if flags.summary { UseBpf::Never } else { flags.bpf.unwrap_or(UseBpf::IfItWorks) };
     // From here on a signal must not end eprof before it has removed its probe.
     sys::signals::catch()?;
-    let SyscallEvents { events, layout, probe: _probe } =
+    let SyscallEvents { mut events, layout, probe: _probe } =
         syscalls::events(&table, &numbers, &hidden_threads, bpf)?;
+    let mut ring_pages = flags.mmap_pages;
+    if let Some(mut stacks) = stacks {
+        let entry = &mut events.list[ENTER];
+        if stacks.register_mask == 0 && entry.attr.samples(field::REGS_USER) {
+            stacks.register_mask = entry.attr.user_registers;
+        }
+        entry.attr.flags |= flag::EXCLUDE_CALLCHAIN_KERNEL;
+        entry.sampling.stacks = Some(stacks);
+        // The rings get a fifth of the budget.
+        let room = sys::memory::budget() / 5 / crate::capture::target::online_cpus().len();
+        let bytes = (STACKS_IN_A_RING * stacks.stack_bytes as usize).min(room);
+        ring_pages = ring_pages.or((bytes >= 1 << 20).then(|| (1 << bytes.ilog2()) / Linux.page_size()));
+    }
     let mut session = Session::open(
         &Linux,
         Options {
             targets,
             events,
-            ring_pages: flags.mmap_pages,
+            ring_pages,
             workload: args.operands.clone(),
             duration: target.duration.map(|duration| duration.0),
             ..Options::default()
@@ -122,6 +155,7 @@ fn run(args: &Args) -> Result<u8> {
     }
     let choice = Choice {
         is_filtered: !numbers.is_empty(),
+        hidden_socket_calls,
         only_failures: flags.failure,
         shortest: flags.min_duration.unwrap_or(0),
         lines: !flags.summary,
@@ -130,12 +164,28 @@ fn run(args: &Args) -> Result<u8> {
     let mut tracer =
         Tracer::new(&table, layout, choice, TraceLines::new(&table, Box::new(&mut output), most_bytes));
     tracer.hidden = hidden;
+    if stacks.is_some() {
+        let machine = Machine::new(sys::ENDIAN, Origin::Live);
+        tracer.stacks =
+            Some(Box::new(Stacks::new(Resolver::new(machine, Sources::default(), Detail::default()))));
+    }
 
     let next_search = if session.scope.is_whole_cpus() { 2 * TICK } else { u64::MAX };
-    let end = event::run(
-        &mut session,
-        &mut Following { tracer: &mut tracer, output_fd, started: sys::now(), next_search },
-    )?;
+    let attachment = Attachment {
+        threads: if session.scope.starts_at_exec { Vec::new() } else { session.scope.threads.clone() },
+        table: &table,
+        numbers: &numbers,
+        calls: Vec::new(),
+        has_clock: session.events[ENTER].attr.has(flag::USE_CLOCKID),
+    };
+    let mut following =
+        Following { tracer: &mut tracer, attachment, output_fd, started: sys::now(), next_search };
+    let end = event::run(&mut session, &mut following)?;
+    following.show_waiting()?;
+    let Attachment { calls, has_clock, .. } = following.attachment;
+    for call in calls.iter().filter(|call| waiting::has_returned(call)) {
+        tracer.resume(call.tid, has_clock.then(sys::now));
+    }
     tracer.abandon_all();
     tracer.output.printer.finish(tracer.output.summary.as_ref())?;
     let (lost, is_full) = (tracer.lost, tracer.output.printer.is_full());
@@ -153,7 +203,19 @@ fn run(args: &Args) -> Result<u8> {
     conclude(end)
 }
 
+/// Finds the calls that the threads of `-p` and `-t` are in already.
+struct Attachment<'a> {
+    /// Empty once their calls have been shown.
+    threads: Vec<Thread>,
+    table: &'a Table,
+    numbers: &'a [u32],
+    calls: Vec<Waiting>,
+    /// The events are on the monotonic clock.
+    has_clock: bool,
+}
+
 struct Following<'a, 'b> {
+    attachment: Attachment<'a>,
     tracer: &'a mut Tracer<'b, TraceLines<'b>>,
     output_fd: i32,
     started: u64,
@@ -161,14 +223,38 @@ struct Following<'a, 'b> {
     next_search: u64,
 }
 
+impl Following<'_, '_> {
+    /// Only after a delivery, which tells the threads that have not been asleep all along.
+    fn show_waiting(&mut self) -> Result<()> {
+        let Attachment { threads, calls, has_clock, .. } = &mut self.attachment;
+        for call in if std::mem::take(threads).is_empty() { &[] } else { &calls[..] } {
+            let memory = |address, size| waiting::read_memory(call.tid, address, size);
+            self.tracer.attach(call, has_clock.then_some(self.started), &memory)?;
+        }
+        Ok(())
+    }
+}
+
 impl Consumer for Following<'_, '_> {
     fn sink(&mut self) -> &mut dyn Sink {
         self.tracer
     }
 
+    fn begin(&mut self) -> Result<()> {
+        let Attachment { threads, table, numbers, calls, .. } = &mut self.attachment;
+        for thread in threads {
+            let call = waiting::call_of(thread, table);
+            calls.extend(call.filter(|call| numbers.is_empty() || numbers.contains(&call.number)));
+        }
+        Ok(())
+    }
+
     /// Ctrl-C on `ssh board eprof trace` sends no signal here; it only closes our output.
     fn next_wake(&mut self) -> (u64, Watch) {
-        (sys::now() + TICK, Watch::closing(self.output_fd))
+        (
+            sys::now() + if self.attachment.threads.is_empty() { TICK } else { 0 },
+            Watch::closing(self.output_fd),
+        )
     }
 
     fn wake(&mut self, output: Watch) -> Demand {
@@ -184,6 +270,7 @@ impl Consumer for Following<'_, '_> {
     }
 
     fn end_round(&mut self) -> Result<()> {
+        self.show_waiting()?;
         self.tracer.output.printer.flush()
     }
 }

@@ -33,6 +33,21 @@ pub enum Step<'a> {
     Piece(Piece<'a>),
 }
 
+/// A call that a thread was found asleep in.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Waiting {
+    pub pid: u32,
+    pub tid: u32,
+    pub number: u32,
+    pub registers: [u64; 6],
+    pub word_size: usize,
+    pub stack_pointer: u64,
+    pub program_counter: u64,
+}
+
+/// Gives up to that many bytes from an address of a process.
+pub type Memory<'a> = &'a dyn Fn(u64, usize) -> Vec<u8>;
+
 /// Bytes that an argument points to, from `bpf-prebuilt/augmenter.c`. A piece comes just before the
 /// entry, or the exit, of its call.
 pub struct Piece<'a> {

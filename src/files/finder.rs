@@ -143,6 +143,15 @@ impl Finder {
         self.roots(local_root).iter().find_map(|root| open_regular(&below(root, path)?).ok())
     }
 
+    /// The files of this name anywhere in the sysroots.
+    #[cfg(feature = "pc")]
+    pub fn named(&mut self, wanted: &[u8]) -> Vec<PathBuf> {
+        if self.sysroots.is_empty() {
+            return Vec::new();
+        }
+        self.tree.get_or_insert_with(|| Tree::walk(&self.sysroots)).named(&|name| name == wanted)
+    }
+
     /// `code` is the file itself, where the caller has it already. `named` is one that the user gave.
     pub fn find(&mut self, wanted: &Wanted, code: Option<Elf>, named: Option<&Path>) -> Found {
         let mut search =

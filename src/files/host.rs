@@ -1,6 +1,8 @@
 //! The one way in which names are looked for: [`Files`], and the machine that eprof runs on as one.
 
 use super::live::{self, Mapped, Missing, Stamp};
+#[cfg(feature = "pc")]
+use super::split_dwarf::{Skeleton, SplitDwarf, SplitUnit};
 use super::{kernel, reopen, ClockHistory, Finder, Found, LoadedModule, Trail, Wanted};
 use crate::symbols::elf::Elf;
 use crate::sys::machine::{names, Names};
@@ -17,6 +19,10 @@ pub trait Files {
     fn open_kallsyms(&self, path: &Path) -> io::Result<Box<dyn Read>>;
     /// The sysroots, for a message; empty if there is none.
     fn places(&self) -> String;
+    #[cfg(feature = "pc")]
+    fn split_unit(&mut self, program: &mut SplitDwarf, unit: &Skeleton) -> crate::message::Result<SplitUnit> {
+        program.unit(unit, &mut |_| Vec::new())
+    }
 
     // The rest ask the running machine.
 
@@ -68,6 +74,11 @@ impl Files for Host {
 
     fn places(&self) -> String {
         self.finder.places()
+    }
+
+    #[cfg(feature = "pc")]
+    fn split_unit(&mut self, program: &mut SplitDwarf, unit: &Skeleton) -> crate::message::Result<SplitUnit> {
+        program.unit(unit, &mut |name| self.finder.named(name))
     }
 
     fn uname(&self) -> Names {

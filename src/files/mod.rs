@@ -1,5 +1,7 @@
 //! Finds and opens ELF files, kallsyms and sysroots.
 
+#[cfg(any(feature = "tracing", feature = "pc"))]
+pub mod dwarf;
 mod file_time;
 mod finder;
 mod host;
@@ -9,6 +11,8 @@ mod open;
 mod reopen;
 #[cfg(feature = "search")]
 mod search;
+#[cfg(feature = "pc")]
+pub mod split_dwarf;
 mod sysroot;
 #[cfg(test)]
 mod tests;

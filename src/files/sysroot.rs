@@ -131,6 +131,7 @@ fn may_hold_code(name: &[u8], entry: &fs::DirEntry) -> bool {
         b"c" | b"h" | b"o" | b"a" | b"d" | b"S" | b"cc" | b"cpp" | b"cmd" | b"py" | b"sh" | b"txt"
         | b"rst" | b"dts" | b"yaml" => false,
         b"" | b"debug" | b"dbg" | b"ko" => true,
+        b"dwo" | b"dwp" if cfg!(feature = "pc") => true,
         _ if name.starts_with(b"vmlinux") || find(name, b".so").is_some() => true,
         _ => entry.metadata().is_ok_and(|file| file.permissions().mode() & 0o111 != 0),
     }

@@ -43,6 +43,9 @@ pub(super) fn running(module: &str) -> Result<String> {
         _ => format!("/sys/module/{module}/notes/.note.gnu.build-id"),
     };
     build_id_in_notes(&read_small(&path), sys::ENDIAN).map(hex).ok_or_else(|| match module {
+        _ if std::fs::metadata("/sys/kernel").is_err() => {
+            failure!("cannot read {path}: sysfs is not mounted; run `mount -t sysfs none /sys`")
+        }
         "" => failure!("cannot tell which kernel is running: {path} has no build ID"),
         _ => failure!("the module {module} is not loaded, or has no build ID in {path}"),
     })
@@ -51,7 +54,11 @@ pub(super) fn running(module: &str) -> Result<String> {
 /// Refuses unless what `point` names on this machine is the build `expected`.
 pub fn check(point: &Point, expected: &str) -> Result<()> {
     let (what, found) = match point {
-        Point::File { path, .. } => (&path[..], identity(&open_elf(path.as_ref())?)),
+        Point::File { path, .. } => {
+            let file = open_elf(path.as_ref())?;
+            target::check_machine(path, file.arch, target::kernel_abi())?;
+            (&path[..], identity(&file))
+        }
         Point::Kernel { module, .. } if module.is_empty() => ("the running kernel", running("")?),
         Point::Kernel { module, .. } => (&module[..], running(module)?),
     };
@@ -78,5 +85,5 @@ pub fn load(line: &str) -> Result<Definition> {
     if let Some(point) = words.get(1).and_then(|point| Point::parse(point)) {
         check(&point, build.first().ok_or_else(unmarked)?)?;
     }
-    Definition::parse(&words, target::regs_of(sys::ARCH)?)
+    Definition::parse(&words, target::regs_of(target::kernel_abi())?)
 }

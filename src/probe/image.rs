@@ -1,16 +1,20 @@
 //! An ELF file to be probed: its symbols, at the addresses that its debug information uses.
 
+use super::name::Spelling;
 use crate::arch::{Cursor, Endian};
 use crate::message::Result;
 use crate::symbols::elf::{Elf, ElfSymbol, Symtab};
-use crate::text::{escape, Escaped};
+use crate::text::Escaped;
 use object::elf;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 pub struct Image {
     pub elf: Elf,
     /// The path as given, for messages.
     pub name: String,
+    pub path: PathBuf,
+    /// Where to look for its libraries and its split DWARF.
+    pub sysroots: Vec<PathBuf>,
     symtab: Option<Symtab>,
     /// A module's sections all start at 0, so each gets an address here. Empty for other files.
     section_starts: Vec<u64>,
@@ -27,6 +31,7 @@ pub struct Symbol<'a> {
     /// Its code is in the compressed mode, such as Thumb.
     pub has_mode_bit: bool,
     pub is_local: bool,
+    pub section: u16,
 }
 
 impl Symbol<'_> {
@@ -34,17 +39,15 @@ impl Symbol<'_> {
         matches!(self.kind, elf::STT_FUNC | elf::STT_GNU_IFUNC)
     }
 
+    /// For a message. It is also a name that probes just this function.
     pub fn text(&self) -> String {
-        escape(self.name)
+        Spelling::of(self.name).full
     }
 }
 
 impl Image {
-    pub fn open(path: &Path) -> Result<Image> {
-        Ok(Image::new(crate::files::open_elf(path)?, Escaped::path(path).to_string()))
-    }
-
-    pub fn new(elf: Elf, name: String) -> Image {
+    pub fn open(path: &Path, sysroots: &[PathBuf]) -> Result<Image> {
+        let (elf, name) = (crate::files::open_elf(path)?, Escaped::path(path).to_string());
         let mut section_starts = Vec::new();
         let mut next = 0x1000u64;
         for section in elf.sections.iter().filter(|_| elf.kind == elf::ET_REL) {
@@ -52,7 +55,8 @@ impl Image {
             section_starts.push(if is_loaded { next } else { 0 });
             next = next.wrapping_add(if is_loaded { (section.size | 15).wrapping_add(17) } else { 0 });
         }
-        Image { symtab: elf.symtab().or_else(|| elf.dynsym()), elf, name, section_starts }
+        let symtab = elf.symtab().or_else(|| elf.dynsym());
+        Ok(Image { symtab, elf, name, path: path.into(), sysroots: sysroots.into(), section_starts })
     }
 
     fn address(&self, symbol: &ElfSymbol) -> u64 {
@@ -67,8 +71,15 @@ impl Image {
             let name = symtab.name(&raw);
             let name = &name[..memchr::memchr(b'@', name).unwrap_or(name.len())];
             let (start, is_local) = (self.address(&raw), raw.binding == elf::STB_LOCAL);
-            let mut symbol =
-                Symbol { name, start, size: raw.size, kind: raw.kind, has_mode_bit: false, is_local };
+            let mut symbol = Symbol {
+                name,
+                start,
+                size: raw.size,
+                kind: raw.kind,
+                has_mode_bit: false,
+                is_local,
+                section: raw.section,
+            };
             if self.elf.arch.facts().instructions.has_mode_bit && symbol.is_function() {
                 (symbol.start, symbol.has_mode_bit) = (start & !1, start & 1 == 1);
             }

@@ -25,13 +25,23 @@ mod image;
 #[cfg(feature = "tracing")]
 mod isa;
 #[cfg(feature = "tracing")]
+mod kernel;
+#[cfg(feature = "tracing")]
+mod libraries;
+#[cfg(feature = "tracing")]
+mod listing;
+#[cfg(feature = "tracing")]
 pub mod misses;
+#[cfg(feature = "tracing")]
+mod name;
 #[cfg(feature = "tracing")]
 pub mod paths;
 #[cfg(feature = "tracing")]
 mod resolve;
 #[cfg(feature = "tracing")]
 mod safety;
+#[cfg(feature = "tracing")]
+mod search;
 #[cfg(feature = "tracing")]
 mod spec;
 #[cfg(feature = "tracing")]
@@ -40,7 +50,7 @@ mod target;
 mod tests;
 
 #[cfg(feature = "tracing")]
-pub use {definition::Definition, target::Target};
+pub use {definition::Definition, listing::Listing, target::Target};
 
 /// The text on either side of the first `separator`, which is ASCII.
 #[inline(never)]

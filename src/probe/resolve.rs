@@ -3,11 +3,11 @@
 use super::definition::{Argument, Base, Kind};
 use super::dwarf::{Dwarf, Scope, Sections, Site};
 use super::image::{Image, Symbol};
-use super::safety;
+use super::name::{split_copy, Fit, Name, Spelling};
 use super::spec::{ArgumentSpec, Spec, RESULT};
 use crate::arch::pt_regs::PtRegs;
 use crate::message::{Error, Result};
-use crate::text::{escape, find, parse_number};
+use crate::text::{find, parse_number};
 use std::fmt::Write;
 
 pub struct ProbePoint<'a> {
@@ -20,38 +20,81 @@ pub struct ProbePoint<'a> {
 }
 
 pub struct Resolver<'a> {
-    image: &'a Image,
+    pub image: &'a Image,
     pub dwarf: Option<Dwarf<'a>>,
     regs: &'static PtRegs,
-    is_kernel: bool,
+    pub is_kernel: bool,
 }
 
 pub fn needs_vmlinux() -> Error {
     failure!("variables and lines need debug information: give -k VMLINUX or -m FILE.ko, or name registers")
 }
 
-/// Adds `name` to `offers` if the compiler made it from `function`, as with `.isra.0`.
-pub fn offer_variant(function: &str, name: &[u8], offers: &mut String) {
-    if name.strip_prefix(function.as_bytes()).is_some_and(|rest| rest.starts_with(b".")) && !is_fragment(name)
-    {
-        let _ = write!(offers, " {}", escape(name));
+/// Whether this is a piece that was split off a function, and so is not entered once per call.
+pub fn is_fragment(name: &[u8]) -> bool {
+    let suffix = split_copy(name).1;
+    find(suffix, b".cold").or(find(suffix, b".part.")).is_some()
+}
+
+/// Names for a message, each on a line.
+#[derive(Default)]
+pub struct Names {
+    lines: String,
+    pub count: usize,
+}
+
+impl Names {
+    const MOST_SHOWN: usize = 12;
+
+    /// A name that lacks only the parameters of an earlier one is that one.
+    pub fn add(&mut self, name: &str) {
+        let has = |end| find(self.lines.as_bytes(), ["\n  ", name, end].concat().as_bytes()).is_some();
+        if !has("\n") && !has("(") {
+            self.count += 1;
+            self.lines.pop();
+            self.lines.push_str(&["\n  ", name, "\n"].concat());
+        }
+    }
+
+    pub fn text(&self) -> String {
+        let mut ends = self.lines.bytes().enumerate().filter(|(_, byte)| *byte == b'\n');
+        let end = ends.nth(Names::MOST_SHOWN).map_or(self.lines.len(), |(at, _)| at + 1);
+        [
+            self.lines[..end].trim_ascii_end(),
+            if end < self.lines.len() { "\n  and more, which -F lists" } else { "" },
+        ]
+        .concat()
     }
 }
 
-/// Whether this is a piece that was split off a function, and so is not entered once per call.
-fn is_fragment(name: &[u8]) -> bool {
-    find(name, b".cold").or(find(name, b".part.")).is_some()
+/// What the user may have meant by a name that no function has.
+#[derive(Default)]
+pub struct Offers {
+    /// The compiler made these from the function, as with `.isra.0`.
+    variants: String,
+    similar: Names,
 }
 
-pub fn no_function(place: &str, spec: &Spec, variants: &str) -> Error {
-    let function = spec.function;
-    match variants {
-        "" => failure!(
-            "{place} has no function {function}: it may be inlined or stripped; -F lists the functions"
-        ),
-        _ => failure!(
-            "{place} has no function {function}, only variants whose arguments may differ:{variants}"
-        ),
+impl Offers {
+    pub fn consider(&mut self, name: &Name, symbol: &[u8]) {
+        let (function, copy) = split_copy(symbol);
+        if is_fragment(symbol) || self.similar.count > Names::MOST_SHOWN {
+        } else if !copy.is_empty() && name.fit_of_symbol(function) != Fit::No {
+            let _ = write!(self.variants, " {}", Spelling::of(symbol).full);
+        } else if name.resembles(symbol) {
+            self.similar.add(&Spelling::of(symbol).full);
+        }
+    }
+
+    /// `cause` is empty, or ends in `; `.
+    pub fn refusal(&self, place: &str, spec: &Spec, cause: &str) -> Error {
+        let (what, names) = match (&self.variants[..], self.similar.count) {
+            ("", 0) => (": ", [cause, "-F lists the functions"].concat()),
+            ("", _) => (", but it has:", self.similar.text()),
+            (variants, _) => (", only variants whose arguments may differ:", variants.into()),
+        };
+        let at = if spec.at.is_some() || !spec.file.is_empty() { " in that place" } else { "" };
+        failure!("{place} has no function {}{at}{what}{names}", spec.function)
     }
 }
 
@@ -90,7 +133,7 @@ fn needs_types(wanted: &ArgumentSpec) -> bool {
     !wanted.variable.is_empty() && wanted.text != RESULT
 }
 
-fn needs_debug_information(spec: &Spec) -> bool {
+pub fn needs_debug_information(spec: &Spec) -> bool {
     spec.line.is_some() || !spec.file.is_empty() || spec.arguments.iter().any(needs_types)
 }
 
@@ -110,22 +153,30 @@ impl<'a> Resolver<'a> {
         Resolver { image, dwarf: Dwarf::parse(image, sections, regs, is_kernel), regs, is_kernel }
     }
 
-    fn dwarf(&self) -> Result<&Dwarf<'a>> {
+    pub fn dwarf(&self) -> Result<&Dwarf<'a>> {
         let name = &self.image.name;
         self.dwarf.as_ref().ok_or_else(|| match self.image.elf.section(".debug_info") {
+            Some(_) if cfg!(feature = "pc") => {
+                failure!("the debug information of {name} is damaged: build it again")
+            }
             Some(_) => failure!("the debug information of {name} is compressed or damaged: use -D on the PC"),
             None => failure!(
                 "{name} has no debug information: build it with -g, or use -D on the PC with the unstripped \
-                 file and --load here"
+                 file and --load on the board"
             ),
         })
     }
 
+    /// Refuses a site whose split DWARF could not be read.
+    fn check_read(&self, function: &Symbol, site: &Site) -> Result<()> {
+        match self.dwarf()?.unread_at(site.address) {
+            Some(error) => Err(failure!("the variables of {} are not known: {error}", function.text())),
+            None => Ok(()),
+        }
+    }
+
     /// At least one.
     pub fn places(&self, spec: &Spec) -> Result<Vec<ProbePoint<'a>>> {
-        if needs_debug_information(spec) {
-            self.dwarf()?;
-        }
         let mut places: Vec<ProbePoint> = Vec::new();
         for (function, mut site) in self.sites(spec)? {
             let mut arguments = self.arguments(spec, &function, &site);
@@ -163,6 +214,7 @@ impl<'a> Resolver<'a> {
         for wanted in &spec.arguments {
             let has_type = needs_types(wanted) || (wanted.variable == RESULT && !site.scopes.is_empty());
             let argument = if has_type {
+                self.check_read(function, site)?;
                 let scope = Scope { dwarf: self.dwarf()?, site, function, is_return: spec.is_return };
                 scope.argument(wanted).map_err(|why| {
                     let offset = site.address - function.start;
@@ -176,96 +228,11 @@ impl<'a> Resolver<'a> {
         Ok(arguments)
     }
 
-    /// At least one, each at its own address.
-    fn sites(&self, spec: &Spec) -> Result<Vec<(Symbol<'a>, Site)>> {
-        let image = self.image;
-        let mut found = Vec::new();
-        if let Some(line) = spec.line {
-            found = self.dwarf()?.line_sites(spec.function, spec.file, line);
-        } else {
-            found.extend(self.symbol_sites(spec)?);
-            // Registers and offsets mean something only in the function as its symbol has it.
-            let is_exact = spec.offset != 0 || spec.arguments.iter().any(|wanted| wanted.variable.is_empty());
-            if let Some(dwarf) = self.dwarf.as_ref().filter(|_| !is_exact) {
-                found.extend(dwarf.function_sites(spec.function));
-            }
-            found.retain(|site| {
-                spec.file.is_empty() || self.dwarf.as_ref().is_some_and(|d| d.is_declared_in(site, spec.file))
-            });
-        }
-        let (mut sites, mut skipped_inlined): (Vec<(Symbol, Site)>, _) = (Vec::new(), false);
-        for site in found {
-            // Code that the linker dropped keeps its debug information, but has no symbol.
-            let Some(function) = image.function_at(site.address) else { continue };
-            let is_named = spec.address().is_some() || function.name == spec.function.as_bytes();
-            let is_piece = site.address != function.start || is_fragment(function.name);
-            if site.is_entry && site.is_inlined && spec.is_return {
-                skipped_inlined = true;
-            } else if (!site.is_entry
-                || site.is_inlined
-                || !is_piece
-                || is_named && site.address == function.start)
-                && !sites.iter().any(|(_, other)| other.address == site.address)
-            {
-                sites.push((function, site));
-            }
-        }
-        match (sites.is_empty(), skipped_inlined, spec.line) {
-            (true, true, _) => {
-                return Err(failure!("{} is always inlined, so it never returns", spec.function))
-            }
-            (true, _, Some(line)) => {
-                let file = if spec.function.is_empty() { spec.file } else { spec.function };
-                return Err(failure!("{} has no code for {file}:{line}; try a line nearby", image.name));
-            }
-            (true, ..) => {
-                let mut variants = String::new();
-                for symbol in image.symbols(&|symbol| symbol.name.starts_with(spec.function.as_bytes())) {
-                    offer_variant(spec.function, symbol.name, &mut variants);
-                }
-                return Err(no_function(&image.name, spec, &variants));
-            }
-            (_, true, _) => {
-                note!("{} is also inlined, and those copies have no return to probe", spec.function)
-            }
-            _ => {}
-        }
-        Ok(sites)
-    }
-
-    fn symbol_sites(&self, spec: &Spec) -> Result<Vec<Site>> {
-        let functions = match spec.address() {
-            Some(address) => self.image.function_at(address).into_iter().collect(),
-            None => self.image.symbols(&|s| s.is_function() && s.name == spec.function.as_bytes()),
-        };
-        if self.is_kernel && functions.len() > 1 && spec.file.is_empty() {
-            let mut candidates = String::new();
-            functions.iter().for_each(|function| _ = write!(candidates, "\n  {:#x}", function.start));
-            return Err(ambiguous(spec, &candidates));
-        }
-        let mut sites = Vec::new();
-        for function in functions {
-            safety::check_not_ifunc(&function)?;
-            let address = spec.address().unwrap_or(function.start).wrapping_add(spec.offset);
-            let offset = address.wrapping_sub(function.start);
-            if offset >= function.size.max(1) {
-                return Err(failure!("{} is only {} bytes long", function.text(), function.size));
-            }
-            if offset != 0 && spec.is_return {
-                return Err(failure!("a return probe must be at the start of {}", function.text()));
-            }
-            let mut site = Site { address, scopes: Vec::new(), is_entry: offset == 0, is_inlined: false };
-            if let Some(dwarf) = &self.dwarf {
-                dwarf.find_scopes(&mut site);
-            }
-            sites.push(site);
-        }
-        Ok(sites)
-    }
-
     pub fn variables(&self, spec: &Spec) -> Result<String> {
-        let (dwarf, mut text) = (self.dwarf()?, String::new());
+        let mut text = String::new();
         for (function, site) in self.sites(spec)? {
+            self.check_read(&function, &site)?;
+            let dwarf = self.dwarf()?;
             let _ = writeln!(text, "@<{}+{}>", function.text(), site.address - function.start);
             let later = self.after_prologue(&site);
             let scope = |site| Scope { dwarf, site, function: &function, is_return: spec.is_return };

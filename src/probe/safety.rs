@@ -37,6 +37,13 @@ pub fn check_point(image: &Image, dwarf: Option<&Dwarf>, function: &Symbol, addr
     }
 }
 
+/// Whether a probe at a function's entry is sure to be refused.
+pub fn refuses_entry(image: &Image, function: &Symbol) -> bool {
+    function.kind == elf::STT_GNU_IFUNC
+        || image.elf.offset_of(function.start).is_none()
+        || isa::hazards(image.elf.arch).is_some_and(|hazards| (hazards.refuses_entry)(image, function))
+}
+
 pub fn check_return(image: &Image, function: &Symbol) -> Result<()> {
     let name = function.text();
     let bare_name = &name[name.bytes().take_while(|&byte| byte == b'_').count()..];
@@ -63,7 +70,7 @@ pub fn check_not_ifunc(function: &Symbol) -> Result<()> {
     match function.kind {
         elf::STT_GNU_IFUNC => Err(failure!(
             "{} is an IFUNC: the symbol is the resolver, which runs once to pick an implementation; \
-             probe that implementation (-F lists the functions)",
+             probe that implementation, which -F lists unless the file is stripped",
             function.text()
         )),
         _ => Ok(()),

@@ -1,6 +1,7 @@
 //! perf's syntax for a probe: `[[GROUP:]EVENT=]POINT [[NAME=]VALUE[:TYPE]]...`.
 
 use super::definition::{checked_name, is_name_byte, number};
+use super::name::scan;
 use super::split;
 use crate::message::Result;
 use crate::text::{escape, parse_number};
@@ -13,6 +14,8 @@ pub struct Spec<'a> {
     pub function: &'a str,
     /// The end of a source file's path, or empty.
     pub file: &'a str,
+    /// The address of the one function that is meant, among several of its name.
+    pub at: Option<u64>,
     /// With a function, counted from its declaration.
     pub line: Option<u64>,
     pub offset: u64,
@@ -49,52 +52,90 @@ pub fn checked_words(text: &str) -> Result<Vec<&str>> {
     }
 }
 
+/// The function that `text` starts with, and the rest. The name may be in quotes, or follow its result's type.
+fn split_function(text: &str) -> (&str, &str) {
+    if let Some(quoted) = text.strip_prefix('"').and_then(|rest| split(rest, b'"')) {
+        return quoted;
+    }
+    let first = text.split_at(scan(text.as_bytes()).0);
+    let (mut name, mut rest) = first;
+    // No argument that starts with a letter has a parenthesis before its `=`.
+    while split(name, b'(').is_none() {
+        let next = rest.trim_ascii_start();
+        if next.len() == rest.len() || !next.bytes().next().is_some_and(is_name_byte) {
+            return first;
+        }
+        (name, rest) = next.split_at(scan(next.as_bytes()).0);
+    }
+    (name, rest)
+}
+
 impl<'a> Spec<'a> {
     pub fn parse(text: &'a str) -> Result<Spec<'a>> {
-        let words = checked_words(text)?;
-        let mut point = words.first().copied().unwrap_or("");
-        let mut spec = Spec::default();
-        if let Some((name, rest)) = split(point, b'=') {
+        let (mut text, mut spec) = (text.trim_ascii(), Spec::default());
+        let is_event =
+            |name: &str| scan(text.as_bytes()).0 <= name.len() && !name.contains(['(', '<', ' ', '"']);
+        if let Some((name, rest)) = split(text, b'=').filter(|(name, _)| is_event(name)) {
+            checked_words(name)?;
             let (group, event) =
                 split(name, b':').map_or((None, name), |(group, event)| (Some(group), event));
             checked_name(group.unwrap_or(event))?;
             checked_name(event)?;
-            (spec.group, spec.event, point) = (group, Some(event), rest);
+            (spec.group, spec.event, text) = (group, Some(event), rest);
         }
-        spec.parse_point(point).ok_or_else(|| {
+        let rest;
+        (spec.function, rest) = split_function(text);
+        if escape(spec.function.as_bytes()) != spec.function {
+            return Err(usage!("`{}` cannot be part of a probe", escape(spec.function.as_bytes())));
+        }
+        let (marks, words) =
+            rest.split_at(rest.bytes().take_while(|byte| !byte.is_ascii_whitespace()).count());
+        checked_words(marks)?;
+        let (point, words) = (&text[..text.len() - words.len()], checked_words(words)?);
+        spec.parse_marks(marks).ok_or_else(|| {
             usage!(
-                "`{point}` is no probe point: write FUNC, FUNC+OFFSET, FUNC%return, FUNC:LINES or FILE:LINE"
+                "`{}` is no probe point: write FUNC, FUNC+OFFSET, FUNC%return, FUNC:LINES or FILE:LINE",
+                escape(point.as_bytes())
             )
         })?;
-        for (position, word) in words.iter().enumerate().skip(1) {
+        for (word, position) in words.iter().zip(1..) {
             let wanted = ArgumentSpec::parse(word, position)?;
             if wanted.variable == RESULT && !spec.is_return {
-                return Err(usage!("{RESULT} needs a return probe: write {point}%return"));
+                return Err(usage!(
+                    "{RESULT} needs a return probe: write {}%return",
+                    if spec.function.is_empty() { "FUNC" } else { spec.function }
+                ));
             }
             if spec.arguments.iter().any(|other| other.name == wanted.name) {
-                return Err(usage!("two arguments are called {}: write NAME={word}", wanted.name));
+                return Err(usage!(
+                    "two arguments are called {}: write NAME={}",
+                    wanted.name,
+                    split(word, b'=').map_or(*word, |parts| parts.1)
+                ));
             }
             spec.arguments.push(wanted);
         }
         Ok(spec)
     }
 
-    fn parse_point(&mut self, point: &'a str) -> Option<()> {
+    fn parse_marks(&mut self, mut rest: &'a str) -> Option<()> {
         let next_mark =
             |text: &str| text.bytes().position(|byte| b"@:+%".contains(&byte)).unwrap_or(text.len());
-        let mut rest;
-        (self.function, rest) = point.split_at(next_mark(point));
-        while let Some(after) = rest.get(1..) {
+        while !rest.is_empty() {
+            let after = rest.get(1..)?;
             let (mark, value) = (rest.as_bytes()[0], &after[..next_mark(after)]);
             match mark {
+                b'@' if value.starts_with("0x") => self.at = Some(number(value)? as u64),
                 b'@' => self.file = value,
                 b':' => self.line = Some(parse_number(value.as_bytes(), 10)?),
                 b'+' => self.offset = number(value)?.try_into().ok()?,
-                _ => self.is_return = (value == "return").then_some(true)?,
+                b'%' if value == "return" => self.is_return = true,
+                _ => return None,
             }
             rest = &after[value.len()..];
         }
-        if self.line.is_some() && self.file.is_empty() && split(self.function, b'.').is_some() {
+        let is_file = split(self.function, b'.').is_some() && !self.function.contains(['(', '<', ':']);
+        if self.line.is_some() && self.file.is_empty() && is_file {
             self.file = std::mem::take(&mut self.function);
         }
         let refinements =

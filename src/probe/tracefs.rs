@@ -77,6 +77,16 @@ impl Tracefs {
         Ok(tracefs)
     }
 
+    /// The ranges that take no kprobe. Empty without debugfs, or for any user but root.
+    #[cfg(feature = "tracing")]
+    pub(super) fn kprobe_blacklist() -> Vec<u8> {
+        let home = Home { folder: "/kprobes", ..DEBUGFS };
+        let usual = Tracefs::at(&[home.point, home.folder].concat());
+        let folder =
+            if Path::new(&usual.root).exists() { Ok(usual) } else { Tracefs::mount_privately(&home) };
+        folder.and_then(|folder| folder.read("blacklist")).unwrap_or_default()
+    }
+
     pub(super) fn at(root: &str) -> Tracefs {
         Tracefs { root: root.into(), _detached: None }
     }

@@ -20,10 +20,22 @@ impl Write for Bounded {
 
 /// The name to show: demangled where possible, without C++ parameters as in perf, and escaped.
 pub fn demangle(name: &[u8]) -> String {
+    spell(name, false)
+}
+
+/// The same with what tells overloads and instances apart: C++'s parameters, and Rust's hash.
+#[cfg(feature = "tracing")]
+pub fn demangle_in_full(name: &[u8]) -> String {
+    spell(name, true)
+}
+
+fn spell(name: &[u8], in_full: bool) -> String {
     // `@plt` and symbol versions follow the mangled part.
     let (mangled, suffix) = name.split_at(memchr::memchr(b'@', name).unwrap_or(name.len()));
     let mut shown = match mangled {
-        [b'_', b'Z' | b'R', ..] => rust(mangled).or_else(|| cpp(mangled)).map(|text| escape(text.as_bytes())),
+        [b'_', b'Z' | b'R', ..] => {
+            rust(mangled, in_full).or_else(|| cpp(mangled, in_full)).map(|text| escape(text.as_bytes()))
+        }
         _ => None,
     }
     .unwrap_or_else(|| escape(mangled));
@@ -31,22 +43,24 @@ pub fn demangle(name: &[u8]) -> String {
     shown
 }
 
-fn rust(name: &[u8]) -> Option<String> {
+fn rust(name: &[u8], in_full: bool) -> Option<String> {
     let mut out = Bounded(String::new());
-    write!(out, "{:#}", rustc_demangle::try_demangle(std::str::from_utf8(name).ok()?).ok()?).ok()?;
+    let name = rustc_demangle::try_demangle(std::str::from_utf8(name).ok()?).ok()?;
+    if in_full { write!(out, "{name}") } else { write!(out, "{name:#}") }.ok()?;
     Some(out.0)
 }
 
 #[cfg(feature = "cpp")]
-fn cpp(name: &[u8]) -> Option<String> {
-    let options = cpp_demangle::DemangleOptions::new().no_params().no_return_type();
+fn cpp(name: &[u8], in_full: bool) -> Option<String> {
+    let options = cpp_demangle::DemangleOptions::new().no_return_type();
+    let options = if in_full { options } else { options.no_params() };
     let mut out = Bounded(String::new());
     cpp_demangle::Symbol::new(name).ok()?.structured_demangle(&mut out, &options).ok()?;
     Some(out.0)
 }
 
 #[cfg(not(feature = "cpp"))]
-fn cpp(_: &[u8]) -> Option<String> {
+fn cpp(_: &[u8], _: bool) -> Option<String> {
     static SAID: std::sync::Once = std::sync::Once::new();
     SAID.call_once(|| note!("C++ names stay mangled in eprof-min; the full eprof demangles them"));
     None

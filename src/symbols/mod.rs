@@ -9,5 +9,7 @@ mod table;
 
 pub use address_map::{AddressMap, Span};
 pub use demangle::demangle;
+#[cfg(feature = "tracing")]
+pub use demangle::demangle_in_full;
 pub use identity::{Identity, Verdict};
 pub use table::{SymbolTable, MOST_NAME_BYTES, MOST_SYMBOLS};

@@ -1,6 +1,7 @@
 //! One system call, as far as it was seen.
 
-use crate::arch::syscalls::Syscall;
+use super::CallStack;
+use crate::arch::syscalls::{beyond, Syscall, Table};
 
 pub struct Call {
     pub syscall: Syscall,
@@ -9,6 +10,41 @@ pub struct Call {
     /// When it was entered.
     pub time: u64,
     pub contents: Vec<Content>,
+    /// It was found waiting, and its start has been shown.
+    pub is_announced: bool,
+    pub stack: CallStack,
+}
+
+impl Call {
+    pub fn new(syscall: Syscall, registers: Option<[u64; 6]>, time: u64) -> Call {
+        Call {
+            syscall,
+            registers,
+            time,
+            contents: Vec::new(),
+            is_announced: false,
+            stack: CallStack::default(),
+        }
+    }
+
+    #[inline(never)]
+    pub fn content(&self, register: usize) -> Option<&Content> {
+        self.contents.iter().find(|content| content.register == register)
+    }
+
+    /// Takes the arguments that lie in memory for the call's own, if they were read.
+    pub(super) fn open_block(&mut self, table: &Table) {
+        let (size, mut registers) = (table.arch.word_size(), [0; 6]);
+        let Some(((_, words @ 1..), block)) = self.syscall.block().zip(self.content(beyond::BLOCK)) else {
+            return;
+        };
+        if block.bytes.len() == words * size {
+            for (register, word) in registers.iter_mut().zip(block.bytes.chunks(size)) {
+                *register = table.arch.endian().uint(word);
+            }
+            (self.syscall, self.registers) = (self.syscall.opened(), Some(registers));
+        }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]

@@ -2,9 +2,12 @@
 
 mod call;
 mod pieces;
+mod stacks;
 mod summary;
+mod waiting;
 
 pub use call::{Call, Content, Outcome};
+pub use stacks::{CallStack, Level, Stacks};
 pub use summary::Summary;
 
 use crate::arch::syscalls::{Pointee, Returns, Syscall, Table};
@@ -40,6 +43,8 @@ pub trait CallPrinter {
 pub struct Choice {
     /// The kernel passes only some numbers, which mean other calls to a process of another word size.
     pub is_filtered: bool,
+    /// A bit for each of the table's socket calls that is left out.
+    pub hidden_socket_calls: u32,
     pub only_failures: bool,
     /// In nanoseconds.
     pub shortest: u64,
@@ -68,6 +73,8 @@ pub struct Tracer<'a, Printer> {
     /// Paths that the kernel must have copied, and that no probe gave.
     pub missed_paths: u64,
     pub output: Output<Printer>,
+    /// If each call is to have its stack.
+    pub stacks: Option<Box<Stacks>>,
     table: &'a Table,
     layout: Layout,
     threads: Map<u32, Thread>,
@@ -89,15 +96,20 @@ impl<Printer: CallPrinter> Output<Printer> {
         let duration = now.filter(|_| call.registers.is_some()).map(|now| now.saturating_sub(call.time));
         let has_failed = outcome.errno().is_some();
         // A call that is still blocked may be the very one that is looked for.
-        let is_short = outcome != Outcome::Unfinished && duration.unwrap_or(0) < self.choice.shortest;
+        let is_short = outcome != Outcome::Unfinished
+            && !call.is_announced
+            && duration.unwrap_or(0) < self.choice.shortest;
         if is_short || self.choice.only_failures && !has_failed {
             return;
         }
         if let Some(summary) = &mut self.summary {
             summary.add(&call.syscall, has_failed, duration);
         }
-        if self.choice.lines {
-            let began = call.time.saturating_sub(self.origin.unwrap_or(0));
+        if self.choice.lines && !(call.is_announced && outcome == Outcome::Unfinished) {
+            let began = now
+                .filter(|_| call.is_announced)
+                .unwrap_or(call.time)
+                .saturating_sub(self.origin.unwrap_or(0));
             self.printer.call(&Finished { tid, thread_name: name, call, outcome, began, duration });
         }
     }
@@ -119,6 +131,7 @@ impl<'a, Printer: CallPrinter> Tracer<'a, Printer> {
             lost: 0,
             missed_paths: 0,
             output,
+            stacks: None,
             table,
             layout,
             threads: Map::default(),
@@ -162,15 +175,33 @@ impl<'a, Printer: CallPrinter> Tracer<'a, Printer> {
         (!is_filtered).then(|| Syscall::unknown(number))
     }
 
-    fn enter(&mut self, sample: &Sample, syscall: Syscall, registers: [u64; 6]) {
-        let thread = thread(&mut self.threads, sample.tid);
-        self.output.abandon(sample.tid, thread, Outcome::Unfinished);
+    /// The call that `socketcall` stands for, or any other as it is. `None` if that is left out.
+    fn unwrap(&self, syscall: Syscall, registers: &[u64; 6]) -> Option<Syscall> {
+        let Some(index) = self.table.socket_call(&syscall, registers) else { return Some(syscall) };
+        (self.output.choice.hidden_socket_calls >> index & 1 == 0).then(|| self.table.socket_calls[index])
+    }
+
+    fn enter(&mut self, sample: &Sample, syscall: Syscall, registers: [u64; 6]) -> Result<()> {
+        let unwrapped = self.unwrap(syscall, &registers);
+        let mut thread = thread(&mut self.threads, sample.tid);
+        if thread.pending.is_some() {
+            self.resume(sample.tid, Some(sample.time));
+            thread = self::thread(&mut self.threads, sample.tid);
+            self.output.abandon(sample.tid, thread, Outcome::Unfinished);
+        }
         (thread.pid, thread.is_followed) = (sample.pid, true);
         let contents = thread.early.take(syscall.number);
-        thread.pending = Some(Call { syscall, registers: Some(registers), time: sample.time, contents });
+        let Some(syscall) = unwrapped else { return Ok(()) };
+        let call =
+            thread.pending.insert(Call { contents, ..Call::new(syscall, Some(registers), sample.time) });
+        call.open_block(self.table);
+        if let Some(stacks) = &mut self.stacks {
+            call.stack = stacks.of(sample)?;
+        }
         if matches!(syscall.returns, Returns::Never | Returns::Elsewhere) {
             self.output.abandon(sample.tid, thread, Outcome::NoResult);
         }
+        Ok(())
     }
 
     fn exit(&mut self, sample: &Sample, number: u32, result: i64, word_size: usize) {
@@ -179,7 +210,9 @@ impl<'a, Printer: CallPrinter> Tracer<'a, Printer> {
         known.early = Early::default();
         let was_followed = std::mem::replace(&mut known.is_followed, true);
         // An exec resets the registers, and on some machines the call's number with them.
-        let is_same = |call: &Call| call.syscall.number == number || result == 0 && is_exec(call);
+        // Some kernels do not know the number of a call whose entry they did not trace.
+        let is_same =
+            |call: &Call| call.syscall.number == number || call.is_announced || result == 0 && is_exec(call);
         if let Some(call) = known.pending.take_if(|call| is_same(call)) {
             let expects_paths = result >= 0 && self.output.choice.lines && self.layout.has_paths();
             self.missed_paths += u64::from(expects_paths && lacks_path(self.table, &call));
@@ -188,7 +221,7 @@ impl<'a, Printer: CallPrinter> Tracer<'a, Printer> {
         self.output.abandon(tid, known, Outcome::Unfinished);
         if !was_followed && number != u32::MAX {
             if let Some(syscall) = self.identify(number, word_size) {
-                let call = Call { syscall, registers: None, time: sample.time, contents: Vec::new() };
+                let call = Call::new(syscall, None, sample.time);
                 self.output.call(tid, &thread(&mut self.threads, tid).name, &call, outcome, None);
             }
         }
@@ -247,7 +280,7 @@ impl<'a, Printer: CallPrinter> Tracer<'a, Printer> {
         match self.layout.decode(sample) {
             Some(Step::Enter { number, registers, word_size }) => {
                 if let Some(syscall) = self.identify(number, word_size) {
-                    self.enter(sample, syscall, registers);
+                    self.enter(sample, syscall, registers)?;
                 }
             }
             Some(Step::Exit { number, result, word_size }) => self.exit(sample, number, result, word_size),
@@ -279,9 +312,16 @@ fn thread(threads: &mut Map<u32, Thread>, tid: u32) -> &mut Thread {
 }
 
 impl<Printer: CallPrinter> Sink for Tracer<'_, Printer> {
+    fn begin_batch(&mut self) {
+        self.stacks.iter_mut().for_each(|stacks| stacks.begin_batch());
+    }
+
     fn record(&mut self, record: &Record) -> Result<()> {
+        if let Body::Sample(sample) = record.body {
+            return self.sample(sample);
+        }
+        self.stacks.as_mut().map_or(Ok(()), |stacks| stacks.follow(record))?;
         match record.body {
-            Body::Sample(sample) => return self.sample(sample),
             Body::Comm { pid, tid, name, is_exec } => self.rename(pid, tid, name, is_exec),
             Body::Fork { task, copies_maps: is_real } => {
                 let name = self.threads.get(&task.parent_tid).map(|parent| parent.name.clone());
@@ -295,6 +335,7 @@ impl<Printer: CallPrinter> Sink for Tracer<'_, Printer> {
                 }
             }
             Body::Exit(task) => {
+                self.resume(task.tid, Some(record.time));
                 if let Some(mut thread) = self.threads.remove(&task.tid) {
                     self.output.abandon(task.tid, &mut thread, Outcome::NoResult);
                 }

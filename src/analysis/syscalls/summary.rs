@@ -25,9 +25,9 @@ impl Row {
 #[derive(Default)]
 pub struct Summary(Vec<Row>);
 
-/// A process of another word size has the same numbers for other calls.
-fn key(syscall: &Syscall) -> (u32, bool) {
-    (syscall.number, syscall.name.is_empty())
+/// A call through `socketcall` counts with the direct one. One without a name has only its number.
+fn key(syscall: &Syscall) -> (u32, &'static str) {
+    (if syscall.name.is_empty() { syscall.number } else { 0 }, syscall.name)
 }
 
 impl Summary {

@@ -4,12 +4,16 @@
 //! `scripts/syscall-numbers` writes the `.numbers` files.
 
 pub mod constants;
+mod pointees;
 mod signatures;
 #[cfg(all(test, feature = "tracing"))]
 mod tests;
 
+#[cfg_attr(not(feature = "tracing"), allow(unused_imports))]
+pub use pointees::{beyond, Pointee, Shape, Time, When, ADDRESS_BYTES, BUFFER_BYTES};
+
 use super::{Abi, Endian};
-use crate::text::parse_number;
+use crate::text::{find, parse_number};
 
 pub type Names = Vec<(u32, &'static str)>;
 
@@ -47,22 +51,11 @@ pub struct Syscall {
     pub name: &'static str,
     /// A letter for each argument; see `signatures.rs`.
     letters: &'static [u8],
+    /// Those of the arguments in memory, to which the last of `letters` points.
+    in_block: &'static [u8],
+    /// Of each of the two fields of a time.
+    time_bytes: u8,
     pub returns: Returns,
-}
-
-/// What an argument points to. A length is in the register with that index.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Pointee {
-    /// A string that the kernel looks up as a file's name.
-    Path,
-    String,
-    StringArray,
-    Buffer {
-        length: usize,
-    },
-    SocketAddress {
-        length: usize,
-    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -71,25 +64,43 @@ pub struct Argument {
     /// Which of the call's six registers holds it, or its first half.
     pub register: usize,
     pub value: u64,
+    time_bytes: u8,
 }
 
-impl Argument {
-    pub fn pointee(&self) -> Option<Pointee> {
-        let length = self.register + 1;
-        Some(match self.letter {
-            b'P' => Pointee::Path,
-            b's' => Pointee::String,
-            b'v' => Pointee::StringArray,
-            b'b' => Pointee::Buffer { length },
-            b'n' => Pointee::SocketAddress { length },
-            _ => return None,
-        })
-    }
-}
+pub const SOCKETCALL: &str = "socketcall";
+const SOCKETCALL_LETTERS: &[u8] = b"Lp";
 
 impl Syscall {
     pub fn unknown(number: u32) -> Syscall {
-        Syscall { number, name: "", letters: b"xxxxxx", returns: Returns::Number }
+        Syscall {
+            number,
+            name: "",
+            letters: b"xxxxxx",
+            in_block: b"",
+            time_bytes: 8,
+            returns: Returns::Number,
+        }
+    }
+
+    /// The register that points to the call's arguments, and how many words those are. For
+    /// `socketcall` itself that is not known yet.
+    pub fn block(&self) -> Option<(usize, usize)> {
+        (!self.in_block.is_empty() || self.is_socketcall())
+            .then(|| (self.letters.len() - 1, self.in_block.len()))
+    }
+
+    /// Whether its arguments are still those of `socketcall`.
+    pub fn is_socketcall(&self) -> bool {
+        self.letters == SOCKETCALL_LETTERS
+    }
+
+    /// The call as it would be with its block in registers.
+    pub fn opened(self) -> Syscall {
+        Syscall {
+            letters: if self.in_block.is_empty() { self.letters } else { self.in_block },
+            in_block: b"",
+            ..self
+        }
     }
 }
 
@@ -97,6 +108,8 @@ pub struct Table {
     pub arch: Abi,
     /// In the order of their numbers. Empty for an architecture that has no table.
     pub calls: Vec<Syscall>,
+    /// Those that `socketcall` stands for, each with its number. Empty where there is no such call.
+    pub socket_calls: Vec<Syscall>,
 }
 
 impl Table {
@@ -115,8 +128,7 @@ impl Table {
                 name => known.push((name, signature)),
             }
         }
-        let mut calls = Vec::new();
-        for (number, name) in numbered(numbers) {
+        let describe = |number, name: &'static str| {
             let signature = ["", "_time64", "64", "32"].iter().find_map(|suffix| {
                 let stem = name.as_bytes().strip_suffix(suffix.as_bytes())?;
                 known.iter().find(|known| known.0 == stem).map(|known| known.1)
@@ -128,9 +140,28 @@ impl Table {
                 [letters @ .., b'^'] => (letters, Returns::Elsewhere),
                 letters => (letters, Returns::Number),
             };
-            calls.push(Syscall { number, name, letters, returns });
+            let (letters, in_block) =
+                letters.strip_prefix(b"*").map_or((letters, &b""[..]), |block| (b"p", block));
+            // The calls that came after 2019 have only the wide form.
+            let is_wide = find(name.as_bytes(), b"time64").is_some() || name == "epoll_pwait2";
+            let time_bytes = if is_wide { 8 } else { arch.word_size() as u8 };
+            Syscall { number, name, letters, in_block, time_bytes, returns }
+        };
+        let (mut calls, mut socket_calls) = (Vec::new(), Vec::new());
+        for (number, name) in numbered(numbers) {
+            calls.push(describe(number, name));
+            for (_, name) in numbered(if name == SOCKETCALL { signatures::SOCKET_CALLS } else { "" }) {
+                let call = describe(number, name);
+                socket_calls.push(Syscall { letters: SOCKETCALL_LETTERS, in_block: call.letters, ..call });
+            }
         }
-        Table { arch, calls }
+        Table { arch, calls, socket_calls }
+    }
+
+    /// The index in `socket_calls` of what a call stands for.
+    pub fn socket_call(&self, call: &Syscall, registers: &[u64; 6]) -> Option<usize> {
+        let index = (registers[0] as u32 as usize).wrapping_sub(1);
+        (call.is_socketcall() && index < self.socket_calls.len()).then_some(index)
     }
 
     pub fn get(&self, number: u32) -> Syscall {
@@ -154,7 +185,7 @@ impl Table {
                 b'q' | b'w' if is_narrow => (second << 32 | first, 2),
                 _ => (first, 1),
             };
-            let _ = arguments.push(Argument { letter, register, value });
+            let _ = arguments.push(Argument { letter, register, value, time_bytes: call.time_bytes });
             register += taken;
         }
         arguments
@@ -162,7 +193,13 @@ impl Table {
 
     /// The registers of call `number` that point to something worth showing, by their index.
     pub fn pointees(&self, number: u32) -> impl Iterator<Item = (usize, Pointee)> {
-        let arguments = self.arguments(&self.get(number), &[0; 6]);
-        arguments.into_iter().filter_map(|argument| Some((argument.register, argument.pointee()?)))
+        let call = self.get(number).opened();
+        self.arguments(&call, &[0; 6]).into_iter().filter_map(Argument::with_pointee)
+    }
+
+    /// The same for any call. The words of its block count as registers.
+    pub fn pointees_of(&self, call: &Syscall) -> impl Iterator<Item = (usize, Pointee)> {
+        let arguments = self.arguments(&call.opened(), &[0; 6]);
+        arguments.into_iter().filter_map(Argument::with_pointee)
     }
 }

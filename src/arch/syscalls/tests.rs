@@ -18,11 +18,12 @@ fn tables_are_sorted_and_every_signature_fits_six_registers() {
     for arch in ARCHES {
         let (table, sets) = (Table::of(arch), constants::sets(arch));
         assert!(table.calls.windows(2).all(|pair| pair[0].number < pair[1].number));
-        for call in &table.calls {
+        for call in table.calls.iter().chain(&table.socket_calls).map(|call| call.opened()) {
             assert!(call.letters.len() <= 6, "{call:?}");
-            for Argument { letter, register, .. } in table.arguments(call, &[0; 6]) {
-                let is_known =
-                    b"dulzxpoqhwcgPsvbn".contains(&letter) || sets.iter().any(|set| set.letter == letter);
+            for argument @ Argument { letter, register, .. } in table.arguments(&call, &[0; 6]) {
+                let is_known = b"dulzxpoqhwcg".contains(&letter)
+                    || argument.pointee().is_some()
+                    || sets.iter().any(|set| set.letter == letter);
                 assert!(register < 6 && is_known, "{call:?}");
             }
         }

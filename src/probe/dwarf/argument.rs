@@ -93,7 +93,7 @@ impl Scope<'_, '_> {
         if let Some((_, local)) = self.variables().into_iter().find(|variable| variable.0 == name) {
             if dwarf.own(local, dw::DW_AT_declaration).is_none() {
                 // A static variable's address is only in the original.
-                let is_static = |(_, value): &(Die, _)| matches!(value, super::Value::Exprloc(code) if matches!(code.0.slice(), [0x03 | 0xa1, ..]));
+                let is_static = |(_, value): &(Die, _)| matches!(value, super::Value::Exprloc(code) if matches!(code.0.slice(), [0x03 | 0xa1 | 0xfb, ..]));
                 let owner = dwarf
                     .inherited(local, dw::DW_AT_location)
                     .filter(is_static)
@@ -203,12 +203,12 @@ impl Scope<'_, '_> {
             _ if kind.is_integer() => {}
             Class::Float
                 if wanted.cast.is_some() && style == 'x' && size == kind.size && matches!(size, 4 | 8) => {}
-            Class::Float => return Err(failure!("a probe cannot print floating point; `:x` shows its bits")),
-            _ => {
-                return Err(failure!(
-                    "it is no integer or pointer: name a member or element, or cast to `:string`"
-                ))
+            Class::Float if matches!(kind.size, 4 | 8) => {
+                return Err(failure!("a probe cannot print floating point; `:x` shows its bits"))
             }
+            Class::Array => return Err(failure!("it is an array: name an element, or cast to `:string`")),
+            Class::Record => return Err(failure!("it is no integer or pointer: name a member")),
+            _ => return Err(failure!("it is no integer or pointer that a probe can print")),
         }
         if let Some((width, shift)) = bits {
             if style == 's' {

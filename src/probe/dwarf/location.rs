@@ -208,9 +208,14 @@ impl<'a> Scope<'_, 'a> {
 
     fn listed(&self, variable: Die, list: Value<'a>) -> Option<Expression<Bytes<'a>>> {
         let (dwarf, address) = (self.dwarf, self.site.address);
-        let mut entries = dwarf.file.attr_locations(&dwarf.units[variable.unit], list).ok()??;
+        let (file, unit) = (dwarf.source_of(variable.unit).1, &dwarf.units[variable.unit]);
+        let mut entries = file.attr_locations(unit, list).ok()??;
         loop {
             let mut raw = entries.next_raw().ok()??;
+            if let Entry::StartxEndx { begin, end, data } = raw {
+                let (begin, end) = (file.address(unit, begin).ok()?, file.address(unit, end).ok()?);
+                raw = Entry::StartEnd { begin, end, data };
+            }
             // GCC gives an empty range to a value that changes before the first instruction has run,
             // and gimli would skip it.
             if let Entry::AddressOrOffsetPair { begin, end, .. }
@@ -218,7 +223,7 @@ impl<'a> Scope<'_, 'a> {
             | Entry::StartEnd { begin, end, .. } = &mut raw
             {
                 *end = end.saturating_add((self.site.is_entry && begin == end).into());
-            } else if let Entry::StartLength { length, .. } = &mut raw {
+            } else if let Entry::StartLength { length, .. } | Entry::StartxLength { length, .. } = &mut raw {
                 *length = (*length).max(self.site.is_entry.into());
             }
             let entry = entries.convert_raw(raw).ok()?;
@@ -341,6 +346,6 @@ impl<'a> Scope<'_, 'a> {
         };
         let holder = holder.filter(|holder| is_unique(holder.name));
         let holder = holder.ok_or_else(|| failure!("the kernel could take another symbol for it"))?;
-        Ok(Sum::of(Base::Symbol(holder.text()), (address - holder.start) as i64))
+        Ok(Sum::of(Base::Symbol(crate::text::escape(holder.name)), (address - holder.start) as i64))
     }
 }

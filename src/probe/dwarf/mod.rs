@@ -3,6 +3,7 @@
 mod argument;
 mod frame;
 mod location;
+mod names;
 mod sites;
 mod types;
 
@@ -11,11 +12,14 @@ pub use sites::Site;
 
 use super::image::Image;
 use crate::arch::pt_regs::PtRegs;
-use crate::arch::Endian;
-use gimli::{constants as dw, AttributeValue, DwAt, DwTag, RunTimeEndian, SectionId, UnitOffset};
+use crate::files::dwarf::{bytes, load_dwarf, Bytes};
+#[cfg(feature = "pc")]
+use crate::files::split_dwarf::SplitUnit;
+use crate::message::{Error, Result};
+use gimli::{constants as dw, AttributeValue, DwAt, DwTag, SectionId, UnitOffset};
+use std::cell::OnceCell;
 use std::ops::Range;
 
-type Bytes<'a> = gimli::EndianSlice<'a, RunTimeEndian>;
 type Value<'a> = AttributeValue<Bytes<'a>>;
 
 /// Bounds every walk along references, which a damaged file can close into a loop.
@@ -35,11 +39,21 @@ const SECTIONS: [SectionId; 11] = [
     SectionId::DebugStrOffsets,
 ];
 
-pub struct Sections(Vec<Vec<u8>>);
+#[cfg(not(feature = "pc"))]
+type SplitUnit = std::convert::Infallible;
+
+pub struct Sections {
+    own: Vec<Vec<u8>>,
+    /// For each skeleton among the file's units, its index and what was split off it.
+    split: OnceCell<Vec<(usize, Result<SplitUnit>)>>,
+}
 
 impl Sections {
     pub fn read(image: &Image) -> Sections {
-        Sections(SECTIONS.iter().map(|id| image.debug_section(id.name())).collect())
+        Sections {
+            own: SECTIONS.iter().map(|id| image.debug_section(id.name())).collect(),
+            split: OnceCell::new(),
+        }
     }
 }
 
@@ -48,7 +62,12 @@ pub struct Dwarf<'a> {
     regs: &'static PtRegs,
     is_kernel: bool,
     file: gimli::Dwarf<Bytes<'a>>,
+    /// The file's own, and then those of `split`.
     units: Vec<gimli::Unit<Bytes<'a>>>,
+    /// The index of each one's skeleton, which keeps its lines and addresses, and its sections.
+    split: Vec<(usize, gimli::Dwarf<Bytes<'a>>)>,
+    /// The skeletons whose units could not be read, and why.
+    pub unread: Vec<(usize, &'a Error)>,
 }
 
 /// A debugging information entry.
@@ -59,8 +78,16 @@ pub struct Die {
     tag: DwTag,
 }
 
-fn bytes(data: &[u8], endian: Endian) -> Bytes<'_> {
-    Bytes::new(data, if endian == Endian::Big { RunTimeEndian::Big } else { RunTimeEndian::Little })
+#[inline(never)]
+fn units_of<'a>(file: &gimli::Dwarf<Bytes<'a>>, image: &Image) -> Vec<gimli::Unit<Bytes<'a>>> {
+    let (mut headers, mut units) = (file.units(), Vec::new());
+    while let Ok(Some(header)) = headers.next() {
+        // gimli computes with the address size unchecked.
+        if usize::from(header.address_size()) == image.elf.word_size() {
+            units.extend(file.unit(header).ok());
+        }
+    }
+    units
 }
 
 impl<'a> Dwarf<'a> {
@@ -73,17 +100,74 @@ impl<'a> Dwarf<'a> {
     ) -> Option<Self> {
         let section = |id: SectionId| {
             let index = SECTIONS.iter().position(|known| *known == id);
-            Ok::<_, ()>(bytes(index.map_or(&[], |index| &sections.0[index]), image.elf.endian))
+            index.map_or(&[][..], |index| &sections.own[index])
         };
-        let file = gimli::Dwarf::load(section).ok()?;
-        let (mut headers, mut units) = (file.units(), Vec::new());
-        while let Ok(Some(header)) = headers.next() {
-            // gimli computes with the address size unchecked.
-            if usize::from(header.address_size()) == image.elf.word_size() {
-                units.extend(file.unit(header).ok());
+        let file = load_dwarf(&section, image.elf.endian);
+        let units = units_of(&file, image);
+        let mut dwarf = Dwarf { image, regs, is_kernel, file, units, split: Vec::new(), unread: Vec::new() };
+        for (skeleton, found) in sections.split.get_or_init(|| dwarf.find_split_units()) {
+            match found {
+                #[cfg(not(feature = "pc"))]
+                Ok(never) => match *never {},
+                #[cfg(feature = "pc")]
+                Ok(found) => {
+                    let file = found.dwarf(&dwarf.file);
+                    if let Some(mut unit) = units_of(&file, image).pop() {
+                        unit.copy_relocated_attributes(&dwarf.units[*skeleton]);
+                        dwarf.units.push(unit);
+                        dwarf.split.push((*skeleton, file));
+                    }
+                }
+                Err(error) => dwarf.unread.push((*skeleton, error)),
             }
         }
-        (!units.is_empty()).then_some(Dwarf { image, regs, is_kernel, file, units })
+        (!dwarf.units.is_empty()).then_some(dwarf)
+    }
+
+    #[cfg(not(feature = "pc"))]
+    fn find_split_units(&self) -> Vec<(usize, Result<SplitUnit>)> {
+        let mut found = Vec::new();
+        for (index, _) in self.units.iter().enumerate().filter(|(_, unit)| unit.dwo_id.is_some()) {
+            found.push((
+                index,
+                Err(failure!("only the PC's eprof reads its split DWARF: use -D there and --load here")),
+            ));
+        }
+        found
+    }
+
+    #[cfg(feature = "pc")]
+    fn find_split_units(&self) -> Vec<(usize, Result<SplitUnit>)> {
+        use crate::files::split_dwarf::{Skeleton, SplitDwarf};
+        use crate::files::{Files, Host};
+        let (mut files, mut found) = (Host::new(self.image.sysroots.clone()), Vec::new());
+        let mut program = SplitDwarf::of(&[&self.image.path]);
+        for (index, unit) in self.units.iter().enumerate() {
+            let Some(id) = unit.dwo_id else { continue };
+            let text = |name| self.text(self.root(index), name);
+            let name = text(dw::DW_AT_dwo_name).max(text(dw::DW_AT_GNU_dwo_name));
+            let skeleton = Skeleton { id, folder: text(dw::DW_AT_comp_dir), name };
+            found.push((index, files.split_unit(&mut program, &skeleton)));
+        }
+        found
+    }
+
+    fn own_units(&self) -> Range<usize> {
+        0..self.units.len() - self.split.len()
+    }
+
+    /// The unit that has the lines of `unit`, and the sections of `unit` itself.
+    #[inline(never)]
+    fn source_of(&self, unit: usize) -> (usize, &gimli::Dwarf<Bytes<'a>>) {
+        let split = unit.checked_sub(self.own_units().end).map(|index| &self.split[index]);
+        split.map_or((unit, &self.file), |(skeleton, file)| (*skeleton, file))
+    }
+
+    /// The unit that has the entries of one of the file's own.
+    #[inline(never)]
+    fn full_unit(&self, unit: usize) -> usize {
+        let split = self.split.binary_search_by_key(&unit, |split| split.0);
+        split.map_or(unit, |index| self.own_units().end + index)
     }
 
     fn die(&self, unit: usize, offset: UnitOffset) -> Option<Die> {
@@ -121,10 +205,13 @@ impl<'a> Dwarf<'a> {
         match reference {
             Value::UnitRef(offset) => self.die(from.unit, offset),
             Value::DebugInfoRef(offset) => {
-                let within = |(index, unit): (usize, &gimli::Unit<Bytes>)| {
-                    Some((index, offset.to_unit_offset(&unit.header)?))
+                let within = |unit: usize| Some((unit, offset.to_unit_offset(&self.units[unit].header)?));
+                let mut units = if self.own_units().contains(&from.unit) {
+                    self.own_units()
+                } else {
+                    from.unit..from.unit + 1
                 };
-                let (unit, offset) = self.units.iter().enumerate().find_map(within)?;
+                let (unit, offset) = units.find_map(within)?;
                 self.die(unit, offset)
             }
             _ => None,
@@ -166,7 +253,7 @@ impl<'a> Dwarf<'a> {
 
     #[inline(never)]
     fn string(&self, unit: usize, value: Value<'a>) -> &'a [u8] {
-        self.file.attr_string(&self.units[unit], value).map_or(b"", |text| text.slice())
+        self.source_of(unit).1.attr_string(&self.units[unit], value).map_or(b"", |text| text.slice())
     }
 
     fn text(&self, die: Die, name: DwAt) -> &'a [u8] {
@@ -192,7 +279,7 @@ impl<'a> Dwarf<'a> {
         let mut ranges = Vec::new();
         let mut read = || {
             if let Some(list) = self.own(die, dw::DW_AT_ranges) {
-                let mut list = self.file.attr_ranges(&self.units[die.unit], list).ok()??;
+                let mut list = self.source_of(die.unit).1.attr_ranges(&self.units[die.unit], list).ok()??;
                 while let Some(range) = list.next().ok()? {
                     ranges.push(range.begin..range.end);
                 }

@@ -1,6 +1,8 @@
 //! Finds the addresses of functions, inlined copies and source lines, and the scopes around them.
 
 use super::{Die, Dwarf};
+use crate::message::Error;
+use crate::probe::name::{Fit, Name};
 use crate::text::{base_name, escape};
 use gimli::constants as dw;
 
@@ -44,7 +46,7 @@ impl Dwarf<'_> {
     }
 
     fn each_row(&self, unit: usize, visit: &mut dyn FnMut(Row)) -> Option<()> {
-        let mut rows = self.units[unit].line_program.clone()?.rows();
+        let mut rows = self.units[self.source_of(unit).0].line_program.clone()?.rows();
         loop {
             let (_, row) = rows.next_row().ok()??;
             if !row.end_sequence() {
@@ -60,7 +62,12 @@ impl Dwarf<'_> {
     }
 
     fn unit_at(&self, address: u64) -> Option<usize> {
-        (0..self.units.len()).find(|&unit| self.covers(self.root(unit), address))
+        self.own_units().find(|&unit| self.covers(self.root(unit), address)).map(|unit| self.full_unit(unit))
+    }
+
+    /// Why the split DWARF of this address could not be read.
+    pub fn unread_at(&self, address: u64) -> Option<&Error> {
+        self.unread.iter().find(|(unit, _)| self.covers(self.root(*unit), address)).map(|unread| unread.1)
     }
 
     /// A row of the line table always starts an instruction.
@@ -90,17 +97,34 @@ impl Dwarf<'_> {
         site.scopes.truncate(1 + own);
     }
 
-    /// The entries of every copy of a function. One that is not inlined gives a site for each of its
-    /// ranges, since only the symbols tell which is the start.
-    pub fn function_sites(&self, name: &str) -> Vec<Site> {
-        let mut sites = Vec::new();
-        for unit in 0..self.units.len() {
-            self.each_scope(unit, &mut |scopes| {
+    /// The entries of every copy of the functions that fit a name. One that is not inlined gives a site
+    /// for each of its ranges, since only the symbols tell which is the start. A copy of what is at one
+    /// of the `known` sites fits as well as they do.
+    pub fn function_sites(&self, name: &Name, known: &[Site], known_fit: Fit) -> Vec<(Fit, Site)> {
+        let (mut sites, mut judged) = (Vec::new(), Vec::<(Die, Fit)>::new());
+        for function in known.iter().filter_map(Site::function) {
+            judged.push((self.first_origin(function), known_fit));
+        }
+        for unit in self.own_units() {
+            self.each_scope(self.full_unit(unit), &mut |scopes| {
                 let die = scopes[scopes.len() - 1];
-                if !die.is_function() || self.name(die) != name.as_bytes() {
+                if !die.is_function() || !name.may_be_in(self.name(die)) && !name.may_be_in(self.symbol(die))
+                {
                     return;
                 }
                 let mut starts: Vec<u64> = self.ranges(die).iter().map(|range| range.start).collect();
+                if starts.is_empty() {
+                    return;
+                }
+                let origin = self.first_origin(die);
+                let fit = judged.iter().find(|earlier| earlier.0 == origin).map(|earlier| earlier.1);
+                let fit = fit.unwrap_or_else(|| {
+                    judged.push((origin, self.fit(die, name)));
+                    judged[judged.len() - 1].1
+                });
+                if fit == Fit::No {
+                    return;
+                }
                 let is_inlined = scopes.len() > 1;
                 if is_inlined {
                     // GCC splits a function and may inline the tail again, as a call from its own name.
@@ -118,7 +142,7 @@ impl Dwarf<'_> {
                         .collect();
                 }
                 for address in starts {
-                    sites.push(Site { address, scopes: scopes.to_vec(), is_entry: true, is_inlined });
+                    sites.push((fit, Site { address, scopes: scopes.to_vec(), is_entry: true, is_inlined }));
                 }
             });
         }
@@ -126,6 +150,7 @@ impl Dwarf<'_> {
     }
 
     fn file_path(&self, unit: usize, index: u64) -> Option<Vec<u8>> {
+        let unit = self.source_of(unit).0;
         let header = self.units[unit].line_program.as_ref()?.header();
         let file = header.file(index)?;
         let folder = file.directory(header).map_or(&b""[..], |folder| self.string(unit, folder));
@@ -159,30 +184,35 @@ impl Dwarf<'_> {
         Some(escape(self.name(site.function()?))).filter(|name| !name.is_empty())
     }
 
-    /// The first address of a line in each copy of its function. With a `function`, the line counts
-    /// from its declaration.
-    pub fn line_sites(&self, function: &str, file: &str, line: u64) -> Vec<Site> {
-        let (mut file, mut line) = (file.as_bytes().to_vec(), line);
-        if !function.is_empty() {
-            let declared = self.function_sites(function).iter().find_map(|site| {
-                self.declaration(site.function()?)
-                    .filter(|(path, _)| file.is_empty() || ends_with_path(path, &file))
-            });
-            let Some((path, first_line)) = declared else { return Vec::new() };
-            (file, line) = (path, first_line.saturating_add(line));
+    /// The first address, in each copy of these functions, of the line that many below its declaration.
+    pub fn sites_below(&self, entries: &[Site], lines: u64) -> Vec<Site> {
+        let (mut done, mut sites) = (Vec::new(), Vec::new());
+        let is_wanted = |function| {
+            let origin = self.first_origin(function);
+            entries.iter().filter_map(Site::function).any(|wanted| self.first_origin(wanted) == origin)
+        };
+        for declared in entries.iter().filter_map(|entry| self.declaration(entry.function()?)) {
+            if !done.contains(&declared) {
+                sites.append(&mut self.line_sites(&declared.0, declared.1.saturating_add(lines), &is_wanted));
+                done.push(declared);
+            }
         }
+        sites
+    }
+
+    /// The first address of a line in each copy of its function.
+    pub fn line_sites(&self, file: &[u8], line: u64, is_wanted: &dyn Fn(Die) -> bool) -> Vec<Site> {
         let (mut sites, mut is_spread) = (Vec::<Site>::new(), false);
-        for unit in 0..self.units.len() {
+        for unit in self.own_units() {
             self.each_row(unit, &mut |row| {
                 let in_file =
-                    || self.file_path(unit, row.file).is_some_and(|path| ends_with_path(&path, &file));
+                    || self.file_path(unit, row.file).is_some_and(|path| ends_with_path(&path, file));
                 if row.line != line || !row.is_statement || !in_file() {
                     return;
                 }
-                let Some(site) = self.line_site(row.address, &file, line) else { return };
-                let is_wanted = function.is_empty() || self.function_name(&site).as_deref() == Some(function);
+                let Some(site) = self.line_site(row.address, file, line) else { return };
                 match sites.iter().find(|first| first.function() == site.function()) {
-                    None => sites.extend(is_wanted.then_some(site)),
+                    None => sites.extend(site.function().is_some_and(is_wanted).then_some(site)),
                     Some(first) => {
                         is_spread |= first.address != site.address && !self.is_unoptimised(site.scopes[0])
                     }

@@ -8,6 +8,8 @@ use crate::arch::{Abi, Isa};
 use crate::message::Result;
 
 pub struct Hazards {
+    /// A quick form of `check_point`, for the first instruction of a function.
+    pub refuses_entry: fn(&Image, &Symbol) -> bool,
     /// Refuses a probe at this address of the function, if it would do harm.
     pub check_point: fn(&Image, &Symbol, u64) -> Result<()>,
     /// Why a return probe on the function could crash the program, with the remedy.

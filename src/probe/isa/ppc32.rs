@@ -4,16 +4,25 @@ use super::Hazards;
 use crate::message::Result;
 use crate::probe::image::{Image, Symbol};
 
-pub const HAZARDS: Hazards = Hazards { check_point, of_return: |_, _| None };
+pub const HAZARDS: Hazards = Hazards {
+    refuses_entry: |image, function| check_point(image, function, function.start).is_err(),
+    check_point,
+    of_return: |_, _| None,
+};
 
 fn check_point(image: &Image, function: &Symbol, address: u64) -> Result<()> {
     let (name, offset) = (function.text(), address - function.start);
     let instruction = image.elf.read_address(address, 4).and_then(|code| image.elf.endian.u32(&code, 0));
     if address & 3 == 0 && instruction.is_some_and(writes_saved_register) {
+        let is_harmless = |later: &u64| {
+            let code = image.elf.read_address(function.start + later, 4);
+            code.is_some_and(|code| !writes_saved_register(image.elf.endian.uint(&code) as u32))
+        };
+        let later = (offset..function.size).step_by(4).find(is_harmless);
+        let remedy = later.map_or("its caller".into(), |later| format!("{name}+{later}"));
         return Err(failure!(
             "the instruction at {name}+{offset} sets one of r13 to r31, which the kernel fails to do under a \
-             uprobe; probe {name}+{} instead",
-            offset + 4
+             uprobe; probe {remedy} instead"
         ));
     }
     Ok(())

@@ -256,7 +256,7 @@ impl Loader {
         verbose!("{path}: {} functions from the {table} of {origin}", loaded.symbols.count());
         #[cfg(feature = "pc")]
         if self.detail.needs_dwarf() {
-            loaded.lines.load(loaded.found.debug.as_ref().unwrap_or(file));
+            loaded.lines.load(loaded.found.debug.as_ref().unwrap_or(file), path.0, &loaded.found.origin);
         }
     }
 
@@ -323,7 +323,14 @@ impl Loader {
             return function;
         }
         let (address, detail) = (self.link_address(machine, place), self.detail);
-        self.loaded.of(place.dso).lines.frame(machine, detail, function, place.offset, address)
+        self.loaded.of(place.dso).lines.frame(
+            machine,
+            &mut *self.files,
+            detail,
+            function,
+            place.offset,
+            address,
+        )
     }
 }
 

@@ -1,9 +1,9 @@
 //! One system call, in strace's spelling.
 
-use super::contents::push_content;
+use super::contents::push_pointee;
 use crate::analysis::syscalls::{Call, Outcome};
 use crate::arch::syscalls::constants::{self, Set};
-use crate::arch::syscalls::{Argument, Names, Returns, Syscall, Table};
+use crate::arch::syscalls::{Argument, Names, Returns, Syscall, Table, SOCKETCALL};
 use crate::message::Cause;
 use std::fmt::Write;
 
@@ -26,7 +26,7 @@ pub fn push_fixed(out: &mut String, mut value: u64, decimals: usize, width: usiz
     digits[..count].iter().rev().for_each(|&digit| out.push(digit.into()));
 }
 
-fn push_signed(out: &mut String, value: i64) {
+pub fn push_signed(out: &mut String, value: i64) {
     if value < 0 {
         out.push('-');
     }
@@ -34,7 +34,7 @@ fn push_signed(out: &mut String, value: i64) {
 }
 
 #[inline(never)]
-fn push_hex(out: &mut String, value: u64) {
+pub fn push_hex(out: &mut String, value: u64) {
     let _ = if value == 0 { out.write_str("0") } else { write!(out, "{value:#x}") };
 }
 
@@ -99,7 +99,10 @@ impl<'a> Speller<'a> {
 
     pub fn push_call(&self, out: &mut String, call: &Call, outcome: Outcome) {
         if let Some(registers) = &call.registers {
-            push_name(out, &call.syscall);
+            match call.syscall.is_socketcall() {
+                true => out.push_str(SOCKETCALL),
+                false => push_name(out, &call.syscall),
+            }
             out.push('(');
             let mut previous = None;
             for argument in &self.table.arguments(&call.syscall, registers) {
@@ -108,10 +111,8 @@ impl<'a> Speller<'a> {
                     break;
                 }
                 out.push_str(if previous.replace(argument.value).is_some() { ", " } else { "" });
-                let content = call.contents.iter().find(|content| content.register == argument.register);
-                match content.zip(argument.pointee()) {
-                    Some((content, pointee)) => push_content(out, content, pointee, self.table.arch.endian()),
-                    None => self.push_argument(out, argument),
+                if push_pointee(out, call, argument, outcome, self.table.arch).is_none() {
+                    self.push_argument(out, argument);
                 }
             }
         } else {

@@ -6,7 +6,8 @@ mod summary;
 #[cfg(test)]
 mod tests;
 
-use crate::analysis::syscalls::{CallPrinter, Finished, Summary};
+use crate::analysis::syscalls::{CallPrinter, Finished, Level, Summary};
+use crate::analysis::CUT_LABEL;
 use crate::arch::syscalls::Table;
 use crate::message::{Error, Result};
 use call::{push_fixed, Speller};
@@ -67,6 +68,16 @@ impl CallPrinter for TraceLines<'_> {
         out.push(' ');
         self.speller.push_call(out, call, outcome);
         out.push('\n');
+        for Level { function, offset, path } in &call.stack.levels {
+            let _ = writeln!(
+                out,
+                "\t{function}{}{offset:#x} ({path})",
+                if function.is_empty() { "" } else { "+" }
+            );
+        }
+        if let Some(reason) = call.stack.cut {
+            let _ = writeln!(out, "\t{CUT_LABEL} {reason}");
+        }
     }
 
     fn lost(&mut self, events: u64) {

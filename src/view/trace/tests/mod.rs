@@ -1,3 +1,5 @@
+mod memory;
+
 use super::*;
 use crate::analysis::syscalls::{Choice, Content, Tracer};
 use crate::arch::{Abi, Isa, Writer};

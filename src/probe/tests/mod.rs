@@ -1,3 +1,6 @@
+#[cfg(all(feature = "cpp", target_arch = "x86_64"))]
+mod builds;
+
 use super::definition::{Base, Kind, Point};
 use super::spec::{checked_words, Accessor, Spec};
 use super::tracefs::Tracefs;
@@ -69,7 +72,7 @@ mod compiled {
     use std::path::PathBuf;
 
     fn compile(scratch: &Scratch, level: &str) -> PathBuf {
-        let source = scratch.write("values.c", include_str!("../../board-tests/programs/values.c"));
+        let source = scratch.write("values.c", include_str!("../../../board-tests/programs/values.c"));
         let program = scratch.path().join("values");
         let mut compiler = std::process::Command::new("cc");
         assert!(compiler.args([level, "-g", "-o"]).args([&program, &source]).status().unwrap().success());
@@ -80,7 +83,7 @@ mod compiled {
     fn parameters_are_taken_where_they_arrive() {
         for level in ["-O0", "-O2"] {
             let scratch = Scratch::new();
-            let target = Target::file(&compile(&scratch, level), None).unwrap();
+            let target = Target::file(&compile(&scratch, level), None, &[]).unwrap();
             for (spec, name, arguments) in [
                 ("narrow c us", "narrow", "c=%di:s8 us=%cx:x16"),
                 ("many ninth", "many", "ninth=+24(%sp):s16"),
@@ -121,7 +124,7 @@ mod compiled {
             let (mut bytes, start) = (whole.clone(), section.offset as usize);
             let damaged = random.mutate(&whole[start..start + section.size as usize]);
             bytes[start..start + damaged.len()].copy_from_slice(&damaged);
-            let target = Target::file(&scratch.write("damaged", bytes), None).unwrap();
+            let target = Target::file(&scratch.write("damaged", bytes), None, &[]).unwrap();
             for spec in ["members o->grid[1][2] o->low counter", "inlined v", "lines:5 local"] {
                 resolved += target.resolve(spec).iter().count();
             }
