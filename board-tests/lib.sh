@@ -32,6 +32,16 @@ linux_from() {
 # needs_linux VERSION WHAT
 needs_linux() { linux_from "$1" || skip "$2 needs Linux $1"; }
 
+# Whether samples can hold a process's registers and stack. Without them, -g needs frame pointers.
+has_stack_copies() {
+	case $MACHINE in
+	armv7) linux_from 3.13 ;;
+	e300) linux_from 4.7 ;;
+	s390x) linux_from 4.15 ;;
+	esac
+}
+needs_stack_copies() { has_stack_copies || skip "the kernel cannot sample a process's registers and stack"; }
+
 needs_uprobes() { board -n "test -e $TRACEFS/uprobe_events" || skip "the kernel has no uprobes"; }
 
 needs_vmlinux() {

@@ -5,7 +5,9 @@ cc_gcc other hot.c -DHOT=of_another_build -DPAD
 # The kernel refuses a date that lies before its boot, and a board without a clock boots at 0.
 undo "date -s @$(($(board -n 'date +%s') + 86400)) >/dev/null && test \$(date +%Y) -lt 2038"
 
-for year in 1970 2040; do
+# Before Linux 5.1 a 32-bit board cannot have a date after 2038.
+if linux_from 5.1; then late=2040; else late=2030; fi
+for year in 1970 $late; do
 	board -n "date -s '$year-01-01 12:00:00'" >/dev/null
 	profile "in-$year" '-ag ./hot' --header --no-children -g none
 	match "in-$year" "^# started : $year-01-01 12:0"
@@ -18,7 +20,7 @@ for year in 1970 2040; do
 done
 
 # eprof is stopped while a program runs and is overwritten, so only the file's time can tell that.
-for date in 2040-01-02 1999-01-01 2041-01-01; do
+for date in $late-01-02 1999-01-01 $((late + 1))-01-01; do
 	profile jump "sh -c 'cp hot app; ./hot 50; sleep 1; kill -STOP \$PPID; ./app; cp other app; date -s $date >/dev/null; ./other; kill -CONT \$PPID'"
 	no_match jump ' app +\[\.\] [a-z]'
 	match jump '/app: deleted or replaced'

@@ -1,5 +1,6 @@
 # A CPU that comes online in mid-run is sampled, also if it was there before.
 # boards: armv7
+needs_linux 3.11 "turning off a CPU of QEMU's virt"
 emulated_only
 cc_gcc first hot.c
 cc_gcc second hot.c -DHOT=later

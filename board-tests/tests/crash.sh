@@ -35,6 +35,7 @@ match log '^status 13[23]$'
 in_range "the address" "$(($(sed -n 's/.* at \(0x[0-9a-f]*\),.*/\1/p' log)))" $address $((address + 2))
 
 end_trace 'kill -USR1 $pid'
+linux_from 5.5 || sed -i /BPF/d log
 equal "what SIGUSR1 leaves" "$(grep -v 'User defined' log)" 'status 138'
 
 end_trace 'kill -PWR $pid'

@@ -27,6 +27,7 @@ done
 
 # Each drain of the ring preempts sqlite3. On a busy PC many samples land in that context switch,
 # where the s390x kernel cannot copy the stack, so a large ring keeps the PC's load out of the share.
+needs_stack_copies
 profile stacks "-g -F 499 -m 2048 $work" --sysroot "$DEBIAN_ROOT" --format folded
 whole=$(whole_stacks stacks)
 echo "whole stacks of sqlite3: $whole%"

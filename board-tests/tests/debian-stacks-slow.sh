@@ -4,6 +4,7 @@
 # boot: slow
 # needs: debian
 # timeout: 300
+needs_stack_copies
 . "$ROOT/board-tests/sqlite.sh"
 
 # Into a file, since a link would bring the PC's pace back in.

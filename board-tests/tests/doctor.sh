@@ -4,6 +4,7 @@ state="cat $TRACEFS/?probe_events /proc/mounts; ls /tmp"
 board -n "$state" >before
 board -n 'eprof doctor 2>&1' >root
 lacks=PMU
+has_stack_copies || lacks="$lacks stacks"
 linux_from 3.15 || [ "$MACHINE" != armv7 ] || lacks="$lacks uprobes"
 linux_from 5.5 || lacks="$lacks BPF"
 equal "what root lacks" "$(sed -n 's/  *no  .*//p' root | xargs)" "$lacks"
@@ -15,14 +16,18 @@ board -n "$state" | cmp before - || fail "doctor left something behind"
 
 set_on_board /proc/sys/kernel/perf_event_paranoid 2
 as_user 'eprof doctor' </dev/null >user
-equal "what a user has" "$(sed -n 's/  *yes$//p' user | xargs)" 'sampling processes stacks'
+has='sampling processes'
+linux_from 4.15 || has="$has kernel names"
+! has_stack_copies || has="$has stacks"
+equal "what a user has" "$(sed -n 's/  *yes$//p' user | xargs)" "$has"
 match user '^kprobes +no .*tracing needs root'
-match user '^BPF +no .*not permitted'
+! linux_from 5.5 || match user '^BPF +no .*not permitted'
 as_user 'eprof doctor --config' </dev/null >fragment
 no_match fragment CONFIG_
 match fragment '^# kprobes: not known: '
 
 set_on_board /proc/sys/kernel/kptr_restrict 2
+as_user 'eprof doctor' </dev/null >user
 for ability in 'kernel samples' 'kernel names' 'whole machine'; do
 	remedy=$(grep -A 1 "^$ability  *no" user | grep -o 'sysctl [a-z_.=0-9 ]*[0-9]')
 	for setting in ${remedy#sysctl }; do

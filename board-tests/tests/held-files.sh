@@ -29,6 +29,7 @@ background 'exec sleep 60 <stalled'
 background 'exec eprof record -a --call-graph dwarf -F 999 -o stalled'
 board -n 'small/app 2000; sleep 1; umount small'
 
+needs_stack_copies
 # The files are opened again through the process, for code that is reached only later.
 cc_gcc late hot.c -DHOT=reached_later -DFIRST=2500
 # Only user code is sampled: in a context switch the s390x kernel cannot copy the stack.

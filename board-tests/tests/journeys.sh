@@ -24,6 +24,7 @@ match screen '\[\.\] sixty$'
 press q
 on_screen '^ended with 0'
 
+needs_stack_copies
 board -n './eprof record -ag -o - sleep 2' >run.data
 eprof report -i run.data --sysroot output/ -g callee --no-children >rows
 grep -A4 '\[\.\] sixty$' rows | tr -d ' \n|-' >tree

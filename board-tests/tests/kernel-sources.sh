@@ -1,7 +1,9 @@
 # Kernel names from the PC: vmlinux, System.map, a serial capture and .ko files, moved as the kernel was.
 needs_vmlinux
 load_module
-load="sh -c 'dd if=/dev/urandom of=/dev/null bs=65536 count=200; echo 200 >$BURN'"
+# Older kernels make random bytes in another, slower way, or with interrupts off.
+if linux_from 5.18; then blocks=200 busy=chacha; else blocks=30 busy='(chacha|sha|urandom)'; fi
+load="sh -c 'dd if=/dev/urandom of=/dev/null bs=65536 count=$blocks; echo 200 >$BURN'"
 profile bare "--no-symbols $load"
 no_match bare '\[k\] [a-z_]'
 match bare 'kernel.kallsyms\]: recorded with --no-symbols; give -k'
@@ -14,7 +16,7 @@ cp "$MODULE" output/target/lib/modules/eprof-test.ko
 for source in "-k $KERNEL_DIR/vmlinux" "--kallsyms $KERNEL_DIR/System.map" '--kallsyms capture' '--sysroot output'; do
 	# shellcheck disable=SC2086 # a flag and its value
 	eprof report -i bare.data $source >rows
-	match rows '\[kernel\] +\[k\] chacha_[a-z_]+$'
+	match rows "\[kernel\] +\[k\] ${busy}_[a-z_]+\$"
 	no_match rows '[1-9][0-9]*\.[0-9]+% .*\[kernel\] +\[k\] (0x|\[unnamed\])'
 	case $source in *capture | *output) match rows '\[eprof_test\] +\[k\] eprof_test_burn$' ;; esac
 done

@@ -3,6 +3,7 @@
 # that keeps mappings.
 # boards: armv7
 # boot: slow
+needs_stack_copies
 cc_gcc hot hot.c
 cc_gcc later hot.c -DHOT=started_meanwhile
 

@@ -15,6 +15,8 @@ match rows '^# Total Lost Samples: [1-9][0-9]+$'
 match rows '%  later +later +\[\.\] started_meanwhile$'
 board -n 'kill $(pidof later)'
 
+# Only copies of stacks fill the queue that soon.
+needs_stack_copies
 # It starts twice, since a ring overflows when the PC stalls one CPU, and then the kernel drops a mapping.
 # With these flags half a ring lasts 31 ms. eprof reads /proc again after such a loss, but only once
 # the link has taken the backlog, and the process may have ended by then. lost-samples-slow, where

@@ -1,5 +1,6 @@
 # A CPU that is offline is passed over, or refused if it was named.
 # boards: armv7
+needs_linux 3.11 "turning off a CPU of QEMU's virt"
 emulated_only
 set_on_board /sys/devices/system/cpu/cpu1/online 0
 profile all '-a sleep 0.2' --header

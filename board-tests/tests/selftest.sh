@@ -8,6 +8,7 @@ board -n 'eprof test -v' | tee verbose
 board -n 'eprof test list' >list
 equal "the number of subtests" "$(wc -l <list)" 15
 cp list possible
+has_stack_copies || sed -i '/^4\.1/d' possible
 linux_from 5.5 || sed -i '/^7\.[1-4]/d' possible
 linux_from 3.15 || [ "$MACHINE" != armv7 ] || sed -i '/^6\.2/d' possible
 sed -n 's/  *: Ok$//p' verbose | diff possible - || fail "not every subtest passed"
@@ -16,10 +17,11 @@ board -n 'eprof test 7.5 COUNT' >some
 equal "the chosen subtests" "$(cut -d : -f 1 some | xargs)" '5.1 7.5'
 exits 2 board -n 'eprof test 7.9' 2>err
 
+needs_stack_copies
 set_on_board /proc/sys/kernel/perf_event_paranoid 2
 as_user 'eprof test' </dev/null | tee user
 equal "a user's passes" "$(sed -n 's/:.* : Ok$//p' user | xargs)" '1.1 2.2 3.1 4.1 5.1 7.5'
-equal "skips for want of privilege" "$(grep -c ' : Skip (.*root' user)" 9
+equal "skips for want of privilege" "$(grep -c ' : Skip (.*\(root\|needs Linux\)' user)" 9
 board -n 'TMPDIR=/no/such eprof test 5.1' >some
 match some 'Skip .*/no/such.*TMPDIR'
 

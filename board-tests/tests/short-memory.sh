@@ -28,7 +28,8 @@ no_match kernel-log 'Killed process'
 
 # Without that reserve, nothing at all is killed. The reader stalls for the whole run.
 # Setting the scale, even to what it is, takes back a reserve that stands.
-board -n 'cd /proc/sys/vm && echo 0 >watermark_boost_factor && echo $(cat watermark_scale_factor) >watermark_scale_factor'
+needs_stack_copies
+! linux_from 5.0 || board -n 'cd /proc/sys/vm && echo 0 >watermark_boost_factor && echo $(cat watermark_scale_factor) >watermark_scale_factor'
 for flags in '' '-m 4096'; do
 	board -n "eprof trace $flags -o - --duration 3 $busy 2>log | (sleep 3; tail -n 3); cat log" >log
 	match log 'lost [0-9]+ events'

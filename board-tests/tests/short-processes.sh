@@ -1,6 +1,7 @@
 # Processes that end within one period get their samples. Without the right for that, their time is a row.
 # boards: e300 armv7
 # boot: slow
+needs_linux 4.11 "CPU times finer than a tick, to compare with"
 cc_gcc hot hot.c
 cat >script <<'END'
 for turn in $(seq "$1"); do echo "$turn" | sed s/1/2/ | cut -c1 >/dev/null; done

@@ -1,4 +1,5 @@
 # A stack that stops early is marked, with its remedy, and the kernel's chain is not trusted blindly.
+needs_stack_copies
 cat >deep.c <<'C'
 #include <sys/mman.h>
 volatile unsigned sink;

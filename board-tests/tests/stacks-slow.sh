@@ -3,6 +3,7 @@
 # boot: slow
 # needs: loader
 # timeout: 300
+needs_stack_copies
 . "$ROOT/board-tests/stacks.sh"
 other=-fno-asynchronous-unwind-tables\ -fno-unwind-tables
 [ "$MACHINE" != armv7 ] || other=-marm

@@ -1,5 +1,6 @@
 # -g gives the true stacks of stripped -O2 code, as small plain chains that perf reads too.
 # needs: loader
+needs_stack_copies
 . "$ROOT/board-tests/stacks.sh"
 for compiler in gcc clang; do
 	build_stacks $compiler

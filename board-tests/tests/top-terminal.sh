@@ -1,4 +1,5 @@
 # top on a console that reports no size: its keys, and the terminal's state after each way out.
+needs_stack_copies
 cc_gcc split split.c -funwind-tables
 background ./split
 in_terminal "board -tt 'stty rows 0 cols 0; export TERM=vt100; before=\$(stty -g); trap : INT

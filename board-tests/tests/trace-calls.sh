@@ -2,6 +2,7 @@
 cc_gcc calls calls.c -pthread
 
 exits 7 board 'eprof trace ./calls' 2>all
+linux_from 5.5 || sed -i '/^eprof: going on without BPF/d' all
 no_match all '^eprof:'
 match all '^ +[0-9]+\.[0-9]{3} \( *[0-9]+\.[0-9]{3} ms\): calls/[0-9]+ dup2\([0-9], 9\) = 9$'
 match all ' openat\(AT_FDCWD, "/no/such\\nfile", O_RDONLY(\|O_LARGEFILE)?\|O_NOFOLLOW\|O_DIRECTORY\) = -1 ENOENT \(No such file or directory\)$'
@@ -17,7 +18,8 @@ match all ' kill\([0-9]+, SIGCONT\) = 0$'
 match all ' syscall_0x19f\(0x1, 0x2, 0x3, 0x4, 0x5, 0x6\) = -1 ENOSYS '
 match all ' read\([0-9], 0x[0-9a-f]+, 1\) = \? ERESTARTSYS '
 match all ' (rt_)?sigreturn\(\) = \?$'
-match all ' execve\("./calls", \["./calls", "again"\], 0x[0-9a-f]+\) = 0$'
+if linux_from 5.5; then arguments='\["./calls", "again"\]'; else arguments='0x[0-9a-f]+'; fi
+match all " execve\(\"./calls\", $arguments, 0x[0-9a-f]+\) = 0\$"
 match all ' exit_group\(7\) = \?$'
 equal "calls without an entry" "$(sed -n 's/.*<\.\.\. //p' all)" 'execve resumed>) = 0'
 

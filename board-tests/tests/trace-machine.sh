@@ -26,7 +26,9 @@ match lines "sh/$PID open(at)?\(.*\"/etc/passwd\", O_RDONLY"
 board "eprof trace --duration 3 sleep 30" 2>lines
 match lines "nanosleep.*<unfinished \.\.\.>$"
 
-board "eprof trace -m 1 -e getppid sh -c 'kill -STOP \$PPID; ./loop 500; kill -CONT \$PPID'" >/dev/null 2>lines
+# Before Linux 6.0, a loss is known only from the next record in its buffer.
+if linux_from 6.0; then pinned='' more=''; else pinned='taskset 1' more='sleep 1; ./loop 1'; fi
+board "eprof trace -m 1 -e getppid $pinned sh -c 'kill -STOP \$PPID; ./loop 500; kill -CONT \$PPID; $more'" >/dev/null 2>lines
 match lines '^--- [0-9]+ events lost ---$'
 match lines '^eprof: lost [0-9]+ events'
 equal "probes after an exit" "$(probes)" 0

@@ -16,6 +16,8 @@ digest() {
 		path = ""
 		if (name ~ /^(open|access|unlink|readlink|statx|l?stat|newfstatat|fstatat)/ && match($0, /"[^"]+"/))
 			path = substr($0, RSTART, RLENGTH)
+		# A kernel that lacks the call has not read its path.
+		if (result == "-1 ENOSYS") path = ""
 		if (name ~ /^open/ && match($0, /O_[A-Z_|]+/)) path = path " " substr($0, RSTART, RLENGTH)
 		print name, path, result
 	}'

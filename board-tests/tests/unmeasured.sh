@@ -1,5 +1,7 @@
 # Time whose samples were lost has a row of its own. It is not idle, and no link is blamed for it.
 # boards: armv7 e300
+# Only copies of stacks fill the rings that soon.
+needs_stack_copies
 cc_gcc split split.c
 for cpu in $(seq "$(board -n nproc)"); do background "exec taskset $cpu ./split"; done
 board -n 'eprof record -ag -F 2000 -m 8 -o stopped --duration 4 &

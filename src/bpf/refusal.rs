@@ -22,7 +22,9 @@ impl Environment<'_> {
     pub fn explain(&self, what: &str, refusal: &Refusal, log: Option<&[u8]>) -> Error {
         let text = log.unwrap_or_default().trim_ascii();
         let cause = match refusal.error.raw_os_error().unwrap_or(0) {
-            libc::ENOSYS | libc::EINVAL if self.is_older_than(5, 5) => "this kernel is too old\nBPF in eprof needs Linux 5.5.",
+            libc::ENOSYS | libc::EINVAL if self.is_older_than(5, 5) => {
+                return failure!("cannot load {what}: this kernel is too old; BPF in eprof needs Linux 5.5")
+            }
             libc::ENOSYS => "this kernel has no bpf(2) (ENOSYS)\nRebuild it with CONFIG_BPF_SYSCALL=y.",
             libc::E2BIG if log.is_some() => "it is too complex for the verifier (E2BIG)\nGive it fewer loops and branches.",
             libc::EPERM if !self.is_root => "not permitted (EPERM)\nRun eprof as root.",

@@ -106,8 +106,12 @@ impl Target {
         let image = image.map(|path| Image::open(path, sysroots)).transpose()?;
         let mut name = module_name.to_vec();
         if let Some(image) = image.as_ref().filter(|_| is_file) {
+            // `struct module` starts with a state and two links. `.modinfo` has no name on old kernels.
+            let this = image.elf.data_of(".gnu.linkonce.this_module").unwrap_or_default();
+            let stated = this.get(3 * image.elf.arch.word_size()..).map(crate::text::until_nul);
             let info = image.elf.data_of(".modinfo").unwrap_or_default();
-            let stated = info.split(|&byte| byte == 0).find_map(|entry| entry.strip_prefix(b"name="));
+            let stated =
+                info.split(|&byte| byte == 0).find_map(|entry| entry.strip_prefix(b"name=")).or(stated);
             name = stated.ok_or_else(|| failure!("{} is not a kernel module", image.name))?.to_vec();
         }
         name.iter_mut().filter(|byte| **byte == b'-').for_each(|byte| *byte = b'_');
