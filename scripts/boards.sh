@@ -4,6 +4,8 @@
 
 # CI and a plain `make board-test` run these.
 BOARDS='e300 armv7 s390x x86_64 e300-min'
+# One test of each command, and those that depend most on the kernel and the instruction set.
+SHORT_SET=smoke,selftest,doctor,stat,stacks,names-stripped,kernel-names,kernel-generated,probe-kernel,trace-calls,trace-paths,bpf-trace
 
 # board_facts BOARD: sets these.
 #   MACHINE             its folder in dist/ and its file in targets/; boards may share one
@@ -19,9 +21,10 @@ BOARDS='e300 armv7 s390x x86_64 e300-min'
 #   QEMU, QEMU_PACKAGE  what follows qemu-system- in the command and in Debian's package
 #   BUS, CONSOLE, CPUS, MEMORY_MIB                the emulated hardware
 #   CAN_BOOT_SLOW       yes if its clock can count instructions
+#   CI_TESTS            those that CI runs on it, as T names them
 board_facts() {
 	DEBIAN_ARCH='' GCC_FLAGS='' REWRITE='' KERNEL_FEATURES=full KERNEL_IMAGE='' STOCK_KERNEL='' KERNEL_ARGUMENTS=''
-	MEMORY_MIB=256 CAN_BOOT_SLOW=no
+	MEMORY_MIB=256 CAN_BOOT_SLOW=no CI_TESTS='*'
 	case $1 in
 	e300)
 		MACHINE=e300 GNU=powerpc-linux-gnu ZIG_TARGET=powerpc-linux-musleabi ZIG_CPU=603e-hard_float
@@ -57,7 +60,7 @@ board_facts() {
 		# An emulated CPU does not speculate, so mitigations would only slow it down.
 		KERNEL_ARGUMENTS=mitigations=off
 		# A test copies vmlinux, over 100 MiB, to the board's /tmp.
-		MEMORY_MIB=512
+		MEMORY_MIB=512 CI_TESTS=$SHORT_SET
 		;;
 	*) die "there is no board '$1': choose one of $BOARDS" ;;
 	esac
