@@ -3,7 +3,7 @@
 use crate::arch::Isa;
 use crate::probe::target::check_machine;
 use crate::probe::{Listing, Target};
-use crate::testing::{Random, Scratch};
+use crate::testing::Scratch;
 use std::path::Path;
 use std::process::Command;
 
@@ -210,7 +210,8 @@ fn split_dwarf_gives_what_plain_dwarf_gives() {
         if !packer.is_empty() {
             run(&scratch, "cp package bin/app.dwp");
             assert_eq!(all(target(&scratch, "bin/app")), expected, "{compiler}: in a package");
-            let (whole, mut random) = (std::fs::read(scratch.path().join("package")).unwrap(), Random(3));
+            let (whole, mut random) =
+                (std::fs::read(scratch.path().join("package")).unwrap(), crate::testing::Random(3));
             for _ in 0..100 {
                 scratch.write("bin/app.dwp", random.mutate(&whole));
                 resolved(&target(&scratch, "bin/app"), SPECS[0]);
