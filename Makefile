@@ -3,12 +3,13 @@ make run          Build eprof and start `eprof top` on this machine
 make test         Run the tests that need no board
     NO_SAMPLING=1   leave out the one that needs the right to sample
 make lint         Run rustfmt, clippy and shellcheck
-make dist         Write dist/BOARD/eprof for e300, armv7, s390x and host
-    BOARD=name      only this one; x86_64 is a static build for the emulated PC
+make dist         Write dist/BOARD/eprof for e300, armv7, s390x, aarch64, armv5, riscv64, mipsel, mips,
+                  x86_64 and host
+    BOARD=name      only this one
     QUICK=1         no LTO, no eprof-min, no size check
 make bloat        Print the size by module and by crate, and its change (BOARD=name, e300 by default)
 make baseline     Save the sizes that `make bloat` compares with (BASELINE=file, for both)
-make board-test   Run board-tests/ on emulated e300, armv7, s390x, x86_64 and e300-min
+make board-test   Run board-tests/ on each of those boards, emulated, and on armv7-5.10 and e300-min
     BOARD=name      only on this one
     T=name          only this test; also a list or a pattern, such as 'top-*'
     V=1             show each test's output
@@ -25,6 +26,7 @@ make bpf          Rebuild the objects in bpf-prebuilt/; bpf-check only compares 
 make subject      Rebuild the program that `eprof test` watches; subject-check only compares it
 make examples     Run the examples of --help and the docs that need no board (V=1 lists them)
 make portable     Build with the oldest supported Rust, and check the source for aarch64
+make oldest-cpus  Read recordings with the armv5 and mips builds, on their oldest CPUs
 make packaging    Lint the Yocto layer, and hold packaging/ against Cargo.toml and Cargo.lock
 make yocto-crates Write the Yocto crate list from Cargo.lock
 make install      Install eprof and its man page (PREFIX=/usr/local, DESTDIR=)
@@ -41,21 +43,19 @@ endef
 
 .PHONY: help run test lint dist bloat baseline board-test board-shell bench endurance layout clean
 .PHONY: bpf bpf-check subject subject-check
-.PHONY: examples portable packaging yocto-crates install release release-check cross
+.PHONY: examples portable oldest-cpus packaging yocto-crates install release release-check cross
 
 PREFIX ?= /usr/local
 BUILT = $(or $(CARGO_TARGET_DIR),target)
+MACHINES = $(shell . scripts/boards.sh; echo $$MACHINES)
 ONE_BOARD = $(or $(BOARD),e300)
 SAMPLING_TEST = a_workload_is_recorded_and_its_status_passed_on
 
 # cross itself looks only for Cross.toml.
 export CROSS_CONFIG := $(CURDIR)/cross.toml
-CROSS_e300 = powerpc-unknown-linux-musl
-CROSS_armv7 = armv7-unknown-linux-musleabihf
-CROSS_s390x = s390x-unknown-linux-musl
-CROSS_TRIPLE = $(or $(CROSS_$(ONE_BOARD)),$(error cross builds for e300, armv7 or s390x))
+CROSS_TRIPLE = $(or $(shell . scripts/boards.sh; board_facts $(ONE_BOARD) 2>/dev/null; echo $$RUST_TRIPLE),$(error BOARD is one of $(MACHINES)))
 # cross builds a standard library only with a nightly Rust.
-CROSS_RUST ?= $(if $(filter armv7,$(ONE_BOARD)),stable,nightly)
+CROSS_RUST ?= $(if $(filter armv7 armv5 aarch64 x86_64,$(ONE_BOARD)),stable,nightly)
 
 # Through the environment and unexpanded, so that CMD may hold any shell text.
 unexport CMD
@@ -81,7 +81,7 @@ lint:
 	@scripts/lint
 
 dist:
-	@scripts/dist $(or $(BOARD),e300 armv7 s390x host)
+	@scripts/dist $(or $(BOARD),$(MACHINES) host)
 
 bloat:
 	@QUICK= scripts/dist $(ONE_BOARD) >&2
@@ -113,6 +113,9 @@ examples:
 portable:
 	@scripts/check-portable
 
+oldest-cpus:
+	@scripts/check-oldest-cpus
+
 packaging:
 	@scripts/check-packaging
 
@@ -125,7 +128,7 @@ install:
 	install -D -m 755 "$(BUILT)/release/eprof" "$(DESTDIR)$(PREFIX)/bin/eprof"
 	install -D -m 644 "$(BUILT)/release/eprof.1" "$(DESTDIR)$(PREFIX)/share/man/man1/eprof.1"
 
-release: RELEASED = $(sort host $(or $(BOARD),e300 armv7 s390x))
+release: RELEASED = $(sort host $(or $(BOARD),$(MACHINES)))
 release:
 	@QUICK= scripts/dist $(RELEASED)
 	@scripts/release $(RELEASED)

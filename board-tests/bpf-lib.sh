@@ -1,7 +1,7 @@
 # shellcheck shell=sh
 # What the tests of BPF filters share.
 
-case $MACHINE in e300 | s390x) BPF_TARGET=bpfeb ;; *) BPF_TARGET=bpfel ;; esac
+case $MACHINE in e300 | s390x | mips) BPF_TARGET=bpfeb ;; *) BPF_TARGET=bpfel ;; esac
 
 # filter PROBE KEEP: puts filter.o on the board, whose section is PROBE and which returns KEEP.
 filter() {

@@ -25,7 +25,7 @@ emulated_only() { [ -z "${SSH-}" ] || skip "needs an emulated board"; }
 # linux_from VERSION: whether the board runs that Linux, such as 5.5, or a later one.
 linux_from() {
 	printf '%s\n' "$1" "$LINUX" | sort -CV && return
-	[ -n "${KERNEL-}${SSH-}" ] || fail "the board runs Linux $LINUX, not $1 or later"
+	[ -n "${KERNEL-}${SSH-}$STOCK_KERNEL" ] || fail "the board runs Linux $LINUX, not $1 or later"
 	return 1
 }
 
@@ -34,10 +34,11 @@ needs_linux() { linux_from "$1" || skip "$2 needs Linux $1"; }
 
 # Whether samples can hold a process's registers and stack. Without them, -g needs frame pointers.
 has_stack_copies() {
-	case $MACHINE in
-	armv7) linux_from 3.13 ;;
-	e300) linux_from 4.7 ;;
-	s390x) linux_from 4.15 ;;
+	case $KERNEL_ARCH in
+	arm) linux_from 3.13 ;;
+	powerpc) linux_from 4.7 ;;
+	s390) linux_from 4.15 ;;
+	mips) linux_from 5.13 ;;
 	esac
 }
 needs_stack_copies() { has_stack_copies || skip "the kernel cannot sample a process's registers and stack"; }
@@ -121,7 +122,7 @@ cc_gcc() { compile gcc "$@"; }
 
 # cc_glibc OUTPUT ARG...: Debian's GCC with its own C library. Add -static, or install_debian.
 cc_glibc() {
-	[ -n "$DEBIAN_ARCH" ] || skip "Debian has no C library for a PowerPC without an FPU"
+	[ -n "$DEBIAN_ARCH" ] || skip "Debian has no C library for $MACHINE without an FPU"
 	compile glibc "$@"
 }
 
@@ -152,8 +153,8 @@ compile() (
 # debian_root: prints the folder on the PC that holds Debian's programs for this board, with
 # libc's debug files. This and install_debian want the header "# needs: debian".
 debian_root() {
-	[ -n "$DEBIAN_ARCH" ] || skip "Debian has no programs for a PowerPC without an FPU"
-	"$ROOT/scripts/debian" "$DEBIAN_ARCH" libc6 libc6-dbg sqlite3 strace xz-utils
+	[ -n "$DEBIAN_ARCH" ] || skip "Debian has no programs for $MACHINE without an FPU"
+	"$ROOT/scripts/debian" "$DEBIAN_SUITE/$DEBIAN_ARCH" libc6 libc6-dbg sqlite3 strace xz-utils
 }
 
 # install_debian: puts xz, sqlite3, strace and their libraries where Debian has them, and
@@ -164,7 +165,7 @@ install_debian() {
 	if board -n 'test -e /usr/bin/xz'; then return; fi
 	(cd "$DEBIAN_ROOT" && find . -name '*.so*' ! -path '*/gconv/*' ! -path './etc/*' &&
 		printf './usr/bin/%s\n' sqlite3 strace xz) | tar -c -C "$DEBIAN_ROOT" --no-recursion -T - |
-		board 'tar -x -C /'
+		board 'tar -x -C / && { [ -e /lib ] || ln -s usr/lib /lib; }'
 }
 
 # Assertions. PATTERN is an extended regular expression.

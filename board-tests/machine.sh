@@ -13,7 +13,7 @@ export BOARD_BIN="$BOARD_TOP/bin"
 prepare_board() {
 	export BOARD="$1" KERNEL_DIR='' MODULE=''
 	board_facts "$BOARD"
-	export MACHINE GNU DEBIAN_ARCH
+	export MACHINE GNU DEBIAN_ARCH DEBIAN_SUITE KERNEL_ARCH STOCK_KERNEL
 	need ssh openssh-client
 	if [ -n "${SSH-}" ]; then
 		[ -z "${KERNEL-}" ] || die "KERNEL is for an emulated board, and does not go with SSH"
@@ -41,8 +41,8 @@ take_given_kernel() {
 }
 
 make_initramfs() (
-	busybox=$("$ROOT/scripts/userland" busybox "$BOARD")
-	dropbear=$("$ROOT/scripts/userland" dropbear "$BOARD")
+	busybox=$("$ROOT/scripts/userland" busybox "$SYSTEM_OF")
+	dropbear=$("$ROOT/scripts/userland" dropbear "$SYSTEM_OF")
 	[ -e "$RIG/key" ] || ssh-keygen -q -t ed25519 -N '' -C board-tests -f "$RIG/key"
 	umask 022
 	rm -rf "$RIG/root"

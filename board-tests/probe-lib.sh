@@ -5,7 +5,7 @@ undo "eprof probe --del '*' >/dev/null 2>&1 || true"
 
 # The flag for code that uprobes can handle.
 # shellcheck disable=SC2034 # for the tests
-case $MACHINE in armv7) PROBEABLE=-marm ;; *) PROBEABLE=-fno-common ;; esac
+case $KERNEL_ARCH in arm) PROBEABLE=-marm ;; *) PROBEABLE=-fno-common ;; esac
 
 # hits COMMAND: records every probe while COMMAND runs, removes the probes, and writes the file
 # `hits` with a line like "isprime a=2" for each hit. COMMAND's output goes to `output`.

@@ -2,8 +2,11 @@
 emulated_only
 case $MACHINE in
 e300) trap_code='\177\340\000\010' ;;
-armv7) trap_code='\376\336\377\347' ;;
-s390x) trap_code='\000\000' ;;
+armv7 | armv5) trap_code='\376\336\377\347' ;;
+aarch64) trap_code='\040\000\040\324' ;;
+mips) trap_code='\000\000\000\015' ;;
+mipsel) trap_code='\015\000\000\000' ;;
+s390x | riscv64) trap_code='\000\000' ;;
 x86_64) trap_code='\017\013' ;;
 esac
 debug=$ROOT/dist/$MACHINE/eprof.debug
@@ -11,7 +14,7 @@ build_id=$(readelf -n "$debug" | sed -n 's/.*Build ID: //p')
 # Both threads pass through it.
 address=$(($(nm "$debug" | sed -n 's/^\([0-9a-f]*\) [tT] poll$/0x\1/p')))
 # The lowest bit of an ARM symbol marks Thumb code.
-[ "$MACHINE" != armv7 ] || address=$((address & ~1))
+[ "$KERNEL_ARCH" != arm ] || address=$((address & ~1))
 has_probe() { board -n "grep -q eprof_ $TRACEFS/kprobe_events"; }
 
 # end_trace COMMAND: runs it beside a trace whose ID is in $pid, and leaves what that said in `log`.
@@ -36,7 +39,7 @@ in_range "the address" "$(($(sed -n 's/.* at \(0x[0-9a-f]*\),.*/\1/p' log)))" $a
 
 end_trace 'kill -USR1 $pid'
 linux_from 5.5 || sed -i /BPF/d log
-equal "what SIGUSR1 leaves" "$(grep -v 'User defined' log)" 'status 138'
+equal "what SIGUSR1 leaves" "$(grep -v 'User defined' log)" "status $((128 + $(board -n 'kill -l USR1')))"
 
 end_trace 'kill -PWR $pid'
-match log '^status 158$'
+match log "^status $((128 + $(board -n 'kill -l PWR')))\$"

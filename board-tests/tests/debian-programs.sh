@@ -1,6 +1,6 @@
 # Debian's stripped programs: libc's own functions are named from libc6-dbg, as perf names them,
 # and the stacks reach the entry point.
-# boards: armv7 s390x
+# boards: armv7 s390x aarch64 armv5 riscv64 mipsel
 # needs: debian
 # timeout: 300
 . "$ROOT/board-tests/sqlite.sh"

@@ -1,6 +1,6 @@
 # With the default ring, Debian's sqlite3 loses no sample and its stacks reach the entry point.
 # The clock counts instructions, so eprof's drains take the same share however busy the PC is.
-# boards: armv7
+# boards: armv7 aarch64 armv5 riscv64 mipsel
 # boot: slow
 # needs: debian
 # timeout: 300

@@ -5,7 +5,7 @@ board -n "$state" >before
 board -n 'eprof doctor 2>&1' >root
 lacks=PMU
 has_stack_copies || lacks="$lacks stacks"
-linux_from 3.15 || [ "$MACHINE" != armv7 ] || lacks="$lacks uprobes"
+linux_from 3.15 || [ "$KERNEL_ARCH" != arm ] || lacks="$lacks uprobes"
 linux_from 5.5 || lacks="$lacks BPF"
 equal "what root lacks" "$(sed -n 's/  *no  .*//p' root | xargs)" "$lacks"
 equal "what root has" "$(grep -c ' yes$' root)" $((12 - $(echo "$lacks" | wc -w)))

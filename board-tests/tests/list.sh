@@ -1,5 +1,5 @@
 # list shows what opens, and says why the rest is missing.
-# boards: e300 armv7 s390x x86_64 e300-min
+# boards: all
 
 board 'eprof list' >all 2>err
 match all '^  context-switches OR cs +\[Software event\]$'

@@ -1,5 +1,5 @@
 # A library that takes the place of one that was closed does not inherit its names.
-# boards: armv7 s390x
+# boards: armv7 s390x aarch64
 # needs: debian
 install_debian
 cc_glibc loads loads.c

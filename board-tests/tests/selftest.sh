@@ -10,7 +10,7 @@ equal "the number of subtests" "$(wc -l <list)" 15
 cp list possible
 has_stack_copies || sed -i '/^4\.1/d' possible
 linux_from 5.5 || sed -i '/^7\.[1-4]/d' possible
-linux_from 3.15 || [ "$MACHINE" != armv7 ] || sed -i '/^6\.2/d' possible
+linux_from 3.15 || [ "$KERNEL_ARCH" != arm ] || sed -i '/^6\.2/d' possible
 sed -n 's/  *: Ok$//p' verbose | diff possible - || fail "not every subtest passed"
 sed -n 's/^    eprof: running \([0-9]\)/\1/p' verbose | diff possible - || fail "a subtest ran under another's name"
 board -n 'eprof test 7.5 COUNT' >some

@@ -1,5 +1,5 @@
 # The static binary, copied with scp -O, starts on the board and is the PC's version.
-# boards: e300 armv7 s390x x86_64 e300-min
+# boards: all
 
 board_scp "$ROOT/dist/$MACHINE/eprof" "$BOARD_HOST:$BOARD_DIR/copied"
 board './copied --version' >version

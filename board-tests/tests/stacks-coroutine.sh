@@ -1,5 +1,5 @@
 # A coroutine's stack is whole where it ends at the code that its function returns to.
-# boards: armv7 s390x x86_64
+# boards: armv7 s390x x86_64 aarch64 riscv64 mipsel
 cat >coroutine.c <<'C'
 #include <stdlib.h>
 #include <ucontext.h>

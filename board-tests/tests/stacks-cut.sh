@@ -68,13 +68,15 @@ profile kernel '-g -F 997 dd if=/dev/urandom of=/dev/null bs=4096 count=2000' --
 match kernel 'ksys_read;vfs_read;.*chacha_'
 no_match kernel ';(ksys_read|vfs_read|chacha_block_generic);\1[; ]|chacha_permute;chacha_block_generic'
 # ARM's system calls return to the first byte of a function.
-[ "$MACHINE" != armv7 ] || match kernel ';ret_fast_syscall;(sys_read;)?ksys_read;'
+[ "$KERNEL_ARCH" != arm ] || match kernel ';ret_fast_syscall;(sys_read;)?ksys_read;'
 profile switches '-g -e sched:sched_switch sleep 0.1' --format folded
 match switches ';schedule;__schedule[; ]'
 no_match switches ';([^;]+);\1[; ]'
 
 case $MACHINE in
-armv7) chain='-marm -mapcs-frame -fno-omit-frame-pointer' ;;
+# Its kernel follows no frames of a process.
+mips*) exit 0 ;;
+armv[57]) chain='-marm -mapcs-frame -fno-omit-frame-pointer' ;;
 s390x) chain=-mbackchain ;;
 *) chain=-fno-omit-frame-pointer ;;
 esac

@@ -1,5 +1,5 @@
 # trace agrees with Debian's strace on the calls, paths and results of a real program.
-# boards: armv7 s390x
+# boards: armv7 s390x aarch64 armv5 riscv64 mipsel
 # needs: debian
 install_debian
 # The two runs must make the same calls, and ARM's loader saves a munmap when a library happens to

@@ -24,7 +24,7 @@ eventually 30 grep -q gate lines
 board -n ': >gate'
 wait $tracer
 # ARM's kernel traces this return only by chance.
-case $MACHINE in armv7) result='[5?]' ;; *) result=5 ;; esac
+case $KERNEL_ARCH in arm) result='[5?]' ;; *) result=5 ;; esac
 match lines " waits/$PID <\.\.\. open(at)? resumed>\) = $result$"
 match lines ' <\.\.\. read resumed>\) = \?'
 

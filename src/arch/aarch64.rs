@@ -7,7 +7,12 @@ use object::elf;
 
 const ABI: Abi = Abi::new(Isa::Aarch64, 8, Endian::Little);
 
-pub const NATIVE: Native = Native { syscall_numbers: "", cpu_model: arm::cpu_model };
+pub const NATIVE: Native = Native {
+    syscall_numbers: SYSCALL_NUMBERS,
+    other_width: Some((Isa::Arm, arm::SYSCALL_NUMBERS)),
+    cpu_model: arm::cpu_model,
+};
+pub const SYSCALL_NUMBERS: &str = include_str!("syscalls/aarch64.numbers");
 
 pub const FACTS: Facts = Facts {
     abi: ABI,
@@ -18,6 +23,7 @@ pub const FACTS: Facts = Facts {
     elf: ElfFacts {
         machine: elf::EM_AARCH64,
         has_wide_hash: false,
+        mode_flag: 0,
         plt: Plt::InSections(|code, address, _| {
             plt_stub(code, address).map_or((4, None), |slot| (16, Some(slot)))
         }),
@@ -35,7 +41,10 @@ pub const FACTS: Facts = Facts {
         exception_entries: &["el1h_64_irq", "el1h_64_fiq", "el1h_64_sync", "el1_irq", "el1_sync"],
     },
     registers: Some(&REGISTERS),
-    call_graph: if_dwarf(&CallGraph::by_eh_frame(&REGISTERS)),
+    call_graph: match DECODES_AARCH64 {
+        true => Some(&const { CallGraph::by_eh_frame_and_code(&REGISTERS) }),
+        false => if_dwarf(&const { CallGraph::by_eh_frame(&REGISTERS) }),
+    },
     remedies: &Remedies::EH_FRAME,
     tracing: if_tracing(&Tracing {
         pt_regs: PtRegs {
@@ -57,7 +66,8 @@ pub const FACTS: Facts = Facts {
         instruction_length: InstructionLength::Fixed,
         clang_swaps_register_pairs: false,
         syscall_signatures: "",
-        syscall_constants: &[],
+        syscall_constants: arm::SYSCALL_CONSTANTS,
+        later_errors: None,
         keeps_last_call_since: None,
     }),
 };
@@ -71,8 +81,6 @@ const REGISTERS: Registers = Registers {
     volatile: 0x7_ffff,
     all: (1 << 33) - 1,
     unreliable: 0..0,
-    // The top bits may hold a pointer authentication code.
-    return_address_mask: (1 << 48) - 1,
     #[cfg(feature = "dwarf")]
     from_dwarf: |register| (register < 32).then_some(register as u8),
     sigcontext_offset: |register| Some(8 * u16::from(register)),

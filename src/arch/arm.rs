@@ -10,7 +10,12 @@ use object::elf;
 const ABI: Abi = Abi::new(Isa::Arm, 4, Endian::Little);
 const ALL_REGISTERS: u64 = 0xffff;
 
-pub const NATIVE: Native = Native { syscall_numbers: include_str!("syscalls/arm.numbers"), cpu_model };
+pub const NATIVE: Native = Native {
+    syscall_numbers: SYSCALL_NUMBERS,
+    other_width: Some((Isa::Aarch64, aarch64::SYSCALL_NUMBERS)),
+    cpu_model,
+};
+pub const SYSCALL_NUMBERS: &str = include_str!("syscalls/arm.numbers");
 
 pub const FACTS: Facts = Facts {
     abi: ABI,
@@ -21,6 +26,7 @@ pub const FACTS: Facts = Facts {
     elf: ElfFacts {
         machine: elf::EM_ARM,
         has_wide_hash: false,
+        mode_flag: 0,
         plt: Plt::InSections(|code, address, _| {
             plt_stub(code, address).map_or((4, None), |(size, slot)| (size, Some(slot)))
         }),
@@ -45,7 +51,6 @@ pub const FACTS: Facts = Facts {
         volatile: 0x100f,
         all: ALL_REGISTERS,
         unreliable: 0..0,
-        return_address_mask: u64::MAX,
         #[cfg(feature = "dwarf")]
         from_dwarf: |register| (register < 16).then_some(register as u8),
         sigcontext_offset: |register| Some(4 * u16::from(register)),
@@ -59,7 +64,7 @@ pub const FACTS: Facts = Facts {
     }),
     remedies: &Remedies {
         no_tables: "build it with -funwind-tables",
-        frame_pointers: "build with -marm -mapcs-frame",
+        chain: Chain::Needs("build with -marm -mapcs-frame"),
     },
     tracing: if_tracing(&Tracing {
         pt_regs: PtRegs {
@@ -82,11 +87,12 @@ pub const FACTS: Facts = Facts {
         clang_swaps_register_pairs: false,
         syscall_signatures: "",
         syscall_constants: SYSCALL_CONSTANTS,
+        later_errors: None,
         keeps_last_call_since: Some((5, 15)),
     }),
 };
 
-const SYSCALL_CONSTANTS: &[Row] = &[open_flags!("=16 DIRECT LARGEFILE =15 NOFOLLOW", "=14")];
+pub const SYSCALL_CONSTANTS: &[Row] = &[open_flags!("=16 DIRECT LARGEFILE =15 NOFOLLOW", "=14")];
 
 /// The helpers' offsets are part of the kernel's ABI.
 pub const VECTORS: VectorsPage = VectorsPage {
@@ -107,6 +113,10 @@ pub fn cpu_model(cpuinfo: &[u8]) -> Option<Vec<u8>> {
             [b"Cortex-A", &[*digit][..]].concat()
         }
         (Some(b"0x41"), b"0xc0f") => b"Cortex-A15".to_vec(),
+        (Some(b"0x41"), b"0xd03") => b"Cortex-A53".to_vec(),
+        (Some(b"0x41"), b"0xd05") => b"Cortex-A55".to_vec(),
+        (Some(b"0x41"), b"0xd08") => b"Cortex-A72".to_vec(),
+        (Some(b"0x41"), b"0xd0b") => b"Cortex-A76".to_vec(),
         (maker, _) => [b"ARM ", maker.unwrap_or(b""), b" part ", part].concat(),
     })
 }

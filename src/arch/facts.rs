@@ -32,6 +32,8 @@ pub struct Facts {
 pub struct Native {
     /// As `scripts/syscall-numbers` writes them. Empty if there is no table.
     pub syscall_numbers: &'static str,
+    /// The instruction set whose processes run beside this one's on a 64-bit kernel, and its numbers.
+    pub other_width: Option<(Isa, &'static str)>,
     /// The processor's name, from the text of `/proc/cpuinfo`.
     pub cpu_model: fn(&[u8]) -> Option<Vec<u8>>,
 }
@@ -58,6 +60,8 @@ pub struct ElfFacts {
     pub machine: u16,
     /// The entries of `DT_HASH` take 64 bits, not 32.
     pub has_wide_hash: bool,
+    /// The bit of `st_other` that marks a function of the compressed mode, where its address may not.
+    pub mode_flag: u8,
     pub plt: Plt,
     /// The function that a symbol's name, which may run on past its NUL, marks a PLT stub of.
     pub stub_target: Option<StubTarget>,
@@ -153,13 +157,30 @@ impl CallGraph {
             name: ".eh_frame over a copy of the stack",
         }
     }
+
+    pub(super) const fn by_eh_frame_and_code(registers: &Registers) -> CallGraph {
+        let name = match cfg!(feature = "dwarf") {
+            true => ".eh_frame and the code, over a copy of the stack",
+            false => "the code, over a copy of the stack",
+        };
+        CallGraph { name, ..CallGraph::by_eh_frame(registers) }
+    }
 }
 
 /// What to tell a user whose stacks are cut, where that depends on the architecture.
 pub struct Remedies {
     pub no_tables: &'static str,
-    /// What makes the kernel's chain whole. Empty if the ABI does that, and `-g` goes by it.
-    pub frame_pointers: &'static str,
+    pub chain: Chain,
+}
+
+/// The kernel's own chain of a process's frames.
+#[derive(Clone, Copy)]
+pub enum Chain {
+    /// The ABI makes it whole, and `-g` goes by it.
+    InAbi,
+    /// What makes it whole.
+    Needs(&'static str),
+    Absent,
 }
 
 impl Remedies {
@@ -169,7 +190,7 @@ impl Remedies {
             true => "build it with -fasynchronous-unwind-tables",
             false => "use the full eprof, which reads .eh_frame",
         },
-        frame_pointers: "build with -fno-omit-frame-pointer",
+        chain: Chain::Needs("build with -fno-omit-frame-pointer"),
     };
 }
 
@@ -186,6 +207,8 @@ pub struct Tracing {
     pub syscall_signatures: &'static str,
     /// Those that differ from the common ones of `syscalls/constants.rs`.
     pub syscall_constants: &'static [Row],
+    /// The names of the errors from 35 on, if they are not the common ones.
+    pub later_errors: Option<&'static str>,
     /// Where `/proc/PID/syscall` has the number of a thread's last call even if that is over: the version
     /// of Linux from which it does. Before, it has that of the last call that was traced.
     pub keeps_last_call_since: Option<(u16, u16)>,

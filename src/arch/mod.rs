@@ -1,15 +1,18 @@
-//! Each architecture's facts, one file each. Nothing here depends on the machine that eprof runs on.
+//! Each architecture's facts, one file each. Only `built` depends on the machine that eprof runs on.
 
 mod aarch64;
 mod abi;
 mod arm;
+mod built;
 mod bytes;
 mod facts;
 mod i386;
+mod mips;
 mod other;
 mod ppc32;
 pub mod pt_regs;
 pub mod registers;
+mod riscv64;
 mod s390x;
 pub mod syscalls;
 #[cfg(test)]
@@ -17,6 +20,7 @@ mod tests;
 mod x86_64;
 
 pub use abi::Abi;
+pub use built::DECODES_AARCH64;
 pub use bytes::{Cursor, Endian, Writer};
 pub use facts::*;
 
@@ -57,6 +61,8 @@ instruction_sets! {
     S390x in s390x,
     X86_64 in x86_64,
     I386 in i386,
+    Riscv64 in riscv64,
+    Mips in mips,
     Other in other,
 }
 

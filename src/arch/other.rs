@@ -3,7 +3,7 @@
 use super::abi::stated_cpu_model;
 use super::*;
 
-pub const NATIVE: Native = Native { syscall_numbers: "", cpu_model: stated_cpu_model };
+pub const NATIVE: Native = Native { syscall_numbers: "", other_width: None, cpu_model: stated_cpu_model };
 
 pub const FACTS: Facts = Facts {
     abi: Abi::new(Isa::Other, 8, Endian::Little),
@@ -14,6 +14,7 @@ pub const FACTS: Facts = Facts {
     elf: ElfFacts {
         machine: object::elf::EM_NONE,
         has_wide_hash: false,
+        mode_flag: 0,
         plt: Plt::Unknown,
         stub_target: None,
     },

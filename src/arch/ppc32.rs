@@ -10,8 +10,11 @@ use object::elf;
 
 const ABI: Abi = Abi::new(Isa::Ppc32, 4, Endian::Big);
 
-pub const NATIVE: Native =
-    Native { syscall_numbers: include_str!("syscalls/ppc32.numbers"), cpu_model: stated_cpu_model };
+pub const NATIVE: Native = Native {
+    syscall_numbers: include_str!("syscalls/ppc32.numbers"),
+    other_width: None,
+    cpu_model: stated_cpu_model,
+};
 
 pub const FACTS: Facts = Facts {
     abi: ABI,
@@ -22,6 +25,7 @@ pub const FACTS: Facts = Facts {
     elf: ElfFacts {
         machine: elf::EM_PPC,
         has_wide_hash: false,
+        mode_flag: 0,
         plt: Plt::ByDynamicTags(plt_stubs),
         stub_target: Some(stub_target),
     },
@@ -45,7 +49,6 @@ pub const FACTS: Facts = Facts {
         // Without SIER and MMCRA, which older kernels refuse.
         all: (1 << 43) - 1,
         unreliable: 0..0,
-        return_address_mask: u64::MAX,
         #[cfg(feature = "dwarf")]
         from_dwarf: |register| match register {
             0..=31 => Some(register as u8),
@@ -63,7 +66,7 @@ pub const FACTS: Facts = Facts {
         frequency: 293,
         name: "the back chain, checked against the code",
     }),
-    remedies: &Remedies { frame_pointers: "", ..Remedies::EH_FRAME },
+    remedies: &Remedies { chain: Chain::InAbi, ..Remedies::EH_FRAME },
     tracing: if_tracing(&Tracing {
         pt_regs: PtRegs {
             abi: ABI,
@@ -86,6 +89,7 @@ pub const FACTS: Facts = Facts {
         // The old `select`, with its arguments in memory.
         syscall_signatures: ":*dppp4 select",
         syscall_constants: SYSCALL_CONSTANTS,
+        later_errors: None,
         keeps_last_call_since: None,
     }),
 };

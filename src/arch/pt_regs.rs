@@ -45,7 +45,7 @@ impl PtRegs {
     /// Also takes the assembler's names, such as `r3` on PowerPC and `rdi` on x86-64.
     pub fn number(&self, name: &str) -> Option<u16> {
         let short = name.strip_prefix(self.prefix).or(name.strip_prefix("r")).unwrap_or(name);
-        if let Some(index) = self.names.iter().position(|known| *known == short) {
+        if let Some(index) = self.names.iter().position(|known| *known == short || *known == name) {
             return Some(self.first_named + index as u16);
         }
         let number = parse_number(short.as_bytes(), 10).filter(|_| short != name)?;
@@ -76,6 +76,9 @@ mod tests {
             (Isa::X86_64, "rdi", "di", 112),
             (Isa::X86_64, "r8", "r8", 72),
             (Isa::Aarch64, "sp", "sp", 248),
+            (Isa::Riscv64, "ra", "ra", 8),
+            (Isa::Riscv64, "x10", "a0", 80),
+            (Isa::Mips, "r4", "r4", 48),
         ] {
             let regs = PtRegs::of(isa.abi()).unwrap();
             let register = regs.number(given).unwrap();

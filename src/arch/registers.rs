@@ -20,8 +20,6 @@ pub struct Registers {
     pub all: u64,
     /// Those whose values in a sample cannot be trusted.
     pub unreliable: Range<u8>,
-    /// The bits of a saved return address that are the address. Others may hold a signature.
-    pub return_address_mask: u64,
     /// The kernel's number for a register of DWARF's call frame information.
     #[cfg(feature = "dwarf")]
     pub from_dwarf: fn(u16) -> Option<u8>,

@@ -9,7 +9,8 @@ use object::elf;
 
 const ABI: Abi = Abi::new(Isa::S390x, 8, Endian::Big);
 
-pub const NATIVE: Native = Native { syscall_numbers: include_str!("syscalls/s390x.numbers"), cpu_model };
+pub const NATIVE: Native =
+    Native { syscall_numbers: include_str!("syscalls/s390x.numbers"), other_width: None, cpu_model };
 
 pub const FACTS: Facts = Facts {
     abi: ABI,
@@ -20,6 +21,7 @@ pub const FACTS: Facts = Facts {
     elf: ElfFacts {
         machine: elf::EM_S390,
         has_wide_hash: true,
+        mode_flag: 0,
         plt: Plt::InSections(|code, address, _| (32, plt_stub(code, address))),
         stub_target: None,
     },
@@ -37,7 +39,7 @@ pub const FACTS: Facts = Facts {
     registers: Some(&REGISTERS),
     call_graph: if_dwarf(&CallGraph::by_eh_frame(&REGISTERS)),
     remedies: &Remedies {
-        frame_pointers: "build with -mbackchain, for Linux 6.7 or later",
+        chain: Chain::Needs("build with -mbackchain, for Linux 6.7 or later"),
         ..Remedies::EH_FRAME
     },
     tracing: if_tracing(&Tracing {
@@ -62,6 +64,7 @@ pub const FACTS: Facts = Facts {
         // `mmap` takes its arguments from a block in memory, and `clone` has the stack first.
         syscall_signatures: ":*pzRMdx# mmap :pCppp clone",
         syscall_constants: &[],
+        later_errors: None,
         keeps_last_call_since: None,
     }),
 };
@@ -76,7 +79,6 @@ const REGISTERS: Registers = Registers {
     all: (1 << 34) - 1,
     // GCC parks general registers in the floating-point ones, for which a sample may hold stale values.
     unreliable: 16..32,
-    return_address_mask: u64::MAX,
     #[cfg(feature = "dwarf")]
     from_dwarf: |register| match register {
         0..=15 => Some(register as u8),

@@ -78,7 +78,9 @@ fn each_kernel_names_its_processor_in_its_own_way() {
             "model name\t: ARMv7 Processor\nCPU implementer\t: 0x41\nCPU part\t: 0xc07\n",
             "Cortex-A7",
         ),
-        (Isa::Aarch64, "CPU implementer\t: 0x41\nCPU part\t: 0xd03\n", "ARM 0x41 part 0xd03"),
+        (Isa::Aarch64, "CPU implementer\t: 0x41\nCPU part\t: 0xd4f\n", "ARM 0x41 part 0xd4f"),
+        (Isa::Mips, "system type\t: MT7621\ncpu model\t\t: MIPS 1004Kc V2.15\n", "MIPS 1004Kc V2.15"),
+        (Isa::Riscv64, "hart\t: 0\nisa\t\t: rv64imafdc_zicsr\n", "rv64imafdc"),
         (Isa::S390x, "processor 0: version = FF,  identification = 0,  machine = 8561\n", "IBM 8561"),
         (Isa::X86_64, "cpu family\t: 6\nmodel name\t: Atom\n", "Atom"),
     ] {

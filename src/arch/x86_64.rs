@@ -8,8 +8,11 @@ use object::elf;
 
 const ABI: Abi = Abi::new(Isa::X86_64, 8, Endian::Little);
 
-pub const NATIVE: Native =
-    Native { syscall_numbers: include_str!("syscalls/x86_64.numbers"), cpu_model: stated_cpu_model };
+pub const NATIVE: Native = Native {
+    syscall_numbers: include_str!("syscalls/x86_64.numbers"),
+    other_width: None,
+    cpu_model: stated_cpu_model,
+};
 
 pub const FACTS: Facts = Facts {
     abi: ABI,
@@ -20,6 +23,7 @@ pub const FACTS: Facts = Facts {
     elf: ElfFacts {
         machine: elf::EM_X86_64,
         has_wide_hash: false,
+        mode_flag: 0,
         plt: Plt::InSections(|code, address, section| plt_stub(code, address, section == ".plt.got")),
         stub_target: None,
     },
@@ -57,6 +61,7 @@ pub const FACTS: Facts = Facts {
         clang_swaps_register_pairs: false,
         syscall_signatures: "",
         syscall_constants: &[],
+        later_errors: None,
         keeps_last_call_since: None,
     }),
 };
@@ -71,7 +76,6 @@ const REGISTERS: Registers = Registers {
     // The kernel refuses DS, ES, FS and GS.
     all: 0xff_0fff,
     unreliable: 0..0,
-    return_address_mask: u64::MAX,
     #[cfg(feature = "dwarf")]
     from_dwarf: |register| {
         [0, 3, 2, 1, 4, 5, 6, 7, 16, 17, 18, 19, 20, 21, 22, 23, 8].get(usize::from(register)).copied()

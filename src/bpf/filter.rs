@@ -37,9 +37,11 @@ impl Filter {
     ) -> Result<Vec<Filter>> {
         // A kernel without BPF often lacks what resolving needs too, but that is not the cause.
         super::available()?;
-        if Abi::from_uname(&machine::names().arch, sys::ENDIAN) != sys::ARCH {
+        let kernel = Abi::from_uname(&machine::names().arch, sys::ENDIAN);
+        if kernel != sys::ARCH {
             return Err(failure!(
-                "a filter reads the kernel's registers, so it needs an eprof built for them"
+                "a filter reads the kernel's registers, so it needs the eprof for {}",
+                kernel.name()
             ));
         }
         let loaded = Loaded::new(object)?;

@@ -17,9 +17,10 @@ use crate::sys::perf::{EventFd, Slot};
 pub fn event(tracefs: &Tracefs, table: &Table, numbers: &[u32], with_paths: bool) -> Result<Option<Event>> {
     let mut rules = Vec::new();
     let socket_calls = table.socket_calls.iter().zip(1..).map(|(call, index)| (call, Some(index)));
-    for (call, socket_call) in table.calls.iter().map(|call| (call, None)).chain(socket_calls) {
+    let own_calls = table.calls.iter().filter(|call| call.abi == table.arch);
+    for (call, socket_call) in own_calls.map(|call| (call, None)).chain(socket_calls) {
         let mut rule = Rule::of(call);
-        for (register, pointee) in table.pointees_of(call) {
+        for (register, pointee) in call.pointees() {
             if with_paths || pointee != Pointee::Path {
                 rule.add(register, pointee);
             }

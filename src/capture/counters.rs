@@ -8,10 +8,13 @@ use crate::event::attr::{flag, kind, read_format};
 use crate::event::{event_names, Attr, Count, SECOND};
 use crate::message::{Cause, Result};
 use crate::sys::perf::{EventFd, Kernel, Slot};
+use crate::sys::MAY_MIX_CORES;
 
 struct Counter {
     /// Empty if this machine does not have the event.
     fds: Vec<(Slot, EventFd)>,
+    /// How many at the start count the event; the rest stand in on CPUs that lack its PMU.
+    real: usize,
     last: Count,
 }
 
@@ -42,25 +45,37 @@ pub fn try_event(kernel: &'static dyn Kernel, event: &Event) -> std::result::Res
 
 impl Counters {
     /// Everything starts disabled.
-    pub fn open(kernel: &'static dyn Kernel, events: &[Event], mut scope: Scope) -> Result<Counters> {
-        // An event for one thread on one CPU would look multiplexed whenever the thread ran elsewhere.
-        if !scope.is_whole_cpus() {
-            (scope.cpus, scope.offline_cpus) = (vec![-1], Vec::new());
-        }
-        let slots = scope.slots();
-        crate::sys::process::allow_open_files(slots.len() * events.len());
+    pub fn open(kernel: &'static dyn Kernel, events: &[Event], scope: Scope) -> Result<Counters> {
+        let is_mixed = MAY_MIX_CORES && kernel.has_mixed_cores();
         let (mut list, mut is_user_only) = (Vec::new(), Vec::new());
+        let mut descriptors = 0;
         for event in events {
+            let mut slots = scope.slots();
+            // Otherwise a thread needs only one event, for any CPU.
+            let is_per_cpu = is_mixed && !matches!(event.attr.kind, kind::SOFTWARE | kind::TRACEPOINT);
+            if !scope.is_whole_cpus() && !is_per_cpu {
+                slots.retain_mut(|(slot, _)| std::mem::replace(&mut slot.cpu, -1) == scope.cpus[0]);
+            }
+            descriptors += slots.len();
+            crate::sys::process::allow_open_files(descriptors);
             let mut attr = event.attr;
             attr.read_format = read_format::TIME_ENABLED | read_format::TIME_RUNNING;
             attr.flags |= flag::DISABLED | if scope.starts_at_exec { flag::ENABLE_ON_EXEC } else { 0 };
             let (flags, fds) = match negotiate::open(kernel, event, attr, &scope, &slots) {
                 Ok(opened) => (opened.attr.flags, opened.fds),
+                #[cfg(feature = "pmu")]
+                Err(refusal)
+                    if event.named.as_ref().is_some_and(|named| named.is_uncore)
+                        && !scope.is_whole_cpus() =>
+                {
+                    return Err(refusal.explain(kernel, event))
+                }
                 Err(refusal) if refusal.is_unsupported() && attr.kind != kind::TRACEPOINT => (0, Vec::new()),
                 Err(refusal) => return Err(refusal.explain(kernel, event)),
             };
             is_user_only.push(flags & !attr.flags & flag::EXCLUDE_KERNEL != 0);
-            list.push(Counter { fds, last: Count::default() });
+            let real = fds.iter().filter(|(slot, _)| !event.is_absent_from(slot.cpu)).count();
+            list.push(Counter { fds, real, last: Count::default() });
         }
         Ok(Counters { list, scope, is_user_only })
     }
@@ -77,18 +92,27 @@ impl Counters {
         let mut counts = Vec::new();
         let mut has_changed = self.scope.is_whole_cpus()
             && online_cpus().iter().any(|cpu| self.scope.offline_cpus.contains(cpu));
-        for Counter { fds, last } in &mut self.list {
+        for Counter { fds, real, last } in &mut self.list {
             let (mut total, mut first_enabled) = (Count::default(), None);
-            for (_, event) in fds.iter() {
+            let mut time_elsewhere = 0;
+            for (index, (slot, event)) in fds.iter().enumerate() {
                 let mut values = [0; 3];
                 event
                     .read(&mut values)
                     .map_err(|error| failure!("cannot read a counter: {}", Cause(&error)))?;
-                total.add(Count { value: values[0], enabled: values[1], running: values[2] });
+                let [value, enabled, running] = values;
+                if cfg!(feature = "pmu") && index >= *real {
+                    time_elsewhere += if slot.tid < 0 { 0 } else { running };
+                } else {
+                    // Each of a thread's events is enabled all the while that it runs, on whichever CPU.
+                    let is_repeat = MAY_MIX_CORES && slot.tid >= 0 && slot.cpu != fds[0].0.cpu;
+                    total.add(Count { value, enabled: if is_repeat { 0 } else { enabled }, running });
+                }
                 // A CPU's counter stops for good when that goes offline.
                 has_changed |= self.scope.is_whole_cpus()
-                    && first_enabled.get_or_insert(values[1]).abs_diff(values[1]) > SECOND / 5;
+                    && first_enabled.get_or_insert(enabled).abs_diff(enabled) > SECOND / 5;
             }
+            total.enabled = total.enabled.saturating_sub(time_elsewhere).max(total.running);
             counts.push((!fds.is_empty()).then(|| total.since(*last)));
             *last = total;
         }

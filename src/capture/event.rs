@@ -44,6 +44,8 @@ pub struct Event {
     pub format: Option<Format>,
     /// The kernel's filter, for a tracepoint.
     pub filter: Option<CString>,
+    #[cfg(feature = "pmu")]
+    pub named: Option<super::pmu::Named>,
     /// Reports what its probe has missed, when the last copy is dropped.
     #[cfg(feature = "tracing")]
     pub _misses: Option<std::rc::Rc<crate::probe::misses::Misses>>,
@@ -63,6 +65,8 @@ impl Event {
             precision_may_drop: false,
             format: None,
             filter: None,
+            #[cfg(feature = "pmu")]
+            named: None,
             #[cfg(feature = "tracing")]
             _misses: None,
             #[cfg(feature = "bpf")]
@@ -97,7 +101,30 @@ impl Event {
         self.format.is_some() || self.is_bpf_output()
     }
 
+    /// The CPUs that have its PMU; empty for all.
+    pub fn cpus(&self) -> &[i32] {
+        #[cfg(feature = "pmu")]
+        return self.named.as_ref().map_or(&[], |named| &named.cpus);
+        #[cfg(not(feature = "pmu"))]
+        &[]
+    }
+
+    pub fn is_absent_from(&self, cpu: i32) -> bool {
+        cpu >= 0 && !self.cpus().is_empty() && !self.cpus().contains(&cpu)
+    }
+
+    pub fn is_named_by_pmu(&self) -> bool {
+        #[cfg(feature = "pmu")]
+        return self.named.is_some();
+        #[cfg(not(feature = "pmu"))]
+        false
+    }
+
     pub fn name(&self) -> String {
+        #[cfg(feature = "pmu")]
+        if let Some(named) = &self.named {
+            return crate::text::escape(named.name.as_bytes());
+        }
         self.format.as_ref().map_or_else(|| self.attr.name(), Format::full_name)
     }
 }
@@ -116,14 +143,19 @@ pub struct Events {
 impl Events {
     /// Adds a list such as `cycles:u,sched:*`.
     pub fn add(&mut self, names: &str) -> Result<()> {
-        for name in names.split(',') {
+        for name in split_names(names) {
             if name.ends_with(".o") {
                 self.add_object(name)?;
                 continue;
             }
             let mut parts = name.splitn(2, ':');
             let (base, modifiers) = (parts.next().unwrap_or(name), parts.next());
-            match (event_names::lookup(base), modifiers) {
+            let generic = event_names::lookup(base);
+            #[cfg(feature = "pmu")]
+            if generic.is_none() && self.add_pmu_events(name, base, modifiers.unwrap_or(""))? {
+                continue;
+            }
+            match (generic, modifiers) {
                 (Some((kind, config)), _) => {
                     self.list.push(modified(Event::generic(kind, config), modifiers.unwrap_or(""))?)
                 }
@@ -141,13 +173,26 @@ impl Events {
                 }
                 _ => {
                     return Err(usage!(
-                        "`{}` is not an event; `eprof list` shows those of this machine",
-                        Escaped(name.as_bytes())
+                        "`{}` is not an event; `eprof list` shows those of this machine{}",
+                        Escaped(name.as_bytes()),
+                        if cfg!(feature = "pmu") { "" } else { ", and only the full eprof has a PMU's own" }
                     ))
                 }
             }
         }
         Ok(())
+    }
+
+    /// Returns whether a PMU has it.
+    #[cfg(feature = "pmu")]
+    fn add_pmu_events(&mut self, name: &str, base: &str, modifiers: &str) -> Result<bool> {
+        let (folder, before) = (crate::sys::perf::PMU_FOLDER.as_ref(), self.list.len());
+        if base.contains('/') {
+            self.list.push(super::pmu::event(folder, name)?);
+        } else if modifiers.bytes().all(|letter| MODIFIERS.contains(&letter)) {
+            self.list.append(&mut super::pmu::events_called(folder, base, modifiers)?);
+        }
+        Ok(self.list.len() > before)
     }
 
     #[cfg(feature = "bpf")]
@@ -199,14 +244,38 @@ impl Events {
     }
 }
 
+#[cfg(feature = "tracing")]
+pub(super) fn needs_kernels_build() -> crate::message::Error {
+    failure!("BPF on this kernel needs the eprof for {}", crate::probe::kernel_abi().name())
+}
+
 #[cfg(not(feature = "bpf"))]
 pub(super) fn no_bpf() -> crate::message::Error {
     failure!("this build of eprof has no BPF; the full one has")
 }
 
-fn modified(mut event: Event, modifiers: &str) -> Result<Event> {
+/// Splits a list at its commas, but for those between the slashes of `pmu/term,term/`.
+pub fn split_names(list: &str) -> impl Iterator<Item = &str> {
+    let mut rest = Some(list);
+    std::iter::from_fn(move || {
+        let text = rest?;
+        let comma_from = |from: usize| {
+            text.bytes().skip(from).position(|byte| byte == b',').map_or(text.len(), |at| from + at)
+        };
+        let mut end = comma_from(0);
+        if cfg!(feature = "pmu") && text[..end].matches('/').count() == 1 && !text[..end].ends_with(".o") {
+            end = text[end..].find('/').map_or(end, |at| comma_from(end + at));
+        }
+        rest = text.get(end + 1..);
+        text.get(..end)
+    })
+}
+
+const MODIFIERS: &[u8] = b"ukpP";
+
+pub(super) fn modified(mut event: Event, modifiers: &str) -> Result<Event> {
     let letters = modifiers.as_bytes();
-    if !letters.iter().all(|letter| b"ukpP".contains(letter)) {
+    if !letters.iter().all(|letter| MODIFIERS.contains(letter)) {
         return Err(usage!(
             "`:{}` is not a modifier; use u (user), k (kernel), p or P (precise)",
             Escaped(letters)

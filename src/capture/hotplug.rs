@@ -19,6 +19,9 @@ use std::sync::{Arc, Mutex, PoisonError};
 pub struct CpuEvent {
     pub attr: Attr,
     pub filter: Option<CString>,
+    /// Those that have its PMU; empty for all.
+    #[cfg(feature = "pmu")]
+    pub cpus: Vec<i32>,
     /// One that the recording knows it by; zero for a lone event.
     pub id: u64,
     #[cfg(feature = "bpf")]
@@ -66,8 +69,14 @@ impl Hotplug {
     pub fn reopen(&self, cpu: i32) -> Result<()> {
         let mut fds = Vec::new();
         for event in &self.events {
+            let attr = &event.attr;
+            #[cfg(feature = "pmu")]
+            let attr = &match event.cpus.is_empty() || event.cpus.contains(&cpu) {
+                true => *attr,
+                false => negotiate::stand_in(*attr),
+            };
             let open = || {
-                let fd = negotiate::attempt(self.kernel, &event.attr, Slot { tid: -1, cpu }, 0)?;
+                let fd = negotiate::attempt(self.kernel, attr, Slot { tid: -1, cpu }, 0)?;
                 event
                     .filter
                     .as_ref()

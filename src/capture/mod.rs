@@ -14,6 +14,8 @@ mod family;
 mod hotplug;
 mod lost_exits;
 pub mod negotiate;
+#[cfg(feature = "pmu")]
+pub mod pmu;
 pub mod procfs;
 mod queue;
 mod rings;

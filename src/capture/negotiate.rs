@@ -62,7 +62,18 @@ impl Refusal {
                 Escaped(filter.as_bytes())
             );
         }
-        let is_hardware = matches!(event.attr.kind, kind::HARDWARE | kind::CACHE | kind::RAW);
+        #[cfg(feature = "pmu")]
+        if let Some(named) = event.named.as_ref().filter(|_| self.is_unsupported()) {
+            if named.is_uncore {
+                return failure!("cannot open {name}: its PMU counts for the whole chip, knows no tasks and gives no samples\nUse `eprof stat -a`.");
+            } else if event.is_absent_from(self.slot.cpu) {
+                return failure!(
+                    "cannot open {name}: CPU {} does not have its PMU\nLeave out -C.",
+                    self.slot.cpu
+                );
+            }
+        }
+        let is_hardware = !matches!(event.attr.kind, kind::SOFTWARE | kind::TRACEPOINT);
         match (self.errno(), kernel.setting("perf_event_paranoid")) {
             (libc::ENOSYS, None) => failure!("this kernel has no perf_event_open (ENOSYS)\nRebuild it with CONFIG_PERF_EVENTS=y."),
             (libc::EACCES | libc::EPERM, _) if tid > 0 && process::user_id() != 0 && procfs::owner(tid) != Some(process::user_id()) => {
@@ -112,12 +123,19 @@ pub fn open(
     let mut settled = None;
     let mut fds = Vec::new();
     let mut last_refusal = None;
-    for &(slot, inherits) in slots {
+    // Those that have the PMU come first.
+    let in_turn = (0..=u8::from(!event.cpus().is_empty())).flat_map(|turn| {
+        slots.iter().filter(move |(slot, _)| u8::from(event.is_absent_from(slot.cpu)) == turn)
+    });
+    for &(slot, inherits) in in_turn {
         let inherit = |attr: Attr| Attr {
             flags: attr.flags & !flag::INHERIT | if inherits { flag::INHERIT } else { 0 },
             ..attr
         };
         let fd = match settled {
+            Some((attr, flags)) if event.is_absent_from(slot.cpu) => {
+                attempt(kernel, &stand_in(inherit(attr)), slot, flags)
+            }
             Some((attr, flags)) => attempt(kernel, &inherit(attr), slot, flags),
             None => settle(kernel, inherit(attr), event.precision_may_drop, slot).map(|(fd, attr, flags)| {
                 settled = Some((attr, flags));
@@ -147,6 +165,11 @@ pub fn open(
         (None, Some(refusal)) => Err(refusal),
         _ => Ok(Opened { attr: settled.map_or(attr, |(attr, _)| attr), fds }),
     }
+}
+
+/// For a CPU that lacks the event's PMU. It gives no sample, but has a ring, tracks tasks and counts time.
+pub fn stand_in(attr: Attr) -> Attr {
+    Attr { kind: kind::SOFTWARE, config: crate::event::event_names::DUMMY, precise: 0, ..attr }
 }
 
 fn settle(

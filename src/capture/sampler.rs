@@ -5,6 +5,7 @@ use super::hotplug::CpuEvent;
 use super::negotiate::{self, Opened, Refusal};
 use super::procfs;
 use super::target::Scope;
+use crate::arch::Chain;
 use crate::event::attr::{field, flag, kind, read_format};
 use crate::event::{event_names, Attr};
 use crate::message::{Cause, Result};
@@ -74,7 +75,13 @@ impl Sampler {
             event.sampling.stacks.is_some_and(|stacks| stacks.register_mask != 0)
                 && !opened.attr.samples(field::REGS_USER)
         }) {
-            note!("taking the kernel's own call chains, which need frame pointers: this kernel cannot sample user registers");
+            note!(
+                "{}: this kernel cannot sample user registers",
+                match crate::sys::ARCH.facts().remedies.chain {
+                    Chain::Absent => "taking only the kernel's part of stacks",
+                    _ => "taking the kernel's own call chains, which need frame pointers",
+                }
+            );
         }
 
         let tracker = plan.widen(&mut chosen);
@@ -115,6 +122,8 @@ impl Sampler {
                 let attr = if sampler.is_widened { on_whole_cpu(attr) } else { attr };
                 sampler.cpu_events.push(CpuEvent {
                     attr,
+                    #[cfg(feature = "pmu")]
+                    cpus: event.cpus().to_vec(),
                     filter: event.filter,
                     id,
                     #[cfg(feature = "bpf")]
@@ -143,13 +152,7 @@ impl Sampler {
     /// With `-t`, a library that another thread loads must still be seen. Linux 3.11 cannot do that.
     fn watch_siblings(&mut self, kernel: &'static dyn Kernel) {
         let attr = self.events[0].attr;
-        let attr = Attr {
-            kind: kind::SOFTWARE,
-            config: event_names::DUMMY,
-            precise: 0,
-            flags: attr.flags | flag::INHERIT,
-            ..attr
-        };
+        let attr = negotiate::stand_in(Attr { flags: attr.flags | flag::INHERIT, ..attr });
         let mut covered: Vec<i32> = self.scope.threads.iter().map(|thread| thread.tid).collect();
         for thread in self.scope.threads.iter().filter(|thread| !thread.inherits) {
             for tid in procfs::threads(thread.pid) {
@@ -328,14 +331,22 @@ impl Plan {
             precise: like.precise,
             ..Attr::default()
         };
-        let Ok(event) = negotiate::attempt(self.kernel, &attr, Slot { tid: 0, cpu: -1 }, 0) else {
-            return true;
-        };
-        let Ok(mut ring) = self.kernel.map(event.fd, 1) else { return true };
+        // An event for any CPU would bind to the first PMU, and this thread may run on the other's.
+        let is_mixed = crate::sys::MAY_MIX_CORES && self.kernel.has_mixed_cores();
+        let mut rings = Vec::new();
+        for cpu in if is_mixed { super::target::online_cpus() } else { vec![-1] } {
+            let Ok(event) = negotiate::attempt(self.kernel, &attr, Slot { tid: 0, cpu }, 0) else {
+                return true;
+            };
+            let Ok(ring) = self.kernel.map(event.fd, 1) else { return true };
+            rings.push((ring, event));
+        }
         let (mut has_fired, give_up) = (false, crate::sys::own_cpu_time() + PATIENCE);
         while !has_fired && crate::sys::own_cpu_time() < give_up {
             (0..20_000u32).for_each(|turn| _ = std::hint::black_box(turn));
-            ring.drain(&mut |parts| has_fired = !parts[0].is_empty());
+            for (ring, _) in &mut rings {
+                ring.drain(&mut |parts| has_fired |= !parts[0].is_empty());
+            }
         }
         has_fired
     }

@@ -279,6 +279,12 @@ impl Source for Session {
     fn start(&mut self, sink: &mut dyn Sink) -> Result<()> {
         self.delivery.synthesize(Body::Note(Note::Facts(&self.facts.encode())), sink)?;
         self.events.iter().try_for_each(|event| self.delivery.add_event(event.attr, &event.ids, sink))?;
+        #[cfg(feature = "pmu")]
+        for (event, Sampled { name, .. }) in
+            self.events.iter().enumerate().filter(|(_, event)| event.name.contains('/'))
+        {
+            self.delivery.synthesize(Body::EventName { event, name: name.as_bytes() }, sink)?;
+        }
         if !self.tracing_data.is_empty() {
             self.delivery.synthesize(Body::TracingData(&std::mem::take(&mut self.tracing_data)), sink)?;
         }

@@ -1,7 +1,7 @@
 //! The events for a trace of system calls, and the filters that keep it small.
 
 use super::event::{Event, Events};
-use crate::arch::syscalls::{Pointee, Table, SOCKETCALL};
+use crate::arch::syscalls::{Pointee, Syscall, Table, SOCKETCALL};
 use crate::event::attr::field;
 use crate::event::syscall::Layout;
 use crate::message::Result;
@@ -35,6 +35,8 @@ pub struct SyscallEvents {
 pub struct Selection {
     /// In order. Empty for all.
     pub numbers: Vec<u32>,
+    /// For each of the table's calls. Empty for all.
+    pub is_selected: Vec<bool>,
     /// A bit for each of the table's socket calls that is left out.
     pub hidden_socket_calls: u32,
 }
@@ -71,18 +73,19 @@ pub fn select(table: &Table, lists: &[String]) -> Result<Selection> {
             }
         }
     }
-    let of_socket_calls = is_selected.get(table.calls.len()..).unwrap_or_default();
+    let of_socket_calls = is_selected.split_off(table.calls.len().min(is_selected.len()));
     let hidden_socket_calls = of_socket_calls.iter().rfold(0, |bits, is_in| bits << 1 | u32::from(!is_in));
     let mut numbers = Vec::new();
-    for (call, &is_in) in table.calls.iter().zip(&is_selected) {
-        numbers.extend(
-            (is_in || call.is_socketcall() && of_socket_calls.contains(&true)).then_some(call.number),
-        );
+    for (call, is_in) in table.calls.iter().zip(&mut is_selected) {
+        *is_in |= call.is_socketcall() && of_socket_calls.contains(&true);
+        if let (true, Err(place)) = (*is_in, numbers.binary_search(&call.number)) {
+            numbers.insert(place, call.number);
+        }
     }
     if numbers.is_empty() && !lists.is_empty() {
         return Err(usage!("-e leaves no system call to trace"));
     }
-    Ok(Selection { numbers, hidden_socket_calls })
+    Ok(Selection { numbers, is_selected, hidden_socket_calls })
 }
 
 /// `numbers` are in order.
@@ -120,9 +123,11 @@ pub fn events(table: &Table, numbers: &[u32], hidden: &[i32], bpf: UseBpf) -> Re
         vec![tracefs.format("raw_syscalls", "sys_enter")?, tracefs.format("raw_syscalls", "sys_exit")?];
     let long_size = formats[0].field("id").map_or(0, |id| id.size);
 
-    let has_path = |&number: &u32| table.pointees(number).any(|(_, pointee)| pointee == Pointee::Path);
+    let has_path = |call: &Syscall| {
+        numbers.contains(&call.number) && call.pointees().any(|(_, pointee)| pointee == Pointee::Path)
+    };
     let (mut probe, mut no_paths) = (Vec::new(), None);
-    if numbers.is_empty() || numbers.iter().any(has_path) {
+    if numbers.is_empty() || table.calls.iter().any(has_path) {
         let with_formats = |added: Vec<Temporary>| {
             added.iter().try_for_each(|probe| probe.format().map(|format| formats.push(format)))?;
             Ok(added)
@@ -137,6 +142,7 @@ pub fn events(table: &Table, numbers: &[u32], hidden: &[i32], bpf: UseBpf) -> Re
         UseBpf::IfItWorks if cfg!(feature = "bpf") && sys::memory::budget() < LEAST_BUDGET_FOR_BPF => {
             Err(failure!("the board has little memory available; --bpf on uses it all the same"))
         }
+        _ if long_size != table.arch.word_size() => Err(super::event::needs_kernels_build()),
         #[cfg(feature = "bpf")]
         _ => super::contents::event(tracefs, table, numbers, probe.is_empty() || bpf == UseBpf::Always),
         #[cfg(not(feature = "bpf"))]

@@ -1,7 +1,7 @@
 //! What this kernel lets this user do, found by trying. No probe that is added here is ever armed.
 
 use crate::arch::pt_regs::PtRegs;
-use crate::arch::CallGraph;
+use crate::arch::{CallGraph, Chain};
 use crate::bpf;
 use crate::capture::counters::try_event;
 use crate::capture::event::{Event, Events};
@@ -165,7 +165,13 @@ fn stacks() -> Result<()> {
     let stacks = Stacks { register_mask, stack_bytes, user_chain, default_frequency: frequency };
     match sample("cpu-clock:u", Some(stacks))?.events[0].attr.samples(field::REGS_USER) {
         true => Ok(()),
-        false => Err(failure!("this kernel cannot sample user registers, so -g needs frame pointers")),
+        false => Err(failure!(
+            "this kernel cannot sample user registers, so {}",
+            match sys::ARCH.facts().remedies.chain {
+                Chain::Absent => "-g gives only the kernel's frames",
+                _ => "-g needs frame pointers",
+            }
+        )),
     }
 }
 

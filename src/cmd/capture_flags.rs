@@ -1,7 +1,7 @@
 //! The flags that say what to sample, for every command that does.
 
 use super::args::{Args, Seconds, Word};
-use crate::arch::Abi;
+use crate::arch::{Abi, Chain};
 use crate::capture::event::Events;
 use crate::capture::target::{parse_list, Targets};
 use crate::capture::{Options, Rate, Sampling, Session, Stacks};
@@ -171,6 +171,10 @@ pub fn stacks(is_wanted: bool, call_graph: Option<CallGraph>) -> Result<Option<(
         }
         (None, None) => {
             note!("taking {KERNELS_CHAIN}: this build of eprof cannot unwind {} code", arch.name());
+            (chain, KERNELS_CHAIN)
+        }
+        (Some(CallGraph::FramePointers), _) if matches!(arch.facts().remedies.chain, Chain::Absent) => {
+            note!("taking only the kernel's part of stacks: it follows no frame pointers here, and -g needs none");
             (chain, KERNELS_CHAIN)
         }
         (Some(CallGraph::FramePointers), _) => (chain, KERNELS_CHAIN),

@@ -16,15 +16,20 @@ use std::os::unix::ffi::OsStrExt;
 pub const COMMAND: Command = Command {
     name: "list",
     summary: "List the events that open on this machine",
-    operands: Operands::Words("[hw|sw|cache|tracepoint|PATTERN]..."),
+    operands: Operands::Words("[hw|sw|cache|pmu|tracepoint|PATTERN]..."),
     flags: &[],
     examples: &[("Everything", "eprof list"), ("The scheduler's tracepoints", "eprof list 'sched:*'")],
     run,
 };
 
 /// By the kind's number: the word that selects it, and its label.
-const KINDS: [(&str, &str); 4] =
-    [("hw", "Hardware"), ("sw", "Software"), ("tracepoint", "Tracepoint"), ("cache", "Hardware cache")];
+const KINDS: [(&str, &str); 5] = [
+    ("hw", "Hardware"),
+    ("sw", "Software"),
+    ("tracepoint", "Tracepoint"),
+    ("cache", "Hardware cache"),
+    ("pmu", "Kernel PMU"),
+];
 
 fn run(args: &Args) -> Result<u8> {
     let words: Vec<&[u8]> = args.operands.iter().map(|word| word.as_bytes()).collect();
@@ -59,6 +64,12 @@ fn run(args: &Args) -> Result<u8> {
             Err(refusal) => return Err(refusal.explain(&Linux, &event)),
         }
     }
+    #[cfg(feature = "pmu")]
+    for name in crate::capture::pmu::event_names(crate::sys::perf::PMU_FOLDER.as_ref()) {
+        if is_wanted(kind::RAW, &name) {
+            show(kind::RAW, &name);
+        }
+    }
     // Tracepoints are not tried: closing each takes the kernel tens of milliseconds.
     if words.is_empty() || words.iter().any(|word| matches!(kind_named(word), None | Some(kind::TRACEPOINT)))
     {
@@ -75,6 +86,10 @@ fn run(args: &Args) -> Result<u8> {
     }
     match (out.is_empty(), missing) {
         (false, _) => print(&out),
+        (true, 0) if words == [b"pmu"] => Err(match cfg!(feature = "pmu") {
+            true => failure!("no PMU of this machine names its events in {}", crate::sys::perf::PMU_FOLDER),
+            false => failure!("only the full eprof has a PMU's own events"),
+        }),
         (true, 0) => Err(failure!("no event matches; `eprof list` shows them all")),
         _ => Err(failure!(
             "none of these events opens: this CPU has no such counters, or the kernel no driver for its PMU"

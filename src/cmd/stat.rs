@@ -159,10 +159,10 @@ impl Stat<'_> {
     fn name_rows(&mut self, is_user_only: &[bool]) {
         let lists = self.args.values().filter(|(flag, _)| *flag == "--event");
         let mut typed = lists
-            .flat_map(|(_, list)| list.split(','))
+            .flat_map(|(_, list)| crate::capture::event::split_names(list))
             .filter(|name| name.split(':').next().and_then(event_names::lookup).is_some());
         for (event, &is_user_only) in self.events.iter().zip(is_user_only) {
-            let typed = if event.format.is_none() { typed.next() } else { None };
+            let typed = if event.format.is_none() && !event.is_named_by_pmu() { typed.next() } else { None };
             let name = typed.map_or_else(|| event.name(), str::to_owned);
             self.counts.add_event(name + if is_user_only { ":u" } else { "" }, event.attr);
         }

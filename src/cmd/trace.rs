@@ -95,8 +95,8 @@ fn milliseconds(text: &str) -> std::result::Result<u64, String> {
 
 fn run(args: &Args) -> Result<u8> {
     let (flags, target) = (args.group::<Flags>()?, args.group::<TargetFlags>()?);
-    let (table, targets) = (Table::of(sys::ARCH), target.targets());
-    let Selection { numbers, hidden_socket_calls } = syscalls::select(&table, &flags.event)?;
+    let (table, targets) = (Table::on(sys::ARCH, crate::probe::kernel_abi()), target.targets());
+    let Selection { numbers, is_selected, hidden_socket_calls } = syscalls::select(&table, &flags.event)?;
     let stacks = stacks(flags.stacks, flags.call_graph)?.map(|(stacks, _)| stacks);
     if stacks.is_some() && flags.summary {
         return Err(usage!("-s shows no calls to give stacks to; -S shows both the calls and the table"));
@@ -154,7 +154,7 @@ fn run(args: &Args) -> Result<u8> {
         note!("showing numbers: eprof has no names for the system calls of {}", table.arch.name());
     }
     let choice = Choice {
-        is_filtered: !numbers.is_empty(),
+        is_selected,
         hidden_socket_calls,
         only_failures: flags.failure,
         shortest: flags.min_duration.unwrap_or(0),

@@ -69,6 +69,8 @@ pub mod flag {
 pub struct Attr {
     pub kind: u32,
     pub config: u64,
+    /// `config1` and `config2`, which only an event that is named through its PMU sets.
+    pub more_config: [u64; if cfg!(feature = "pmu") { 2 } else { 0 }],
     /// The frequency instead, with [`flag::FREQ`].
     pub period: u64,
     pub sample_type: u64,

@@ -131,7 +131,15 @@ impl Layout {
                 }
                 Step::Enter { number, registers, word_size }
             }
-            _ => Step::Exit { number, result: second.integer(raw, endian)? as i64, word_size },
+            _ => {
+                // A 64-bit kernel may leave a 32-bit process's result without its sign.
+                let spare = 64 - 8 * word_size;
+                Step::Exit {
+                    number,
+                    result: (second.integer(raw, endian)? << spare) as i64 >> spare,
+                    word_size,
+                }
+            }
         })
     }
 }

@@ -25,6 +25,7 @@ impl Attr {
         Some(Attr {
             kind,
             config,
+            more_config: std::array::from_fn(|index| endian.u64(bytes, 56 + 8 * index).unwrap_or(0)),
             period,
             sample_type,
             read_format,
@@ -50,6 +51,12 @@ impl Attr {
         out.u32(if self.has(flag::USE_CLOCKID) { libc::CLOCK_MONOTONIC as u32 } else { 0 });
         let mut bytes = [0; ATTR_SIZE];
         bytes[..start.len()].copy_from_slice(&start);
+        #[cfg(feature = "pmu")]
+        {
+            start.clear();
+            Writer::new(&mut start, endian).u64(self.more_config[0]).u64(self.more_config[1]);
+            bytes[56..72].copy_from_slice(&start);
+        }
         bytes
     }
 }

@@ -149,11 +149,15 @@ impl Decoder {
     }
 
     fn event_update<'a>(&self, mut body: Cursor<'a>) -> Option<Body<'a>> {
-        const NAME: u64 = 2;
-        Some(match (body.u64()?, self.event_of_id.get(&body.u64()?)) {
-            (NAME, Some(&event)) => Body::EventName { event: event as usize, name: until_nul(body.rest) },
-            _ => Body::Other,
-        })
+        Some(
+            match (body.u64()?, self.event_of_id.get(&body.u64()?).or((self.attrs.len() == 1).then_some(&0)))
+            {
+                (super::record::UPDATE_OF_NAME, Some(&event)) => {
+                    Body::EventName { event: event as usize, name: until_nul(body.rest) }
+                }
+                _ => Body::Other,
+            },
+        )
     }
 
     /// All events of one recording keep their ID at the same place.

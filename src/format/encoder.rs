@@ -79,7 +79,14 @@ impl Encoder {
                     self.unwritten_features.insert(Facts::default()).read(text);
                 }
             }
-            // Only perf's own recordings have the first two, and only the kernel's bytes have the others.
+            #[cfg(feature = "pmu")]
+            Body::EventName { event, name } if name.contains(&b'/') => {
+                let start = out.begin_record(kind::EVENT_UPDATE, 0);
+                out.u64(super::record::UPDATE_OF_NAME).u64(self.events.get(event).map_or(0, |event| event.1));
+                out.c_string(name).end_record(start, &[]);
+            }
+            // Other names follow from the attribute or the tracing data. Only perf's own recordings have
+            // single facts, and only the kernel's bytes have the others.
             Body::EventName { .. } | Body::Fact { .. } | Body::Throttled(_) | Body::Other => {}
         }
     }

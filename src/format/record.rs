@@ -10,6 +10,9 @@ pub const HEADER_SIZE: usize = 8;
 /// The size field has 16 bits, and ours are multiples of 8.
 pub const LARGEST_RECORD: usize = 0xfff8;
 
+/// The kind of `EVENT_UPDATE` that names an event.
+pub const UPDATE_OF_NAME: u64 = 2;
+
 pub mod kind {
     pub const MMAP: u32 = 1;
     pub const LOST: u32 = 2;

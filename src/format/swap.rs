@@ -42,6 +42,8 @@ pub fn to_little_endian(mut records: &[u8], decoder: &mut Decoder) -> Vec<u8> {
                 out.bytes(payload);
                 records = rest;
             }
+            #[cfg(feature = "pmu")]
+            kind::EVENT_UPDATE => _ = fields.swap(b"88"),
             kind::FINISHED_ROUND | kind::BUILD_ID => {}
             _ => {
                 fields.swap(match header.kind {

@@ -80,8 +80,10 @@ impl Image {
                 is_local,
                 section: raw.section,
             };
-            if self.elf.arch.facts().instructions.has_mode_bit && symbol.is_function() {
-                (symbol.start, symbol.has_mode_bit) = (start & !1, start & 1 == 1);
+            let facts = self.elf.arch.facts();
+            if facts.instructions.has_mode_bit && symbol.is_function() {
+                (symbol.start, symbol.has_mode_bit) =
+                    (start & !1, start & 1 == 1 || raw.other & facts.elf.mode_flag != 0);
             }
             if wanted(&symbol) {
                 found.push(symbol);

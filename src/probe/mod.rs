@@ -50,7 +50,7 @@ mod target;
 mod tests;
 
 #[cfg(feature = "tracing")]
-pub use {definition::Definition, listing::Listing, target::Target};
+pub use {definition::Definition, listing::Listing, target::kernel_abi, target::Target};
 
 /// The text on either side of the first `separator`, which is ASCII.
 #[inline(never)]

@@ -33,7 +33,7 @@ pub(super) fn regs_of(abi: Abi) -> Result<&'static PtRegs> {
 }
 
 /// The running kernel's, whose names for registers a probe must use. It may be wider than eprof's own.
-pub(super) fn kernel_abi() -> Abi {
+pub fn kernel_abi() -> Abi {
     let stated = Abi::from_uname(&sys::machine::names().arch, sys::ENDIAN);
     if PtRegs::of(stated).is_some() {
         stated

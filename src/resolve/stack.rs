@@ -130,6 +130,9 @@ fn find_callers(resolver: &mut Resolver, sample: &Sample, stack: &mut Stack) {
         chain: user,
         pc: None,
     };
+    if unwind::is_left_out(abi) {
+        note_once!("this build of eprof cannot unwind {} code; the PC's can", abi.name());
+    }
     if snapshot.arch != abi {
         // Older 64-bit kernels give a 32-bit process's PC only by their own number for that register.
         let by_register = abi.registers().and_then(|registers| snapshot.register(registers.pc));

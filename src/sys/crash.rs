@@ -64,6 +64,9 @@ unsafe fn instruction(context: *const usize) -> Option<usize> {
             () if cfg!(target_arch = "s390x") => *context.add(6),
             () if cfg!(target_arch = "x86_64") => *context.add(21),
             () if cfg!(target_arch = "aarch64") => *context.add(55),
+            () if cfg!(target_arch = "riscv64") => *context.add(22),
+            // It takes 64 bits.
+            () if cfg!(target_arch = "mips") => *context.add(8 + usize::from(cfg!(target_endian = "big"))),
             () => return None,
         })
     }

@@ -1,9 +1,9 @@
-//! A kernel for tests. No board has a working PMU, and none runs Linux 3.10.
+//! A kernel for tests. No board has big and little cores, and none runs Linux 3.10.
 
 use super::perf::{Control, Kernel, Slot};
 use super::{Ring, Watch, ENDIAN, MILLISECOND};
 use crate::arch::Writer;
-use crate::event::attr::{read_format, Attr};
+use crate::event::attr::{kind::SOFTWARE, read_format, Attr};
 use crate::format::record::kind;
 use nix::sys::memfd::{memfd_create, MFdFlags};
 
@@ -21,6 +21,9 @@ pub struct Fake {
     pub enable_error: Option<i32>,
     /// Above 1, counters are multiplexed.
     pub enabled_per_running: u64,
+    /// With big and little cores, the percent of a task's time that it runs on each CPU. The first CPU has
+    /// the first PMU.
+    pub mixed_cores: &'static [u64],
     pub page_size: usize,
     pub most_locked_pages: usize,
     pub settings: &'static [(&'static str, i64)],
@@ -39,6 +42,7 @@ impl Fake {
             fires: true,
             enable_error: None,
             enabled_per_running: 1,
+            mixed_cores: &[],
             page_size: 4096,
             most_locked_pages: 1024,
             settings: &[],
@@ -55,6 +59,13 @@ impl Fake {
         while !rings.iter().all(Ring::is_empty) {
             std::thread::yield_now();
         }
+    }
+
+    /// With mixed cores, the percent of its task's time for which an event counts.
+    fn percent_running(&self, event: RawFd) -> Option<u64> {
+        let (attr, slot) = self.opened.lock().unwrap()[event as usize];
+        let is_on_one_cpu = slot.tid >= 0 && (slot.cpu >= 0 || attr.kind != SOFTWARE);
+        self.mixed_cores.get(slot.cpu.max(0) as usize).copied().filter(|_| is_on_one_cpu)
     }
 
     pub fn leak(self) -> &'static Fake {
@@ -89,13 +100,22 @@ impl Kernel for Fake {
                 let has_ended = self.ended.lock().unwrap().contains(&event);
                 (*enabled, *lost) = (if has_ended { 0 } else { super::now() }, 0)
             }
-            [_, enabled, _running] => *enabled *= self.enabled_per_running,
+            [count, enabled, running] => {
+                // A task runs for 1,000 ns, and has ten events in each.
+                if let Some(percent) = self.percent_running(event) {
+                    let is_counter = self.opened.lock().unwrap()[event as usize].0.kind != SOFTWARE;
+                    *running = 10 * percent / if is_counter { self.enabled_per_running } else { 1 };
+                    (*count, *enabled) = (if is_counter { 10 * *running } else { 0 }, 1000);
+                } else {
+                    *enabled *= self.enabled_per_running
+                }
+            }
             _ => {}
         }
         Ok(())
     }
 
-    fn map(&self, _: RawFd, pages: usize) -> io::Result<Ring> {
+    fn map(&self, event: RawFd, pages: usize) -> io::Result<Ring> {
         if pages > self.most_locked_pages {
             return Err(io::Error::from_raw_os_error(libc::EPERM));
         }
@@ -104,7 +124,7 @@ impl Kernel for Fake {
         let map = || Ring::map(Some(memory.as_raw_fd()), self.page_size, pages);
         let mut ring = map()?;
         self.rings.lock().unwrap().push(map()?);
-        if self.fires {
+        if self.fires && self.percent_running(event) != Some(0) {
             let mut record = Vec::new();
             let mut out = Writer::new(&mut record, ENDIAN);
             let start = out.begin_record(kind::SAMPLE, 0);
@@ -124,6 +144,10 @@ impl Kernel for Fake {
 
     fn setting(&self, name: &str) -> Option<i64> {
         self.settings.iter().find(|setting| setting.0 == name).map(|setting| setting.1)
+    }
+
+    fn has_mixed_cores(&self) -> bool {
+        !self.mixed_cores.is_empty()
     }
 }
 

@@ -14,10 +14,13 @@ pub fn names() -> Names {
     let part = |pick: fn(&nix::sys::utsname::UtsName) -> &std::ffi::OsStr| {
         name.as_ref().map_or(Vec::new(), |name| pick(name).as_bytes().to_vec())
     };
+    let arch = part(|name| name.machine());
+    // A 64-bit kernel says so to a process that runs under `linux32`.
+    let is_disguised = cfg!(any(target_arch = "arm", target_arch = "aarch64")) && arch.starts_with(b"armv8");
     Names {
         host: part(|name| name.nodename()),
         release: part(|name| name.release()),
-        arch: part(|name| name.machine()),
+        arch: if is_disguised { b"aarch64".to_vec() } else { arch },
     }
 }
 

@@ -25,7 +25,7 @@ mod wait;
 mod write;
 
 pub use clock::{now, own_cpu_time, wall_clock, MILLISECOND, SECOND};
-pub use native::ARCH;
+pub use native::{ARCH, MAY_MIX_CORES};
 pub use ring::Ring;
 pub use uevents::Uevents;
 pub use wait::{poll, Watch};

@@ -10,6 +10,9 @@ use std::os::fd::RawFd;
 /// `PERF_FLAG_FD_CLOEXEC`, from Linux 3.14.
 pub const CLOSE_ON_EXEC: u32 = 8;
 
+/// It has a folder for each PMU.
+pub const PMU_FOLDER: &str = "/sys/bus/event_source/devices";
+
 /// What an event watches. -1 stands for any.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Slot {
@@ -42,6 +45,8 @@ pub trait Kernel: Sync {
     fn page_size(&self) -> usize;
     /// A number in `/proc/sys/kernel/`.
     fn setting(&self, name: &str) -> Option<i64>;
+    /// Whether big and little cores have a PMU each.
+    fn has_mixed_cores(&self) -> bool;
 }
 
 #[derive(Default)]
@@ -168,15 +173,27 @@ impl Kernel for Linux {
         let text = super::memory::read_start(&format!("/proc/sys/kernel/{name}"), &mut buffer)?;
         std::str::from_utf8(text.trim_ascii()).ok()?.parse().ok()
     }
+
+    fn has_mixed_cores(&self) -> bool {
+        super::MAY_MIX_CORES && core_pmus(PMU_FOLDER.as_ref()) > 1
+    }
+}
+
+pub fn core_pmus(folder: &std::path::Path) -> usize {
+    // Before Linux 4.9, only their names tell ARM's.
+    let is_for_cores = |pmu: &std::fs::DirEntry| {
+        pmu.file_name().as_encoded_bytes().starts_with(b"armv") || pmu.path().join("cpus").exists()
+    };
+    std::fs::read_dir(folder).into_iter().flatten().flatten().filter(is_for_cores).count()
 }
 
 // nix's numbers, against those of each board's headers.
-#[cfg(any(target_arch = "powerpc", target_arch = "arm", target_arch = "s390x"))]
+#[cfg(board_build)]
 const _: () = assert!(matches!(
     (
         request(&Control::Enable) as u32,
         request(&Control::Filter(c"")) as u32,
-        cfg!(target_arch = "powerpc"),
+        cfg!(any(target_arch = "powerpc", target_arch = "mips")),
         size_of::<usize>()
     ),
     (0x2000_2400, 0x8004_2406, true, 4) | (0x2400, 0x4004_2406, false, 4) | (0x2400, 0x4008_2406, false, 8)

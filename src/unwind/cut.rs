@@ -1,6 +1,6 @@
 //! Why a stack stops before its outermost frame.
 
-use crate::arch::Abi;
+use crate::arch::{Abi, Chain};
 
 /// The numbers are in recordings, and never change.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -88,10 +88,14 @@ impl Cut {
     ) -> String {
         const RAW_STACK: &str = "record with --call-graph dwarf, and report with --sysroot";
         let own = abi.facts().remedies;
-        let has_back_chain = own.frame_pointers.is_empty();
-        let by_chain = match has_back_chain {
-            true => ["record with -g, which follows the back chain", ""],
-            false => [own.frame_pointers, ", and record with --call-graph fp"],
+        let (needs_no_flags, needs) = match own.chain {
+            Chain::Needs(flags) => (false, flags),
+            _ => (true, ""),
+        };
+        let by_chain = match own.chain {
+            Chain::InAbi => ["record with -g, which follows the back chain", ""],
+            Chain::Needs(flags) => [flags, ", and record with --call-graph fp"],
+            Chain::Absent => ["keep large buffers off the stack", ""],
         };
         match self {
             Cut::NoTables => [own.no_tables, ""],
@@ -103,11 +107,12 @@ impl Cut {
             Cut::BeyondAnyCopy => by_chain,
             Cut::Unknown => ["use a newer one", ""],
             Cut::BadReturnAddress => ["if a coroutine starts there, nothing is missing; else its frame breaks the ABI or its tables", ""],
+            Cut::NoCode if has_no_file && matches!(own.chain, Chain::Absent) => ["it is in no file", ""],
             Cut::NoCode if has_no_file => ["it is in no file; --call-graph fp passes generated code that keeps frame pointers", ""],
             Cut::NoCode if !is_unwound => ["give the board's files with --sysroot", ""],
-            Cut::BrokenChain if !has_back_chain => [if lacks_registers { "" } else { "record with -g, or " }, own.frame_pointers],
+            Cut::BrokenChain if !needs_no_flags => [if lacks_registers { "" } else { "record with -g, or " }, needs],
             _ if lacks_registers => ["it takes user registers, which the kernel or the eprof that recorded cannot sample", ""],
-            Cut::NoRegisters if !has_back_chain => by_chain,
+            Cut::NoRegisters if !needs_no_flags => by_chain,
             Cut::Undecodable => ["compile it with -g, ", RAW_STACK],
             Cut::NoCode | Cut::BrokenChain | Cut::NoRegisters => [RAW_STACK, ""],
         }
@@ -118,7 +123,9 @@ impl Cut {
 #[test]
 fn no_remedy_asks_for_what_the_board_cannot_do_or_has_done() {
     use crate::arch::Isa;
-    for abi in [Isa::Arm, Isa::Ppc32, Isa::S390x, Isa::X86_64].map(Isa::abi) {
+    for abi in
+        [Isa::Arm, Isa::Ppc32, Isa::S390x, Isa::X86_64, Isa::Aarch64, Isa::Riscv64, Isa::Mips].map(Isa::abi)
+    {
         let usual = Circumstances { abi, lacks_registers: false, is_unwound: true, has_no_file: false };
         for cut in [Cut::BrokenChain, Cut::NoRegisters, Cut::NoCode, Cut::Undecodable] {
             let remedy = cut.remedy(Circumstances { lacks_registers: true, ..usual });

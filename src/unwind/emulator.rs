@@ -166,6 +166,22 @@ impl Emulator {
         })
     }
 
+    /// Whether the first value of the link register or of a frame register has been stored.
+    pub fn has_saved_a_register(&self) -> bool {
+        let is_saved = |register| self.stored().any(|value| value == Value::Reg(register, 0));
+        is_saved(self.regs.link) || self.regs.frame.into_iter().any(is_saved)
+    }
+
+    /// Whether the last instruction lowered the stack pointer after a call, with no frame pointer set. It is
+    /// then the next function's, and the call never returns.
+    pub fn has_opened_second_frame(&self, sp_before: Value) -> bool {
+        let is_in_stack =
+            |register| matches!(self.get(register), Value::Reg(base, _) if base == self.regs.sp);
+        matches!((sp_before, self.get(self.regs.sp)), (Value::Reg(_, before), Value::Reg(_, now)) if now < before)
+            && self.link() == Value::Stale
+            && !self.regs.frame.into_iter().any(is_in_stack)
+    }
+
     /// Whether the way here held no part of a prologue or an epilogue.
     pub fn is_in_body(&self, decoder: &Decoder) -> bool {
         !self.has_moved_stack && !(decoder.is_saving_link)(self)

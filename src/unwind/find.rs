@@ -126,8 +126,13 @@ fn find(text: &mut Text, search: &mut Search, rules: &mut Cache, mut pc: u64, pc
     let by_tables =
         |text: &mut Text| text.space.code(inside).and_then(|code| code.tables.rule(code.address, pc_kind));
     let may_use_link = !is_calling && backend.tables.trust_link_register;
-    let is_sound = |rule: &Rule| {
-        may_use_link || !matches!(rule, Rule::Step(step) if step.pc == Value::Reg(regs.link, 0))
+    let is_sound = |rule: &Rule| match *rule {
+        // glibc's for lazy binding on aarch64 leave out what the PLT has pushed.
+        Rule::Step(Step { pc: Value::Load(CALLER_SP, 0..), .. }) => {
+            !decoder.is_some_and(|decoder| decoder.saves_after_opening)
+        }
+        Rule::Step(step) => may_use_link || step.pc != Value::Reg(regs.link, 0),
+        _ => true,
     };
     if let Some(rule) = tables_first.then(|| by_tables(text)).flatten().filter(is_sound) {
         return rule;

@@ -38,6 +38,11 @@ use crate::arch::{Abi, Endian};
 use isa::UserChain;
 use std::ops::Range;
 
+/// Whether another build could unwind a copy of such a stack, and this one cannot.
+pub fn is_left_out(abi: Abi) -> bool {
+    !abi.isa().is_unwound()
+}
+
 /// A deeper stack is cut.
 pub const MOST_FRAMES: usize = 512;
 

@@ -127,7 +127,7 @@ impl Search {
         let lowest =
             site.pc.saturating_sub(if is_before_prologue { 2 * LEAD_IN_BYTES } else { MOST_BYTES_BACK });
         let mut end = site.pc;
-        for _ in 0..4 {
+        for passed in 0..4 {
             // Back to where the link register is saved, then through each start from just before that.
             let mut save = end;
             let found = loop {
@@ -150,8 +150,9 @@ impl Search {
                 if let Some(step) = self.walk(text, site, Emulator::new(site.regs, start), Goal::Site) {
                     return Some(step);
                 }
-                if found.is_some_and(|save| start <= save) && is_calling && self.findings.at_switch.is_some()
-                {
+                // The cases of a `switch` do not lie beyond another function.
+                let may_be_case = passed == 0 && is_calling && found.is_some_and(|save| start <= save);
+                if may_be_case && self.findings.at_switch.is_some() {
                     return self.findings.at_switch;
                 }
                 is_ruled_out &= !self.findings.is_incomplete;
@@ -213,7 +214,13 @@ impl Search {
     /// Follows one path to its end, and leaves its side paths for later.
     fn follow(&mut self, text: &mut Text, site: &Site, cpu: &mut Emulator, goal: Goal) -> Option<Step> {
         let decoder = site.decoder?;
-        let returning = |cpu: &Emulator, pc| cpu.step_by_returning(pc).filter(|_| goal != Goal::Site);
+        let returning = |cpu: &Emulator, pc| {
+            // It was saved by way of one register, and is read back by way of another.
+            let is_unwritten = decoder.saves_after_opening
+                && matches!(pc, Value::Load(..))
+                && cpu.stored().any(|value| value == Value::Reg(site.regs.link, 0));
+            cpu.step_by_returning(pc).filter(|_| goal != Goal::Site && !is_unwritten)
+        };
         loop {
             if goal == Goal::Site && cpu.pc == site.pc && site.pc_kind == PcKind::Interrupted {
                 let step = cpu.step_to_entry();
@@ -224,12 +231,15 @@ impl Search {
             if cpu.assumed.is_none() && !self.is_new(cpu.pc) {
                 return None;
             }
+            let sp_before = cpu.get(site.regs.sp);
             let flow = self.budget.checked_sub(1).and_then(|left| {
                 self.budget = left;
                 (decoder.execute)(text, cpu)
             });
             self.findings.is_incomplete |= flow.is_none();
             cpu.has_moved_stack |= cpu.get(site.regs.sp) != Value::Reg(site.regs.sp, 0);
+            cpu.is_lost |=
+                decoder.saves_after_opening && goal == Goal::Site && cpu.has_opened_second_frame(sp_before);
             match flow.filter(|_| !cpu.is_lost)? {
                 Flow::Next => {}
                 Flow::Call if goal == Goal::ReturnOrCall => {

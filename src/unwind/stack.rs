@@ -105,6 +105,20 @@ impl<'a> Frame<'a> {
         }
     }
 
+    /// Whether the stack pointer is where the kernel left it for a new program: at the count of its
+    /// arguments, which pointers to those and to the environment follow. The strings lie further up.
+    pub fn is_at_arguments(&self) -> bool {
+        let word =
+            |index: u64| self.read(self.sp.wrapping_add(index * self.snapshot.arch.word_size() as u64)).ok();
+        let Some(count @ 1..1024) = word(0) else { return false };
+        let string = |index| word(index).filter(|to| (256..8 << 20).contains(&to.wrapping_sub(self.sp)));
+        // Without an environment, the first key of the auxiliary vector comes next.
+        let has_environment = string(count + 2) > string(1);
+        string(1).is_some()
+            && word(count + 1) == Some(0)
+            && (has_environment || word(count + 2) == Some(0) && matches!(word(count + 3), Some(1..64)))
+    }
+
     /// Becomes the caller's frame, and gives its address.
     fn step(&mut self, step: &Step) -> Result<u64, Cut> {
         let sp = self.evaluate(step.sp, 0)?;
@@ -122,7 +136,7 @@ impl<'a> Frame<'a> {
             (value, _) => value,
         };
         (self.source, self.sp) = (Source::Unwound([recover(0), recover(1)]), sp);
-        Ok(pc & self.regs.return_address_mask)
+        Ok(pc)
     }
 
     /// Becomes the frame that a signal interrupted, and gives its address.
@@ -170,6 +184,10 @@ impl Unwinder {
         let (mut pc, mut pc_kind) = (frame.register(frame.regs.pc)?, PcKind::Interrupted);
         for depth in 0..MOST_FRAMES {
             let rule = self.rule(abi, space, pc, pc_kind);
+            let has_returned = pc_kind == PcKind::ReturnAddress && rule != Rule::Outermost;
+            if frame.backend.is_first_frame.is_some_and(|is_first| has_returned && is_first(&frame)) {
+                return Ok(());
+            }
             let is_exact = pc_kind == PcKind::Interrupted || rule.is_returned_to()
                 // A return probe's trampoline begins a mapping.
                 || matches!(rule, Rule::Cut(_)) && !space.is_code(pc.wrapping_sub(1));
@@ -181,7 +199,10 @@ impl Unwinder {
             frames.push(address.wrapping_add((depth > 0 && is_exact).into()));
             pc_kind = PcKind::ReturnAddress;
             pc = match rule {
-                Rule::Step(step) => frame.step(&step)?,
+                Rule::Step(step) => {
+                    let saved = frame.step(&step)?;
+                    frame.backend.strip_signature.map_or(saved, |strip| strip(space, saved))
+                }
                 Rule::BackChain { sp, pc, .. } => frame.step(&Step { sp, pc, frame: [Value::Unknown; 2] })?,
                 Rule::Signal { offset, indirect } => {
                     pc_kind = PcKind::Interrupted;

@@ -102,10 +102,17 @@ APART int variadic(int n, ...)
 	return sink;
 }
 
+/* In code that cannot use an FPU, a sum of doubles takes a library. */
+#if !defined LIBC && (defined __SOFTFP__ || defined __mips16)
+typedef long real;
+#else
+typedef double real;
+#endif
+
 APART int floating(int n)
 {
-	static volatile double number = 1.5;
-	double kept = number;
+	static volatile real number = (real)1.5;
+	real kept = number;
 	n = leaf(n);
 	number = kept + number;
 	return n;

@@ -24,12 +24,15 @@ from pathlib import Path
 class Arch:
     order: str
     word: int
-    # The kernel's number for each register in GDB's order.
+    # The kernel's number for each register in GDB's order; 63 for one that it does not sample.
     numbers: list[int]
     sp: int
     pc: int
     link: int
 
+
+# Without a signature or a mode bit.
+ADDRESS_BITS = (1 << 48) - 2
 
 ARCHES = {
     "ppc": Arch(">", 4, [*range(32), 32, 33, 38, 36], 1, 32, 36),
@@ -37,6 +40,9 @@ ARCHES = {
     "s390x": Arch(">", 8, [32, 33, *range(16)], 15, 33, 14),
     "x86_64": Arch("<", 8, [*range(8), *range(16, 24), 8], 7, 8, -1),
     "aarch64": Arch("<", 8, [*range(33)], 31, 32, 30),
+    "riscv64": Arch("<", 8, [63, *range(1, 32), 0], 2, 0, 1),
+    "mips": Arch(">", 4, [63, *range(1, 32), *[63] * 5, 0], 29, 0, 31),
+    "mipsel": Arch("<", 4, [63, *range(1, 32), *[63] * 5, 0], 29, 0, 31),
 }
 
 
@@ -45,6 +51,7 @@ class Frame:
     address: int
     sp: int
     kind: str = "call"
+    mode_bit: int = 0
 
 
 class Target:
@@ -84,7 +91,11 @@ class Target:
         return struct.unpack_from(f"{self.arch.order}{count}{'I' if self.arch.word == 4 else 'Q'}", data)
 
     def registers(self) -> dict[int, int]:
-        return dict(zip(self.arch.numbers, self.words(bytes.fromhex(self.ask("g")))))
+        return dict(zip(self.arch.numbers, self.words(bytes.fromhex(self.ask("g"))))) | {63: 0}
+
+    def pc(self, registers: dict[int, int]) -> int:
+        """Without the bit that marks MIPS16."""
+        return registers[self.arch.pc] & ~self.name.startswith("mips")
 
     def read(self, address: int, size: int) -> bytes:
         return os.pread(self.memory, size, self.base + address)
@@ -115,17 +126,43 @@ class Target:
             self.ask(f"M{(base + before[word >> 11 & 31]) % 2**32:x},4:{before[word >> 21 & 31]:08x}")
             self.ask(f"P42={after[38] | 1 << 29:08x}")
 
+    def reads_link(self, address: int) -> bool:
+        """Whether MIPS code there takes the link register for its own address."""
+        code = self.words(self.read(address, 12))
+        return any(word >> 21 & 31 == 31 and word & 63 != 8 or word & 0xFC1F003F == 0x1F0021 for word in code)
+
+    def finish_jump(self, before: dict[int, int], after: dict[int, int]) -> dict[int, int]:
+        """A step ends in a MIPS delay slot, whose address no sample has."""
+        code = self.read(self.pc(before), 4)
+        word, half = self.words(code)[0], struct.unpack_from(f"{self.arch.order}H", code)[0]
+        if before[0] & 1:
+            has_slot = half >> 11 == 3 or half & 0xF89F == 0xE800
+        else:
+            is_branch = word >> 26 in (1, 2, 3, 4, 5, 6, 7, 20, 21, 22, 23, 29) or word >> 21 == 0x228
+            has_slot = is_branch or word & 0xFC00003E == 8
+        if has_slot and 0 < self.pc(after) - self.pc(before) <= 4:
+            self.ask("s")
+            return self.registers()
+        return after
+
     def return_address(self, before: dict[int, int], after: dict[int, int]) -> int | None:
         """Where the instruction between two states will return to, if it was a call."""
-        arch, at = self.arch, before[self.arch.pc]
+        arch, at = self.arch, self.pc(before)
         if self.name == "x86_64":
             link = self.words(self.read(after[arch.sp], 8))[0] if after[arch.sp] == before[arch.sp] - 8 else 0
         else:
             link = after[arch.link] & ~1
-        if not 0 < link - at < 8:
+        if not 0 < link - at <= (8 if self.name.startswith("mips") else 7):
             return None
         code = self.read(at, 4)
-        word = int.from_bytes(code, "big" if arch.order == ">" else "little")
+        word, half = struct.unpack(f"{arch.order}I", code)[0], struct.unpack_from(f"{arch.order}H", code)[0]
+        if self.name.startswith("mips") and before[arch.pc] & 1:
+            return link if half >> 11 == 3 or half & 0xF85F == 0xE840 else None
+        if self.name.startswith("mips"):
+            is_bal = word >> 16 == 0x0411 and not (0 <= self.pc(after) - link < 32 and self.reads_link(self.pc(after)))
+            is_lazy_stub = any(earlier & ~4 == 0x03E07821 for earlier in self.words(self.read(at - 12, 12)))
+            is_jalr = word & 0xFC00F83F == 0xF809 and not is_lazy_stub
+            return link if is_bal or is_jalr or word >> 26 in (3, 29) else None
         ends_chain = self.read(at - 4, 4) == bytes.fromhex("90010000")
         reads_pc = word in (0x429F0005, 0x48000009) or word == 0x48000005 and not ends_chain
         is_call = {
@@ -136,6 +173,7 @@ class Target:
             "s390x": word >> 16 in (0xC0E5, 0xA7E5) or word >> 20 in (0x0DE, 0x4DE),
             "x86_64": 0xE8 in code[:2] or 0xFF in code[:2],
             "aarch64": word >> 26 == 0x25 or word >> 10 == 0x358FC0,
+            "riscv64": word & 0xFF7 == 0xE7 or half & 0xF07F == 0x9002,
         }[self.name]
         return link if is_call else None
 
@@ -168,19 +206,19 @@ def trace(target: Target, program: str, most_steps: int, from_entry: bool) -> by
     bias = target.files()[program]
     if from_entry:
         entry = target.words(Path(program).read_bytes()[24:32])[0] & ~1
-        if target.registers()[arch.pc] != bias + entry:
+        if target.pc(target.registers()) != bias + entry:
             for request in (f"Z0,{bias + entry:x},2", "c", f"z0,{bias + entry:x},2"):
                 target.ask(request)
     registers = target.registers()
-    top, run = registers[arch.sp] + 16, bias + symbol(program, "run")
+    top, run = registers[arch.sp] + 64, bias + symbol(program, "run")
     stack: list[Frame] = []
     known: list[dict[int, int]] = [{}, {}, {}]
     seen: set[int] = set()
     samples, files, loose = bytearray(), target.files(), numbers(0, 0)
     signals, may_signal, must_sample = 0, False, False
     for step in range(most_steps):
-        pc, sp = registers[arch.pc], registers[arch.sp]
-        is_new = pc not in seen
+        pc, sp = target.pc(registers), registers[arch.sp]
+        is_new = pc not in seen and not (target.name == "arm" and pc >= 0xFFFF0000)
         if is_new or must_sample:
             seen.add(pc)
             if target.name == "s390x":
@@ -208,18 +246,24 @@ def trace(target: Target, program: str, most_steps: int, from_entry: bool) -> by
         if must_sample:
             signals += 1
             # The step has run the handler's first instruction, which may have been a push.
-            link = registers.get(arch.link, 0) & ~1
+            link = registers.get(arch.link, 0) & ADDRESS_BITS
             if target.name == "x86_64":
                 link = next(
                     w for w in target.words(target.read(registers[arch.sp], 64)) if target.is_trampoline(w)
                 )
-            stack += [Frame(pc, sp, "interrupted"), Frame(link, 0, "trampoline")]
-            if target.name == "ppc" or target.name == "s390x":
+            stack += [Frame(pc, sp, "interrupted", before[arch.pc] - pc), Frame(link, 0, "trampoline")]
+            if target.name not in ("arm", "x86_64"):
                 loose = numbers(link & ~0xFFF, 64) + target.read(link & ~0xFFF, 64)
         elif stack and stack[-1].kind == "interrupted" and registers[arch.sp] != sp:
             # QEMU may run one more instruction with the step that returns from a handler.
             resumed = stack.pop()
+            before = {**registers, arch.pc: resumed.address | resumed.mode_bit, arch.sp: resumed.sp}
+        elif target.name == "arm" and pc >= 0xFFFF0000:
+            # The same after a helper in the vectors page.
+            resumed = stack.pop() if stack[-1].address == before[arch.link] & ~1 else Frame(before[arch.link] & ~1, sp)
             before = {**registers, arch.pc: resumed.address, arch.sp: resumed.sp}
+        if target.name.startswith("mips") and not must_sample:
+            registers = target.finish_jump(before, registers)
         link_now = (
             None
             if must_sample or before[arch.pc] == registers[arch.pc]
@@ -227,7 +271,7 @@ def trace(target: Target, program: str, most_steps: int, from_entry: bool) -> by
         )
         if link_now is not None:
             stack.append(Frame(link_now, before[arch.sp]))
-        elif stack and stack[-1].address == registers[arch.pc] and registers[arch.sp] >= stack[-1].sp:
+        elif stack and stack[-1].address == target.pc(registers) and registers[arch.sp] >= stack[-1].sp:
             stack.pop()
     header = numbers(len(files))
     for path, start in files.items():

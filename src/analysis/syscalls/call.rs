@@ -1,7 +1,7 @@
 //! One system call, as far as it was seen.
 
 use super::CallStack;
-use crate::arch::syscalls::{beyond, Syscall, Table};
+use crate::arch::syscalls::{beyond, Syscall};
 
 pub struct Call {
     pub syscall: Syscall,
@@ -33,14 +33,14 @@ impl Call {
     }
 
     /// Takes the arguments that lie in memory for the call's own, if they were read.
-    pub(super) fn open_block(&mut self, table: &Table) {
-        let (size, mut registers) = (table.arch.word_size(), [0; 6]);
+    pub(super) fn open_block(&mut self) {
+        let (size, mut registers) = (self.syscall.abi.word_size(), [0; 6]);
         let Some(((_, words @ 1..), block)) = self.syscall.block().zip(self.content(beyond::BLOCK)) else {
             return;
         };
         if block.bytes.len() == words * size {
             for (register, word) in registers.iter_mut().zip(block.bytes.chunks(size)) {
-                *register = table.arch.endian().uint(word);
+                *register = self.syscall.abi.endian().uint(word);
             }
             (self.syscall, self.registers) = (self.syscall.opened(), Some(registers));
         }

@@ -41,8 +41,9 @@ pub trait CallPrinter {
 /// Which calls to show, and how.
 #[derive(Default)]
 pub struct Choice {
-    /// The kernel passes only some numbers, which mean other calls to a process of another word size.
-    pub is_filtered: bool,
+    /// For each of the table's calls; empty for all. The kernel's filter goes by numbers, which mean other
+    /// calls to a process of another word size.
+    pub is_selected: Vec<bool>,
     /// A bit for each of the table's socket calls that is left out.
     pub hidden_socket_calls: u32,
     pub only_failures: bool,
@@ -163,16 +164,16 @@ impl<'a, Printer: CallPrinter> Tracer<'a, Printer> {
 
     /// `None` for a call that is left out.
     fn identify(&mut self, number: u32, word_size: usize) -> Option<Syscall> {
-        let table = self.table;
-        if word_size == table.arch.word_size() {
-            return Some(table.get(number));
+        let (table, is_selected) = (self.table, &self.output.choice.is_selected);
+        if let Some(index) = table.find(number, word_size) {
+            return is_selected.get(index).is_none_or(|&is| is).then(|| table.calls[index]);
         }
-        let is_filtered = self.output.choice.is_filtered;
-        if !std::mem::replace(&mut self.has_met_foreigner, true) {
+        let (abi, is_filtered) = (table.abi(word_size), !is_selected.is_empty());
+        if abi.is_none() && !std::mem::replace(&mut self.has_met_foreigner, true) {
             let action = if is_filtered { "-e leaves them out" } else { "showing their numbers" };
             note!("this eprof has no names for the calls of {}-bit processes; {action}", 8 * word_size);
         }
-        (!is_filtered).then(|| Syscall::unknown(number))
+        (!is_filtered).then(|| Syscall::unknown(abi.unwrap_or(table.arch), number))
     }
 
     /// The call that `socketcall` stands for, or any other as it is. `None` if that is left out.
@@ -190,11 +191,13 @@ impl<'a, Printer: CallPrinter> Tracer<'a, Printer> {
             self.output.abandon(sample.tid, thread, Outcome::Unfinished);
         }
         (thread.pid, thread.is_followed) = (sample.pid, true);
-        let contents = thread.early.take(syscall.number);
+        let mut contents = thread.early.take(syscall.number);
+        // BPF has read what the number means to a process of our own word size.
+        contents.retain(|_| syscall.abi == self.table.arch);
         let Some(syscall) = unwrapped else { return Ok(()) };
         let call =
             thread.pending.insert(Call { contents, ..Call::new(syscall, Some(registers), sample.time) });
-        call.open_block(self.table);
+        call.open_block();
         if let Some(stacks) = &mut self.stacks {
             call.stack = stacks.of(sample)?;
         }
@@ -215,7 +218,7 @@ impl<'a, Printer: CallPrinter> Tracer<'a, Printer> {
             |call: &Call| call.syscall.number == number || call.is_announced || result == 0 && is_exec(call);
         if let Some(call) = known.pending.take_if(|call| is_same(call)) {
             let expects_paths = result >= 0 && self.output.choice.lines && self.layout.has_paths();
-            self.missed_paths += u64::from(expects_paths && lacks_path(self.table, &call));
+            self.missed_paths += u64::from(expects_paths && lacks_path(&call));
             return self.output.call(tid, &known.name, &call, outcome, Some(sample.time));
         }
         self.output.abandon(tid, known, Outcome::Unfinished);
@@ -234,7 +237,7 @@ impl<'a, Printer: CallPrinter> Tracer<'a, Printer> {
         else {
             return;
         };
-        for argument in &self.table.arguments(&syscall, &registers) {
+        for argument in &syscall.arguments(&registers) {
             if argument.value == pointer
                 && matches!(argument.pointee(), Some(Pointee::Path | Pointee::String))
             {
@@ -250,7 +253,10 @@ impl<'a, Printer: CallPrinter> Tracer<'a, Printer> {
         let thread = thread(&mut self.threads, tid);
         if !piece.is_at_exit {
             thread.early.add(piece);
-        } else if let Some(call) = thread.pending.as_mut().filter(|call| call.syscall.number == piece.number)
+        } else if let Some(call) = thread
+            .pending
+            .as_mut()
+            .filter(|call| (call.syscall.abi, call.syscall.number) == (self.table.arch, piece.number))
         {
             pieces::add(&mut call.contents, piece);
         }
@@ -295,11 +301,11 @@ impl<'a, Printer: CallPrinter> Tracer<'a, Printer> {
 
 /// For a call that succeeded. Other calls that take a folder first may be given an empty path, which
 /// the kernel need not copy.
-fn lacks_path(table: &Table, call: &Call) -> bool {
+fn lacks_path(call: &Call) -> bool {
     let register = usize::from(call.syscall.name.starts_with("openat"));
     !call.contents.iter().any(|content| content.register == register)
         && call.registers.is_some_and(|registers| registers[register] != 0)
-        && table.pointees(call.syscall.number).any(|pointee| pointee == (register, Pointee::Path))
+        && call.syscall.pointees().any(|pointee| pointee == (register, Pointee::Path))
 }
 
 fn is_exec(call: &Call) -> bool {

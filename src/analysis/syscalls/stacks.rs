@@ -69,9 +69,11 @@ impl Stacks {
     /// Of such a thread only two registers are known, so its stack is cut where a frame needs another.
     pub(super) fn of_waiting(&mut self, call: &Waiting, abi: Abi, memory: Memory) -> Result<CallStack> {
         let Some(known) = abi.registers() else { return Ok(CallStack::default()) };
+        // A kernel that is wider than the process has its own number for the program counter.
+        let pc = self.0.resolver.machine.run.abi.registers().map_or(known.pc, |kernel| kernel.pc);
         let attr = Attr {
             sample_type: field::CALLCHAIN | field::REGS_USER | field::STACK_USER,
-            user_registers: 1 << known.sp | 1 << known.pc,
+            user_registers: 1 << known.sp | 1 << pc,
             user_stack_bytes: WAITING_STACK_BYTES,
             ..Attr::default()
         };
@@ -89,7 +91,7 @@ impl Stacks {
             self.follow(&Record::new(0, Body::Attr { attr, ids: &[] }))?;
         }
         let (mut values, mut registers) = ([call.stack_pointer, call.program_counter], Vec::new());
-        values.rotate_left(usize::from(known.pc < known.sp));
+        values.rotate_left(usize::from(pc < known.sp));
         Writer::new(&mut registers, abi.endian()).u64(values[0]).u64(values[1]);
         let stack = memory(call.stack_pointer, WAITING_STACK_BYTES as usize);
         let mut sample =

@@ -1,7 +1,7 @@
 //! Shows the calls that began before the trace, and their ends.
 
 use super::{thread, Call, CallPrinter, Content, Finished, Outcome, Tracer};
-use crate::arch::syscalls::{beyond, Pointee, Table, When, ADDRESS_BYTES, BUFFER_BYTES};
+use crate::arch::syscalls::{beyond, Pointee, When, ADDRESS_BYTES, BUFFER_BYTES};
 use crate::event::syscall::{Memory, Waiting};
 use crate::message::Result;
 use crate::text::until_nul;
@@ -9,20 +9,21 @@ use crate::text::until_nul;
 const LONGEST_PATH: usize = 4096;
 
 /// Reads what the call was given. Its thread is asleep, so that is still there.
-fn read_contents(call: &mut Call, table: &Table, memory: Memory) {
+fn read_contents(call: &mut Call, memory: Memory) {
     let add = |call: &mut Call, register, address, size: u64, most: usize| {
         let bytes = if address == 0 { Vec::new() } else { memory(address, size.min(most as u64) as usize) };
         if bytes.len() as u64 == size.min(most as u64) {
             call.contents.push(Content { register, bytes, is_cut: size > most as u64 });
         }
     };
-    let (word, endian, longest) = (table.arch.word_size(), table.arch.endian(), ADDRESS_BYTES.into());
+    let (word, endian, longest) =
+        (call.syscall.abi.word_size(), call.syscall.abi.endian(), ADDRESS_BYTES.into());
     if let Some(((register, words), registers)) = call.syscall.block().zip(call.registers) {
         add(call, beyond::BLOCK, registers[register], (words * word) as u64, longest);
-        call.open_block(table);
+        call.open_block();
     }
     let registers = call.registers.unwrap_or_default();
-    for argument in &table.arguments(&call.syscall, &registers) {
+    for argument in &call.syscall.arguments(&registers) {
         let (register, address) = (argument.register, argument.value);
         match argument.pointee() {
             Some(Pointee::Path | Pointee::String) => {
@@ -73,9 +74,9 @@ impl<Printer: CallPrinter> Tracer<'_, Printer> {
         let mut call = Call::new(syscall, Some(waiting.registers), output.origin.unwrap_or(0));
         let thread = thread(&mut self.threads, tid);
         if output.choice.lines && !output.choice.only_failures {
-            read_contents(&mut call, self.table, memory);
+            read_contents(&mut call, memory);
             if let Some(stacks) = &mut self.stacks {
-                call.stack = stacks.of_waiting(waiting, self.table.arch, memory)?;
+                call.stack = stacks.of_waiting(waiting, syscall.abi, memory)?;
             }
             let (thread_name, outcome) = (&thread.name[..], Outcome::Unfinished);
             output.printer.call(&Finished {

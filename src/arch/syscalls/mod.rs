@@ -46,6 +46,8 @@ pub enum Returns {
 
 #[derive(Clone, Copy, Debug)]
 pub struct Syscall {
+    /// That of the process that makes it.
+    pub abi: Abi,
     pub number: u32,
     /// Empty for a number that the table lacks.
     pub name: &'static str,
@@ -71,8 +73,9 @@ pub const SOCKETCALL: &str = "socketcall";
 const SOCKETCALL_LETTERS: &[u8] = b"Lp";
 
 impl Syscall {
-    pub fn unknown(number: u32) -> Syscall {
+    pub fn unknown(abi: Abi, number: u32) -> Syscall {
         Syscall {
+            abi,
             number,
             name: "",
             letters: b"xxxxxx",
@@ -106,7 +109,8 @@ impl Syscall {
 
 pub struct Table {
     pub arch: Abi,
-    /// In the order of their numbers. Empty for an architecture that has no table.
+    /// In the order of their numbers; then likewise those of the other word size, if processes of both run.
+    /// Empty for an architecture that has no table.
     pub calls: Vec<Syscall>,
     /// Those that `socketcall` stands for, each with its number. Empty where there is no such call.
     pub socket_calls: Vec<Syscall>,
@@ -117,6 +121,16 @@ impl Table {
     #[inline(always)]
     pub fn of(arch: Abi) -> Table {
         Table::read(arch, arch.isa().native().syscall_numbers)
+    }
+
+    /// With the calls of every process that runs on `kernel`, as far as the build for `own` has them.
+    #[inline(always)]
+    pub fn on(own: Abi, kernel: Abi) -> Table {
+        let mut table = Table::of(own);
+        if let Some((other, numbers)) = own.isa().native().other_width.filter(|_| kernel.word_size() == 8) {
+            table.calls.extend(Table::read(other.abi().with_endian(own.endian()), numbers).calls);
+        }
+        table
     }
 
     fn read(arch: Abi, numbers: &'static str) -> Table {
@@ -133,7 +147,7 @@ impl Table {
                 let stem = name.as_bytes().strip_suffix(suffix.as_bytes())?;
                 known.iter().find(|known| known.0 == stem).map(|known| known.1)
             });
-            let (letters, returns) = match signature.unwrap_or(Syscall::unknown(number).letters) {
+            let (letters, returns) = match signature.unwrap_or(Syscall::unknown(arch, number).letters) {
                 [letters @ .., b'#'] => (letters, Returns::Address),
                 [letters @ .., b'%'] => (letters, Returns::Mode),
                 [letters @ .., b'!'] => (letters, Returns::Never),
@@ -145,7 +159,7 @@ impl Table {
             // The calls that came after 2019 have only the wide form.
             let is_wide = find(name.as_bytes(), b"time64").is_some() || name == "epoll_pwait2";
             let time_bytes = if is_wide { 8 } else { arch.word_size() as u8 };
-            Syscall { number, name, letters, in_block, time_bytes, returns }
+            Syscall { abi: arch, number, name, letters, in_block, time_bytes, returns }
         };
         let (mut calls, mut socket_calls) = (Vec::new(), Vec::new());
         for (number, name) in numbered(numbers) {
@@ -164,42 +178,54 @@ impl Table {
         (call.is_socketcall() && index < self.socket_calls.len()).then_some(index)
     }
 
-    pub fn get(&self, number: u32) -> Syscall {
-        let found = self.calls.binary_search_by_key(&number, |call| call.number);
-        found.map_or(Syscall::unknown(number), |index| self.calls[index])
+    /// The index in `calls` of what a process of that word size means by `number`.
+    pub fn find(&self, number: u32, word_size: usize) -> Option<usize> {
+        let key = |number, word_size| (word_size != self.arch.word_size(), number);
+        self.calls
+            .binary_search_by_key(&key(number, word_size), |call| key(call.number, call.abi.word_size()))
+            .ok()
     }
 
+    /// That of the processes of this word size, if their calls have names.
+    pub fn abi(&self, word_size: usize) -> Option<Abi> {
+        [self.arch, self.calls.last().map_or(self.arch, |call| call.abi)]
+            .into_iter()
+            .find(|abi| abi.word_size() == word_size)
+    }
+
+    #[cfg(test)]
+    pub fn get(&self, number: u32) -> Syscall {
+        self.find(number, self.arch.word_size())
+            .map_or(Syscall::unknown(self.arch, number), |index| self.calls[index])
+    }
+}
+
+impl Syscall {
     /// The arguments in `registers`, with pairs joined.
     #[inline(never)]
-    pub fn arguments(&self, call: &Syscall, registers: &[u64; 6]) -> heapless::Vec<Argument, 6> {
-        let is_narrow = self.arch.word_size() == 4;
+    pub fn arguments(&self, registers: &[u64; 6]) -> heapless::Vec<Argument, 6> {
+        let is_narrow = self.abi.word_size() == 4;
         let (mut arguments, mut register) = (heapless::Vec::new(), 0);
-        for &letter in call.letters {
+        for &letter in self.letters {
             let is_aligned_pair = letter == b'q' && is_narrow;
             register += usize::from(is_aligned_pair) & register;
             let [first, second] = [0, 1].map(|half| registers.get(register + half).copied().unwrap_or(0));
             let (value, taken) = match letter {
                 b'h' => (first << 32 | second, 2),
                 b'w' if !is_narrow => (first, 2),
-                b'q' if is_narrow && self.arch.endian() == Endian::Big => (first << 32 | second, 2),
+                b'q' if is_narrow && self.abi.endian() == Endian::Big => (first << 32 | second, 2),
                 b'q' | b'w' if is_narrow => (second << 32 | first, 2),
                 _ => (first, 1),
             };
-            let _ = arguments.push(Argument { letter, register, value, time_bytes: call.time_bytes });
+            let _ = arguments.push(Argument { letter, register, value, time_bytes: self.time_bytes });
             register += taken;
         }
         arguments
     }
 
-    /// The registers of call `number` that point to something worth showing, by their index.
-    pub fn pointees(&self, number: u32) -> impl Iterator<Item = (usize, Pointee)> {
-        let call = self.get(number).opened();
-        self.arguments(&call, &[0; 6]).into_iter().filter_map(Argument::with_pointee)
-    }
-
-    /// The same for any call. The words of its block count as registers.
-    pub fn pointees_of(&self, call: &Syscall) -> impl Iterator<Item = (usize, Pointee)> {
-        let arguments = self.arguments(&call.opened(), &[0; 6]);
-        arguments.into_iter().filter_map(Argument::with_pointee)
+    /// The registers that point to something worth showing, by their index. The words of a block count
+    /// as registers.
+    pub fn pointees(&self) -> impl Iterator<Item = (usize, Pointee)> {
+        self.opened().arguments(&[0; 6]).into_iter().filter_map(Argument::with_pointee)
     }
 }

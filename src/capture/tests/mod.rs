@@ -1,6 +1,9 @@
 //! The fallbacks, against kernels and PMUs that no test board has.
 
 mod changes;
+mod mixed_cores;
+#[cfg(feature = "pmu")]
+mod pmu;
 
 use super::event::Events;
 use super::procfs::{parse_code_mapping, Stat};

@@ -1,21 +1,37 @@
 /* The program that `eprof test` watches. It needs no C library. ../table.rs says what must be seen of it. */
 #if defined __powerpc__
-enum { EXIT = 1, OPEN = 5, TIMES = 43, POLL = 167, PWRITE = 180 };
+enum { EXIT = 1, OPENAT = 286, TIMES = 43, NANOSLEEP = 162, PWRITE = 180 };
 #define REGISTERS(X) X("r0", "r3", "r3", "r4", "r5", "r6", "r7", "r8")
 #define TRAP "sc"
 #define CLOBBERED "r9", "r10", "r11", "r12", "cr0", "ctr", "xer"
 #elif defined __arm__
-enum { EXIT = 1, OPEN = 5, TIMES = 43, POLL = 168, PWRITE = 181 };
+enum { EXIT = 1, OPENAT = 322, TIMES = 43, NANOSLEEP = 162, PWRITE = 181 };
 #define REGISTERS(X) X("r7", "r0", "r0", "r1", "r2", "r3", "r4", "r5")
 #define TRAP "svc 0"
 #define CLOBBERED "cc"
 #elif defined __s390x__
-enum { EXIT = 1, OPEN = 5, TIMES = 43, POLL = 168, PWRITE = 181 };
+enum { EXIT = 1, OPENAT = 288, TIMES = 43, NANOSLEEP = 162, PWRITE = 181 };
 #define REGISTERS(X) X("r1", "r2", "r2", "r3", "r4", "r5", "r6", "r7")
 #define TRAP "svc 0"
 #define CLOBBERED "cc"
+#elif defined __aarch64__
+enum { EXIT = 93, OPENAT = 56, TIMES = 153, NANOSLEEP = 101, PWRITE = 68 };
+#define REGISTERS(X) X("x8", "x0", "x0", "x1", "x2", "x3", "x4", "x5")
+#define TRAP "svc 0"
+#define CLOBBERED "cc"
+#elif defined __riscv
+enum { EXIT = 93, OPENAT = 56, TIMES = 153, NANOSLEEP = 101, PWRITE = 68 };
+#define REGISTERS(X) X("a7", "a0", "a0", "a1", "a2", "a3", "a4", "a5")
+#define TRAP "ecall"
+#define CLOBBERED "t0"
+#elif defined __mips__
+enum { EXIT = 4001, OPENAT = 4288, TIMES = 4043, NANOSLEEP = 4166, PWRITE = 4201 };
+#define REGISTERS(X) X("$2", "$2", "$4", "$5", "$6", "$7", "$8", "$9")
+/* The fifth and sixth arguments go on the stack. */
+#define TRAP "addiu $sp, -32; sw $8, 16($sp); sw $9, 20($sp); syscall; addiu $sp, 32"
+#define CLOBBERED "$1", "$3", "$10", "$11", "$12", "$13", "$14", "$15", "$24", "$25", "hi", "lo"
 #else
-enum { EXIT = 60, OPEN = 2, TIMES = 100, POLL = 7, PWRITE = 18 };
+enum { EXIT = 60, OPENAT = 257, TIMES = 100, NANOSLEEP = 35, PWRITE = 18 };
 #define REGISTERS(X) X("rax", "rax", "rdi", "rsi", "rdx", "r10", "r8", "r9")
 #define TRAP "syscall"
 #define CLOBBERED "rcx", "r11"
@@ -34,6 +50,8 @@ static long call(long number, long first, long second, long third, long long off
 	REGISTERS(PLACE);
 #ifdef __x86_64__
 	asm volatile(TRAP : "=r"(result) : "r"(n), "r"(a), "r"(b), "r"(c), "r"(d), "r"(e), "r"(f) : "memory", CLOBBERED);
+#elif defined __mips__
+	asm volatile(TRAP : "=r"(result), "+r"(d), "+r"(e), "+r"(f) : "r"(n), "r"(a), "r"(b), "r"(c) : "memory", CLOBBERED);
 #else
 	asm volatile(TRAP : "=r"(result), "+r"(n), "+r"(b), "+r"(c), "+r"(d), "+r"(e), "+r"(f) : "r"(a) : "memory", CLOBBERED);
 #endif
@@ -84,13 +102,13 @@ void middle(void)
 void outer(void)
 {
 	short numbers[2] = { -300, 77 };
-	long null = call(OPEN, (long)"/dev/null", 1, 0, 0);
+	long null = call(OPENAT, 0, (long)"/dev/null", 1, 0), pause[2] = { 0, 20000000 };
 
 	write_stack();
 	touch();
 	/* Here the kernel itself is the first to write to a page. */
 	call(TIMES, (long)pages[0], 0, 0, 0);
-	call(POLL, 0, 0, 20, 0);
+	call(NANOSLEEP, (long)pause, 0, 0, 0);
 	call(PWRITE, null, (long)"one", 3, 5000000000);
 	call(PWRITE, null, (long)"three", 5, 5000000000);
 	call(PWRITE, null, (long)"two", 3, 7);
@@ -111,6 +129,21 @@ __attribute__((naked)) void _start(void)
 __attribute__((naked)) void _start(void)
 {
 	asm(".cfi_undefined rip; call outer; xor %%edi, %%edi; mov %0, %%eax; syscall" : : "i"(EXIT));
+}
+#elif defined __aarch64__
+__attribute__((naked)) void _start(void)
+{
+	asm(".cfi_undefined x30\nbl outer\nmov x0, #0\nmov x8, %0\nsvc 0" : : "i"(EXIT));
+}
+#elif defined __riscv
+__attribute__((naked)) void _start(void)
+{
+	asm(".cfi_undefined ra; call outer; li a0, 0; li a7, %0; ecall" : : "i"(EXIT));
+}
+#elif defined __mips__
+__attribute__((naked)) void _start(void)
+{
+	asm(".cfi_undefined $31; addiu $sp, -16; jal outer; li $4, 0; li $2, %0; syscall" : : "i"(EXIT));
 }
 #else
 void _start(void)

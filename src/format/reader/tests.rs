@@ -39,6 +39,7 @@ fn error(bytes: &[u8]) -> String {
 const ATTR: Attr = Attr {
     kind: 1,
     config: 0,
+    more_config: [0; if cfg!(feature = "pmu") { 2 } else { 0 }],
     period: 1,
     sample_type: field::IP | field::TIME,
     read_format: 0,

@@ -1,6 +1,7 @@
 //! The uprobes that one architecture's kernel gets wrong.
 
 mod arm;
+mod mips;
 mod ppc32;
 
 use super::image::{Image, Symbol};
@@ -20,6 +21,7 @@ pub fn hazards(abi: Abi) -> Option<&'static Hazards> {
     match abi.isa() {
         Isa::Ppc32 => Some(&ppc32::HAZARDS),
         Isa::Arm => Some(&arm::HAZARDS),
-        Isa::S390x | Isa::X86_64 | Isa::Aarch64 | Isa::I386 | Isa::Other => None,
+        Isa::Mips => Some(&mips::HAZARDS),
+        Isa::S390x | Isa::Riscv64 | Isa::X86_64 | Isa::Aarch64 | Isa::I386 | Isa::Other => None,
     }
 }

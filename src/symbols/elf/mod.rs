@@ -88,6 +88,8 @@ pub struct Elf {
     pub machine: u16,
     /// `ET_EXEC`, `ET_DYN` or `ET_REL`.
     pub kind: u16,
+    /// `e_flags`.
+    pub flags: u32,
     pub entry: u64,
     pub segments: Vec<Segment>,
     pub sections: Vec<Section>,
@@ -108,6 +110,7 @@ impl Elf {
             arch: Abi::UNKNOWN,
             machine: 0,
             kind: 0,
+            flags: 0,
             entry: 0,
             segments: Vec::new(),
             sections: Vec::new(),
@@ -124,8 +127,8 @@ impl Elf {
     fn read_tables<H: FileHeader<Endian = Endianness>>(&mut self, header: &[u8]) -> Option<()> {
         let header = H::parse(header).ok()?;
         let e = self.endianness();
-        (self.machine, self.kind, self.entry) =
-            (header.e_machine(e), header.e_type(e), header.e_entry(e).into());
+        (self.machine, self.kind, self.flags, self.entry) =
+            (header.e_machine(e), header.e_type(e), header.e_flags(e), header.e_entry(e).into());
 
         let size = u64::from(header.e_phnum(e)) * size_of::<H::ProgramHeader>() as u64;
         let table = self.read(header.e_phoff(e).into(), size).unwrap_or_default();

@@ -17,6 +17,8 @@ pub struct ElfSymbol {
     pub kind: u8,
     /// `STB_*`.
     pub binding: u8,
+    /// `st_other`.
+    pub other: u8,
     pub section: u16,
 }
 
@@ -43,6 +45,7 @@ impl Symtab {
                 size: symbol.st_size(e).into(),
                 kind: symbol.st_type(),
                 binding: symbol.st_bind(),
+                other: symbol.st_other(),
                 section: symbol.st_shndx(e),
             })
         }

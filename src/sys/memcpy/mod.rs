@@ -2,7 +2,8 @@
 //! every sample passes through it. Rust's own spends 45 instructions on a call and five on a word.
 //! `board-tests/tests/memcpy.sh` tests these.
 
-#[cfg(target_arch = "arm")]
+// It loads words from any address, which ARMv5 cannot.
+#[cfg(all(target_arch = "arm", target_feature = "v7"))]
 std::arch::global_asm!(include_str!("arm.s"), options(raw));
 #[cfg(target_arch = "powerpc")]
 std::arch::global_asm!(include_str!("powerpc.s"), options(raw));

@@ -102,8 +102,7 @@ impl Bounds {
 
 /// The mode bit of the code at an address.
 fn mode_at(text: &mut Text, address: u64) -> u64 {
-    let decoder = isa::backend(text.abi).and_then(|backend| backend.decoder);
-    decoder.is_some_and(|decoder| (decoder.is_compressed)(text, address & !1)).into()
+    isa::skim::skimmer(text.abi).is_some_and(|skimmer| (skimmer.is_compressed)(text, address & !1)).into()
 }
 
 /// By most of three guesses. Only an address of a whole word can be in either mode.

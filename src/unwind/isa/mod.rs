@@ -2,7 +2,9 @@
 
 mod aarch64;
 mod arm;
+mod mips;
 mod ppc32;
+mod riscv64;
 mod s390x;
 #[cfg(feature = "bounds")]
 pub mod skim;
@@ -13,6 +15,7 @@ use super::emulator::{Emulator, Flow};
 use super::landmarks::Landmark;
 use super::rule::{Rule, Step, Value};
 use super::search::{Search, Site};
+use super::stack::Frame;
 use super::tables::IsaTable;
 use super::text::Text;
 use super::{AddressSpace, Cut, Snapshot, Unwinder};
@@ -23,11 +26,13 @@ use std::ops::RangeInclusive;
 /// `None` where only the kernel's chain can be had.
 pub fn backend(abi: Abi) -> Option<&'static Backend> {
     match abi.isa() {
-        Isa::Ppc32 => Some(&ppc32::BACKEND),
-        Isa::Arm => Some(&arm::BACKEND),
-        Isa::S390x => Some(&s390x::BACKEND),
-        Isa::X86_64 => Some(&x86_64::BACKEND),
-        Isa::Aarch64 => Some(&aarch64::BACKEND),
+        Isa::Ppc32 => const { Isa::Ppc32.if_unwound(&ppc32::BACKEND) },
+        Isa::Arm => const { Isa::Arm.if_unwound(&arm::BACKEND) },
+        Isa::S390x => const { Isa::S390x.if_unwound(&s390x::BACKEND) },
+        Isa::X86_64 => const { Isa::X86_64.if_unwound(&x86_64::BACKEND) },
+        Isa::Aarch64 => const { Isa::Aarch64.if_unwound(&aarch64::BACKEND) },
+        Isa::Riscv64 => const { Isa::Riscv64.if_unwound(&riscv64::BACKEND) },
+        Isa::Mips => const { Isa::Mips.if_unwound(&mips::BACKEND) },
         Isa::I386 | Isa::Other => None,
     }
 }
@@ -41,6 +46,10 @@ pub struct Backend {
     pub is_in_entry: fn(&mut Text, &Site, u64) -> bool,
     /// An entry point may jump to its first function with a null link register.
     pub entry_has_null_link: bool,
+    /// Where it may jump there with any link register: whether a frame is that of the entry point.
+    pub is_first_frame: Option<fn(&Frame) -> bool>,
+    /// Where a saved return address may be signed: the address alone.
+    pub strip_signature: Option<fn(&mut dyn AddressSpace, u64) -> u64>,
     /// False only if the instruction that ends at this address is certainly no call.
     pub follows_call: fn(&mut Text, u64) -> bool,
     /// Whether the call before this address passes its result straight to another call, as in musl's
@@ -99,6 +108,9 @@ pub struct Decoder {
     pub has_second_stack_pointer: fn(&mut Text, u64) -> bool,
     /// Whether the path so far was part of saving the link register, although the stack has not moved.
     pub is_saving_link: fn(&Emulator) -> bool,
+    /// A prologue lowers the stack pointer, and then saves registers and sets the frame pointer in any order.
+    /// Without a frame pointer, the stack then stays as it is.
+    pub saves_after_opening: bool,
     /// Where a prologue may save the link register, from its base register. Other stores are spills.
     pub link_slots: RangeInclusive<i32>,
     /// Where an epilogue that goes by a frame pointer finds it, from the caller's stack pointer.
@@ -123,6 +135,27 @@ pub enum Prologue {
     No,
     MovesStack,
     SavesLink,
+}
+
+/// For an instruction that lowers the stack pointer, where registers are saved by later ones. It counts
+/// as saving the link register if one of those does, since it is where a search must start.
+fn prologue_from(text: &mut Text, pc: u64) -> Prologue {
+    let Some((regs, decoder)) =
+        text.abi.registers().zip(backend(text.abi).and_then(|backend| backend.decoder))
+    else {
+        return Prologue::No;
+    };
+    let mut cpu = Emulator::new(regs, pc);
+    for _ in 0..48 {
+        let flow = (decoder.execute)(text, &mut cpu);
+        if cpu.stored().any(|value| value == Value::Reg(regs.link, 0)) {
+            return Prologue::SavesLink;
+        }
+        if !matches!(flow, Some(Flow::Next | Flow::Branch(_))) {
+            break;
+        }
+    }
+    Prologue::MovesStack
 }
 
 /// Extends the sign of the low `bits` bits.

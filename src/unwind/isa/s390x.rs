@@ -23,6 +23,8 @@ pub const BACKEND: Backend = Backend {
     coroutine_exits: &[],
     is_in_entry: landmarks::is_in_decoded_entry,
     entry_has_null_link: true,
+    is_first_frame: None,
+    strip_signature: None,
     follows_call: |text, pc| {
         pc & 1 == 0 && ends_in_call(text.word_before(pc, 6) >> 16, text.word_before(pc, 4))
     },
@@ -35,6 +37,7 @@ pub const BACKEND: Backend = Backend {
         is_data: |_, _| false,
         has_second_stack_pointer: |_, _| false,
         is_saving_link: |_| false,
+        saves_after_opening: false,
         link_slots: 112..=112,
         link_slot_in_epilogue: None,
         lookahead: Lookahead::ToReturn,

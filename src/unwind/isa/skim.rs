@@ -1,7 +1,9 @@
 //! What the search for functions in stripped code needs of each instruction set.
 
-use super::{signed, Decoder};
-use crate::arch::{Abi, Isa};
+use super::mips::{mips16, mips32};
+use super::riscv64::decode::{self as riscv, Instruction};
+use super::{signed, Decoder, Prologue};
+use crate::arch::{Abi, Endian, Isa};
 use crate::unwind::emulator::{Emulator, Flow};
 use crate::unwind::text::Text;
 
@@ -28,6 +30,8 @@ pub struct Skimmer {
     pub skim: fn(&[u8; WIDEST], u64) -> (u8, Seen),
     /// As [`Decoder::execute`].
     pub execute: fn(&mut Text, &mut Emulator) -> Option<Flow>,
+    /// A guess whether the code at an address without the mode bit is in the compressed mode.
+    pub is_compressed: fn(&mut Text, u64) -> bool,
 }
 
 /// x86 has none: its instructions cannot be told from their neighbours' halves, and its ABI asks for tables.
@@ -36,14 +40,27 @@ pub fn skimmer(abi: Abi) -> Option<&'static Skimmer> {
         let decoder: &Decoder = super::backend(text.abi)?.decoder?;
         (decoder.execute)(text, cpu)
     }
+    const fn of(skim: fn(&[u8; WIDEST], u64) -> (u8, Seen)) -> Skimmer {
+        let is_compressed = |text: &mut Text, at| {
+            super::backend(text.abi)
+                .and_then(|backend| backend.decoder)
+                .is_some_and(|decoder| (decoder.is_compressed)(text, at))
+        };
+        Skimmer { skim, execute: as_unwinder, is_compressed }
+    }
+    const ARM: Skimmer = of(|code, at| if at & 1 == 1 { thumb(code, at - 1) } else { a32(code, at) });
+    const AARCH64: Skimmer = Skimmer { execute: super::aarch64::decode::execute, ..of(aarch64) };
+    const MIPS_BIG: Skimmer =
+        Skimmer { is_compressed: mips16::is_likely, ..of(|code, at| mips(code, at, Endian::Big)) };
+    const MIPS_LITTLE: Skimmer = Skimmer { skim: |code, at| mips(code, at, Endian::Little), ..MIPS_BIG };
     match abi.isa() {
-        Isa::Arm => Some(&Skimmer {
-            skim: |code, at| if at & 1 == 1 { thumb(code, at - 1) } else { a32(code, at) },
-            execute: as_unwinder,
-        }),
-        Isa::Ppc32 => Some(&Skimmer { skim: ppc32, execute: as_unwinder }),
-        Isa::S390x => Some(&Skimmer { skim: s390x, execute: as_unwinder }),
-        Isa::Aarch64 => Some(&Skimmer { skim: aarch64, execute: super::aarch64::execute }),
+        Isa::Arm => const { Isa::Arm.if_unwound(&ARM) },
+        Isa::Ppc32 => const { Isa::Ppc32.if_unwound(&const { of(ppc32) }) },
+        Isa::S390x => const { Isa::S390x.if_unwound(&const { of(s390x) }) },
+        Isa::Aarch64 => const { Isa::Aarch64.if_unwound(&AARCH64) },
+        Isa::Riscv64 => const { Isa::Riscv64.if_unwound(&const { of(riscv64) }) },
+        Isa::Mips if abi.endian() == Endian::Big => const { Isa::Mips.if_unwound(&MIPS_BIG) },
+        Isa::Mips => const { Isa::Mips.if_unwound(&MIPS_LITTLE) },
         Isa::X86_64 | Isa::I386 | Isa::Other => None,
     }
 }
@@ -176,4 +193,54 @@ fn aarch64(&[a, b, c, d, ..]: &[u8; WIDEST], at: u64) -> (u8, Seen) {
         _ => Seen::Other,
     };
     (4, seen)
+}
+
+#[cfg_attr(board_build, optimize(speed))]
+fn riscv64(&[a, b, c, d, ..]: &[u8; WIDEST], at: u64) -> (u8, Seen) {
+    let (size, instruction) = riscv::decode(u32::from_le_bytes([a, b, c, d]));
+    let seen = match instruction {
+        Instruction::Add { to: 0, .. } => Seen::Padding,
+        Instruction::Trap if [a, b] == [0, 0] => Seen::Padding,
+        Instruction::Add { to: riscv::SP, from: riscv::SP, addend: ..0 } => Seen::SavesLink,
+        Instruction::Jump { link: riscv::LINK, distance } => call(at, distance),
+        Instruction::JumpBy { link: riscv::LINK, .. } => Seen::Call(None),
+        Instruction::Jump { .. } | Instruction::JumpBy { .. } | Instruction::Trap => Seen::End,
+        _ => Seen::Other,
+    };
+    (size, seen)
+}
+
+/// A jump's length includes its delay slot.
+#[cfg_attr(board_build, optimize(speed))]
+fn mips(code: &[u8; WIDEST], at: u64, endian: Endian) -> (u8, Seen) {
+    if at & 1 == 0 {
+        let word = endian.u32(code, 0).unwrap_or(0);
+        return match mips32::jump(word, at) {
+            // These only read the program counter.
+            Some(mips32::Jump::Call(_)) if word >> 16 == 0x0410 || word == 0x0411_0001 => (8, Seen::Other),
+            Some(mips32::Jump::Call(target)) => (8, Seen::Call(Some(target))),
+            Some(mips32::Jump::CallBy(_)) => (8, Seen::Call(None)),
+            Some(mips32::Jump::Always(_) | mips32::Jump::By(_)) => (8, Seen::End),
+            Some(_) => (8, Seen::Other),
+            None if word == 0 || word == 0xefef_efef => (4, Seen::Padding),
+            // Position-independent code begins with `lui gp`.
+            None if mips32::opens_frame(word) || word >> 16 == 0x3c1c => (4, Seen::SavesLink),
+            None => (4, if word & 0xfc00_003f == 13 { Seen::End } else { Seen::Other }),
+        };
+    }
+    let [first, second] = [0, 2].map(|at| endian.u16(code, at).map_or(0, u32::from));
+    let (instruction, size) = mips16::Instruction::new(first, second);
+    let seen = match instruction.half >> 11 {
+        _ if matches!(first, 0 | 0x6500) => Seen::Padding,
+        mips16::JAL => {
+            let index = (first & 31) << 21 | (first >> 5 & 31) << 16 | second;
+            Seen::Call(Some(at & !0x0fff_ffff | u64::from(index << 2)))
+        }
+        mips16::LOAD_LITERAL => Seen::Constant(instruction.literal(at), 4),
+        _ if instruction.is_call() => Seen::Call(None),
+        operation if operation == 2 || instruction.is_jump_by_register() => Seen::End,
+        _ if instruction.prologue() == Prologue::SavesLink => Seen::SavesLink,
+        _ => Seen::Other,
+    };
+    (size + 2 * u8::from(instruction.has_delay_slot()), seen)
 }

@@ -21,6 +21,8 @@ pub const BACKEND: Backend = Backend {
         landmarks::is_in_musl_entry(text, site, entry, b"\x48\x31\xed\x48\x89\xe7")
     },
     entry_has_null_link: false,
+    is_first_frame: None,
+    strip_signature: None,
     follows_call,
     passes_result_on: |text, pc| text.matches(pc, b"\x89\xc7\xe8") || text.matches(pc, b"\x48\x89\xc7\xe8"),
     known_rule: |text, _, site| at_return_or_plt_jump(text, site),

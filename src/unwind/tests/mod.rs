@@ -1,7 +1,7 @@
 //! Every unwinder against the true stack, at every instruction that the sample programs run.
 
 mod cases;
-mod trace;
+pub(super) mod trace;
 
 use super::*;
 use crate::arch::Isa;
@@ -125,7 +125,8 @@ at_every_instruction! {
     #[cfg(feature = "dwarf")] s390x_clang
     #[cfg(feature = "dwarf")] x86_gcc
     #[cfg(feature = "dwarf")] x86_clang
-    #[cfg(feature = "dwarf")] aarch64_clang
+    aarch64_clang aarch64_gcc aarch64_bare aarch64_signed aarch64_old_clang thumb1_gcc thumb1_clang
+    riscv_gcc riscv_bare riscv_clang mips_gcc mips_clang mips16_gcc mips16_small
 }
 
 /// Prints how the traces in a folder fare. `tests/unwind/generate` says how to make them.

@@ -3,12 +3,10 @@
 use super::contents::push_pointee;
 use crate::analysis::syscalls::{Call, Outcome};
 use crate::arch::syscalls::constants::{self, Set};
-use crate::arch::syscalls::{Argument, Names, Returns, Syscall, Table, SOCKETCALL};
+use crate::arch::syscalls::{Argument, Names, Returns, Syscall, SOCKETCALL};
+use crate::arch::Abi;
 use crate::message::Cause;
 use std::fmt::Write;
-
-const CREATES: u64 = 1 << 6;
-const TEMPORARY: u64 = 1 << 22;
 
 /// Right-aligned in `width`, with `decimals` of its digits behind a point. The standard formatter
 /// would take most of the time that a line costs.
@@ -86,15 +84,24 @@ fn push_constant(out: &mut String, set: &Set, value: u32) {
     }
 }
 
-pub struct Speller<'a> {
-    pub table: &'a Table,
+pub struct Speller {
     sets: Vec<Set>,
     errors: Names,
+    /// The flags of `open` with which it takes a mode.
+    creating: u64,
 }
 
-impl<'a> Speller<'a> {
-    pub fn new(table: &'a Table) -> Speller<'a> {
-        Speller { sets: constants::sets(table.arch), errors: constants::errors(), table }
+impl Speller {
+    /// The processes of both word sizes on one kernel share their constants.
+    pub fn new(abi: Abi) -> Speller {
+        let sets = constants::sets(abi);
+        let open_flags = sets.iter().find(|set| set.letter == b'O').map_or(&[][..], |set| &set.flags);
+        let creating = open_flags
+            .iter()
+            .filter(|flag| matches!(flag.1, "CREAT" | "TMPFILE"))
+            .map(|flag| 1 << flag.0)
+            .sum();
+        Speller { sets, errors: constants::errors(abi), creating }
     }
 
     pub fn push_call(&self, out: &mut String, call: &Call, outcome: Outcome) {
@@ -105,14 +112,13 @@ impl<'a> Speller<'a> {
             }
             out.push('(');
             let mut previous = None;
-            for argument in &self.table.arguments(&call.syscall, registers) {
-                if argument.letter == b'c' && previous.is_some_and(|flags| flags & (CREATES | TEMPORARY) == 0)
-                {
+            for argument in &call.syscall.arguments(registers) {
+                if argument.letter == b'c' && previous.is_some_and(|flags| flags & self.creating == 0) {
                     break;
                 }
                 out.push_str(if previous.replace(argument.value).is_some() { ", " } else { "" });
-                if push_pointee(out, call, argument, outcome, self.table.arch).is_none() {
-                    self.push_argument(out, argument);
+                if push_pointee(out, call, argument, outcome, call.syscall.abi).is_none() {
+                    self.push_argument(out, argument, call.syscall.abi);
                 }
             }
         } else {
@@ -120,12 +126,12 @@ impl<'a> Speller<'a> {
             push_name(out, &call.syscall);
             out.push_str(" resumed>");
         }
-        self.push_outcome(out, call.syscall.returns, outcome);
+        self.push_outcome(out, &call.syscall, outcome);
     }
 
-    fn push_argument(&self, out: &mut String, &Argument { letter, value, .. }: &Argument) {
+    fn push_argument(&self, out: &mut String, &Argument { letter, value, .. }: &Argument, abi: Abi) {
         match letter {
-            b'l' if self.table.arch.word_size() == 8 => push_signed(out, value as i64),
+            b'l' if abi.word_size() == 8 => push_signed(out, value as i64),
             b'd' | b'l' => push_signed(out, (value as i32).into()),
             b'q' | b'h' | b'w' => push_signed(out, value as i64),
             b'u' => push_fixed(out, (value as u32).into(), 0, 0),
@@ -141,13 +147,13 @@ impl<'a> Speller<'a> {
         }
     }
 
-    fn push_outcome(&self, out: &mut String, returns: Returns, outcome: Outcome) {
+    fn push_outcome(&self, out: &mut String, &Syscall { abi, returns, .. }: &Syscall, outcome: Outcome) {
         let Outcome::Returned(result) = outcome else {
             return out.push_str(if outcome == Outcome::NoResult { ") = ?" } else { " <unfinished ...>" });
         };
         out.push_str(") = ");
         let Some(errno) = outcome.errno() else {
-            let word = result as u64 & u64::MAX >> (64 - 8 * self.table.arch.word_size());
+            let word = result as u64 & u64::MAX >> (64 - 8 * abi.word_size());
             return match returns {
                 Returns::Address => push_hex(out, word),
                 Returns::Mode => push_octal(out, word),

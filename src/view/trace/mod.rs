@@ -17,7 +17,7 @@ use std::io::Write;
 const FLUSH_BYTES: usize = 16 << 10;
 
 pub struct TraceLines<'a> {
-    speller: Speller<'a>,
+    speller: Speller,
     text: String,
     output: Box<dyn Write + 'a>,
     /// Once this is zero, no more lines are written.
@@ -26,7 +26,7 @@ pub struct TraceLines<'a> {
 
 impl<'a> TraceLines<'a> {
     pub fn new(table: &'a Table, output: Box<dyn Write + 'a>, most_bytes: u64) -> TraceLines<'a> {
-        TraceLines { speller: Speller::new(table), text: String::new(), output, bytes_left: most_bytes }
+        TraceLines { speller: Speller::new(table.arch), text: String::new(), output, bytes_left: most_bytes }
     }
 
     pub fn is_full(&self) -> bool {

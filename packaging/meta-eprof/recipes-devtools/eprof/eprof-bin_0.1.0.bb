@@ -4,11 +4,17 @@ PROVIDES = "eprof"
 
 EPROF_BOARD = ""
 EPROF_BOARD:powerpc = "${@bb.utils.contains('TUNE_FEATURES', 'spe', '', 'e300', d)}"
+EPROF_BOARD:aarch64 = "aarch64"
+EPROF_BOARD:riscv64 = "riscv64"
+EPROF_BOARD:x86-64 = "x86_64"
+EPROF_BOARD:mipsarcho32 = "${@bb.utils.contains('TUNE_FEATURES', 'mips32r2', d.getVar('TARGET_ARCH'), '', d)}"
+EPROF_BOARD:armv5 = "${EPROF_ARM_BOARD}"
+EPROF_BOARD:armv6 = "${EPROF_ARM_BOARD}"
 EPROF_BOARD:armv7a = "${EPROF_ARM_BOARD}"
 EPROF_BOARD:armv7ve = "${EPROF_ARM_BOARD}"
 # nooelint: oelint.vars.specific - a BSP layer brings this architecture
 EPROF_BOARD:s390x = "s390x"
-EPROF_ARM_BOARD = "${@'armv7' if d.getVar('TARGET_ARCH') == 'arm' and 'vfp' in d.getVar('TUNE_FEATURES') else ''}"
+EPROF_ARM_BOARD = "${@'' if d.getVar('TARGET_ARCH') != 'arm' else 'armv7' if 'armv7' in d.getVar('TUNE_FEATURES') and 'vfp' in d.getVar('TUNE_FEATURES') else 'armv5'}"
 
 EPROF_FOLDER_URI = "${@('file://%s/dist/release' if eprof_is_checkout(d) else '%s') % d.getVar('EPROF_SITE')}"
 
@@ -38,5 +44,5 @@ python () {
     if d.getVar('EPROF_PREBUILT') != '1':
         raise bb.parse.SkipRecipe('EPROF_PREBUILT is not 1, so eprof is built from source')
     if not d.getVar('EPROF_BOARD'):
-        raise bb.parse.SkipRecipe('eprof has static binaries only for PowerPC, ARMv7 with VFP, and s390x')
+        raise bb.parse.SkipRecipe('eprof has no static binary for this CPU')
 }

@@ -22,12 +22,13 @@ def eprof_is_checkout(d):
     return '://' not in d.getVar('EPROF_SITE')
 
 # Yocto's Rust has no s390x target, and its PowerPC target always uses the FPU.
+# On MIPS only the static binary has been run.
 def eprof_rust_can_build(d):
     version = d.getVar('RUSTVERSION').rstrip('.%')
     if bb.utils.vercmp_string(version, d.getVar('EPROF_OLDEST_RUST')) < 0:
         return False
     arch = d.getVar('TARGET_ARCH')
-    return arch != 's390x' and not (arch == 'powerpc' and d.getVar('TARGET_FPU') not in (None, '', 'hard'))
+    return arch not in ('s390x', 'mips', 'mipsel') and not (arch == 'powerpc' and d.getVar('TARGET_FPU') not in (None, '', 'hard'))
 
 # Chooses between the two recipes, of which the other skips itself.
 EPROF_PREBUILT ?= "${@'0' if eprof_rust_can_build(d) else '1'}"

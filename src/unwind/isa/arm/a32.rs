@@ -143,6 +143,7 @@ pub fn execute(text: &mut Text, cpu: &mut Emulator) -> Option<Flow> {
     let plain_register = if word & 0xff0 == 0 { cpu.get(low) } else { Value::Unknown };
     match word >> 25 & 7 {
         _ if is_call(word) || word == MOV_LR_PC => return Some(Flow::Call),
+        _ if d == PC && text.word_before(at, 4) == MOV_LR_PC => return Some(Flow::Call),
         // Vector loads and stores may move their base.
         _ if word >> 24 == 0xf4 && low != PC => cpu.forget(n),
         _ if condition > ALWAYS => {}

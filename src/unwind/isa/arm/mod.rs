@@ -29,9 +29,16 @@ pub const BACKEND: Backend = Backend {
     coroutine_exits: &[b"\x04\x00\xb0\xe1"],
     is_in_entry: landmarks::is_in_decoded_entry,
     entry_has_null_link: false,
+    is_first_frame: None,
+    strip_signature: None,
     follows_call,
     passes_result_on,
-    known_rule: |_, _, _| None,
+    // Before ARMv6, atomics and thread-local variables go by these helpers of the kernel, which have no frame.
+    known_rule: |_, _, site| {
+        (0xffff_0fa0..0xffff_1000)
+            .contains(&site.pc)
+            .then(|| site.frameless(Value::Reg(a32::SP as u8, 0), Value::Reg(a32::LR as u8, 0)))
+    },
     decoder: Some(&Decoder {
         execute: |text, cpu| match is_thumb(cpu.pc) {
             true => thumb::execute(text, cpu),
@@ -42,6 +49,7 @@ pub const BACKEND: Backend = Backend {
         is_data: mode::is_literal_pool,
         has_second_stack_pointer: is_in_apcs_prologue,
         is_saving_link: |_| false,
+        saves_after_opening: false,
         link_slots: i32::MIN..=-1,
         link_slot_in_epilogue: Some(-4),
         lookahead: Lookahead::ToReturnOrCall,

@@ -45,6 +45,13 @@ fn literal_base(at: u64) -> u64 {
     at.wrapping_add(4) & !3
 }
 
+/// Without Thumb-2, a function that pushed its arguments returns by `pop {rN}; add sp, #N; bx rN`.
+fn has_popped(text: &mut Text, at: u64, register: u32) -> bool {
+    let before = text.word_before(at, 4);
+    let pop = if before >> 23 == 0x160 { before & 0xffff } else { before >> 16 };
+    register < 4 && pop == 0xbc00 | 1 << register
+}
+
 fn narrow(text: &mut Text, cpu: &mut Emulator, at: u64, half: u32) -> Flow {
     let (low, middle, high, byte) = (half & 7, half >> 3 & 7, half >> 8 & 7, (half & 255) as i32);
     let (any_to, any_from) = (half >> 4 & 8 | low, half >> 3 & 15);
@@ -68,6 +75,7 @@ fn narrow(text: &mut Text, cpu: &mut Emulator, at: u64, half: u32) -> Flow {
         0x46 => cpu.add(any_to, any_from, 0),
         0x47 if half & 0x80 != 0 => return Flow::Call,
         0x47 if any_from == PC => return Flow::Jump(literal_base(at)),
+        0x47 if has_popped(text, at, any_from) => return Flow::Return(cpu.get(any_from)),
         0x47 => return a32::jump_by(cpu, any_from),
         0x48..=0x4f => a32::load_literal(text, cpu, high, literal_base(at).wrapping_add(4 * byte as u64)),
         0x60..=0x6f => {

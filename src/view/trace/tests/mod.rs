@@ -65,17 +65,7 @@ impl Feed {
     }
 
     fn number(&self, name: &str) -> u64 {
-        self.tracer
-            .output
-            .printer
-            .speller
-            .table
-            .calls
-            .iter()
-            .find(|call| call.name == name)
-            .unwrap()
-            .number
-            .into()
+        Table::of(self.arch).calls.iter().find(|call| call.name == name).unwrap().number.into()
     }
 
     fn enter(&mut self, name: &str, registers: &[u64]) -> &mut Feed {
@@ -244,7 +234,7 @@ fn a_process_of_another_word_size_gets_numbers() {
         feed.enter("close", &[u64::MAX]).exit("close", 1).calls(),
         ["syscall_0x3(0xffffffff, 0, 0, 0, 0, 0) = 1"]
     );
-    let mut feed = Feed::new(feed.arch, Choice { lines: true, is_filtered: true, ..Choice::default() });
+    let mut feed = Feed::new(feed.arch, Choice { lines: true, is_selected: vec![true], ..Choice::default() });
     feed.is_32_bit = true;
     assert!(feed.enter("close", &[]).exit("close", 1).calls().is_empty());
 }
