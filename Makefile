@@ -25,8 +25,8 @@ make board-shell  Open a shell on an emulated board (BOARD=name, e300 by default
 make bpf          Rebuild the objects in bpf-prebuilt/; bpf-check only compares them
 make subject      Rebuild the program that `eprof test` watches; subject-check only compares it
 make examples     Run the examples of --help and the docs that need no board (V=1 lists them)
-make portable     Build with the oldest supported Rust, and check the source for aarch64
-make oldest-cpus  Read recordings with the armv5 and mips builds, on their oldest CPUs
+make portable     Build with the oldest supported Rust
+make oldest-cpus  Read recordings with the e300, armv5 and mips builds, on their oldest CPUs
 make packaging    Lint the Yocto layer, and hold packaging/ against Cargo.toml and Cargo.lock
 make yocto-crates Write the Yocto crate list from Cargo.lock
 make install      Install eprof and its man page (PREFIX=/usr/local, DESTDIR=)

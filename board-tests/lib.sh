@@ -43,6 +43,12 @@ has_stack_copies() {
 }
 needs_stack_copies() { has_stack_copies || skip "the kernel cannot sample a process's registers and stack"; }
 
+has_bpf() { [ "$KERNEL_ARCH" != mips ] && linux_from 5.5; }
+needs_bpf() { has_bpf || skip "eprof has no BPF on MIPS or before Linux 5.5"; }
+
+has_kernel_return_probes() { [ "$BOARD" != riscv64 ]; }
+needs_kernel_return_probes() { has_kernel_return_probes || skip "Debian's kernel for RISC-V refuses return probes"; }
+
 needs_uprobes() { board -n "test -e $TRACEFS/uprobe_events" || skip "the kernel has no uprobes"; }
 
 needs_vmlinux() {
@@ -62,6 +68,17 @@ if [ -z "${LINUX-}" ] || linux_from 4.1; then
 else
 	TRACEFS=/sys/kernel/debug/tracing TRACEFS_TYPE=debugfs TRACEFS_POINT=/sys/kernel/debug
 fi
+
+# The system call that musl's rename makes. Newer architectures have only the later forms.
+case ${KERNEL_ARCH-} in arm64) RENAME=renameat ;; riscv) RENAME=renameat2 ;; *) RENAME=rename ;; esac
+
+# rename_call OLD NEW: a pattern for it in a trace.
+rename_call() {
+	case $RENAME in
+	rename) printf 'rename\\("%s", "%s"\\)' "$1" "$2" ;;
+	*) printf '%s\\(AT_FDCWD, "%s", AT_FDCWD, "%s"(, 0)?\\)' $RENAME "$1" "$2" ;;
+	esac
+}
 
 # The board
 

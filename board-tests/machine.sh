@@ -80,7 +80,7 @@ start_qemu() {
 		case $word:$CAN_BOOT_SLOW in
 		# Idle time passes at the PC's pace. With sleep=off it would race ahead, and every
 		# timeout of TCP and dropbear would expire while the board waits for a command.
-		slow:yes) cpus=1 clock='-icount shift=2,sleep=on' ;;
+		slow:yes) cpus=1 clock="-icount shift=2,sleep=on $SLOW_QEMU" ;;
 		slow:*) die "$BOARD cannot count time in instructions" ;;
 		memory=*) memory=${word#*=} ;;
 		code-log=*) log="-d in_asm -dfilter ${word#*=} -D $RIG/code-log" ;;

@@ -7,7 +7,7 @@ MACHINES='e300 armv7 s390x aarch64 armv5 riscv64 mipsel mips x86_64'
 # A plain `make board-test` runs these.
 BOARDS="$MACHINES armv7-5.10 e300-min"
 # One test of each command, and those that depend most on the kernel and the instruction set.
-SHORT_SET=smoke,selftest,doctor,stat,stacks,names-stripped,kernel-names,kernel-generated,probe-kernel,trace-calls,trace-paths,bpf-trace
+SHORT_SET=smoke,distribution,selftest,doctor,stat,stacks,names-stripped,kernel-names,kernel-generated,probe-kernel,trace-calls,trace-paths,bpf-trace
 
 # board_facts BOARD: sets these.
 #   MACHINE             its folder in dist/ and its file in targets/; boards may share one
@@ -15,10 +15,12 @@ SHORT_SET=smoke,selftest,doctor,stat,stacks,names-stripped,kernel-names,kernel-g
 #   DEBIAN_ARCH, DEBIAN_SUITE                     where its Debian programs come from; no architecture if none can run
 #   HAS_DEBIAN_MUSL     no if Debian's musl has another floating-point ABI
 #   RUST_TRIPLE         the nearest target that rustc knows
-#   BUDGET_KIB, MIN_BUDGET_KIB                    the most that eprof and eprof-min may take
+#   BUDGET_KIB          the most that eprof may take
 #   OLDEST_CPU          what follows qemu- in the user-mode emulator of the oldest CPU that it claims, if no board has that
 #   ZIG_TARGET, ZIG_CPU, CLANG_FLAGS, GCC_FLAGS   how C is compiled for it
+#   LLVM_FLAGS          what makes eprof's code smaller
 #   REWRITE             an awk script in scripts/ that makes eprof's assembly smaller
+#   MIN_REWRITE         a further one for eprof-min, which costs some speed
 #   SYSTEM_OF           the board whose kernel and BusyBox it boots
 #   KERNEL_ARCH         the kernel's ARCH
 #   KERNEL_FEATURES     full, or min for a kernel without kallsyms, modules, tracing and BPF
@@ -28,17 +30,18 @@ SHORT_SET=smoke,selftest,doctor,stat,stacks,names-stripped,kernel-names,kernel-g
 #   QEMU, QEMU_PACKAGE  what follows qemu-system- in the command and in Debian's package
 #   BUS, CONSOLE, CPUS, MEMORY_MIB                the emulated hardware
 #   CAN_BOOT_SLOW       yes if its clock can count instructions
+#   SLOW_QEMU           more options for QEMU then
 #   CI_TESTS            those that CI runs on it, as T names them; empty for none
 board_facts() {
-	DEBIAN_ARCH='' GCC_FLAGS='' REWRITE='' KERNEL_FEATURES=full KERNEL_IMAGE='' STOCK_KERNEL='' KERNEL_ARGUMENTS=''
-	DEBIAN_SUITE=bookworm HAS_DEBIAN_MUSL=yes BUDGET_KIB=1280 MIN_BUDGET_KIB=640 OLDEST_CPU='' SYSTEM_OF=$1
-	MEMORY_MIB=256 CAN_BOOT_SLOW=no CI_TESTS='*'
+	DEBIAN_ARCH='' GCC_FLAGS='' REWRITE='' MIN_REWRITE='' KERNEL_FEATURES=full KERNEL_IMAGE='' STOCK_KERNEL='' KERNEL_ARGUMENTS=''
+	DEBIAN_SUITE=bookworm HAS_DEBIAN_MUSL=yes BUDGET_KIB=1280 LLVM_FLAGS='' OLDEST_CPU='' SYSTEM_OF=$1
+	MEMORY_MIB=256 CAN_BOOT_SLOW=no SLOW_QEMU='' CI_TESTS='*'
 	case $1 in
 	e300)
 		MACHINE=e300 GNU=powerpc-linux-gnu ZIG_TARGET=powerpc-linux-musleabi ZIG_CPU=603e-hard_float
 		CLANG_FLAGS='--target=powerpc-linux-musl -mcpu=603e -msoft-float'
 		GCC_FLAGS='-mcpu=e300c2 -msoft-float -mlong-double-64' REWRITE=ppc32-multiword.awk
-		HAS_DEBIAN_MUSL=no RUST_TRIPLE=powerpc-unknown-linux-musl
+		HAS_DEBIAN_MUSL=no RUST_TRIPLE=powerpc-unknown-linux-musl MIN_REWRITE=ppc32-epilogues.awk OLDEST_CPU='ppc-static -cpu e300c2'
 		KERNEL_ARCH=powerpc KERNEL_IMAGE=vmlinux
 		QEMU='ppc -M g3beige,graphics=off -cpu 750' QEMU_PACKAGE=ppc BUS=pci CONSOLE=ttyS0 CPUS=1 CAN_BOOT_SLOW=yes
 		;;
@@ -68,8 +71,9 @@ board_facts() {
 		MACHINE=aarch64 GNU=aarch64-linux-gnu DEBIAN_ARCH=arm64 RUST_TRIPLE=aarch64-unknown-linux-musl
 		ZIG_TARGET=aarch64-linux-musl ZIG_CPU=generic CLANG_FLAGS=--target=aarch64-linux-musl
 		KERNEL_ARCH=arm64 STOCK_KERNEL='bookworm-security 6.12-cloud-arm64' KERNEL_ARGUMENTS=mitigations=off
-		QEMU='aarch64 -M virt -cpu cortex-a53' QEMU_PACKAGE=arm BUS=pci CONSOLE=ttyAMA0 CPUS=2 MEMORY_MIB=512
-		CAN_BOOT_SLOW=yes
+		QEMU='aarch64 -M virt -cpu cortex-a53,pmu=off' QEMU_PACKAGE=arm BUS=pci CONSOLE=ttyAMA0 CPUS=2 MEMORY_MIB=512
+		# Unless the clock counts instructions, QEMU's PMU counts the PC's time, even on an idle CPU.
+		CAN_BOOT_SLOW=yes SLOW_QEMU='-cpu cortex-a53'
 		;;
 	riscv64)
 		MACHINE=riscv64 GNU=riscv64-linux-gnu DEBIAN_ARCH=riscv64 DEBIAN_SUITE=trixie RUST_TRIPLE=riscv64gc-unknown-linux-musl
@@ -82,8 +86,12 @@ board_facts() {
 		MACHINE=$1 GNU=$1-linux-gnu HAS_DEBIAN_MUSL=no RUST_TRIPLE=$1-unknown-linux-musl
 		ZIG_TARGET=$1-linux-musleabi ZIG_CPU=mips32r2+soft_float
 		CLANG_FLAGS="--target=$1-linux-musl -march=mips32r2 -msoft-float" GCC_FLAGS='-march=mips32r2 -msoft-float'
-		BUDGET_KIB=1536 MIN_BUDGET_KIB=768 KERNEL_ARCH=mips
-		QEMU_PACKAGE=mips BUS=pci CONSOLE=ttyS0 CPUS=1 CAN_BOOT_SLOW=yes
+		# Rust checks divisors itself. The other three fill more delay slots and make tail calls.
+		LLVM_FLAGS='--mno-check-zero-division --disable-mips-df-forward-search=false --disable-mips-df-succbb-search=false --mips-tail-calls'
+		BUDGET_KIB=1536 REWRITE=mips-sharing.awk KERNEL_ARCH=mips
+		QEMU_PACKAGE=mips BUS=pci CONSOLE=ttyS0 CPUS=1
+		# The kernel measures the CPU's speed against the real-time clock.
+		CAN_BOOT_SLOW=yes SLOW_QEMU='-rtc clock=vm'
 		if [ "$1" = mips ]; then
 			QEMU='mips -M malta -cpu 24Kc' KERNEL_IMAGE=vmlinux OLDEST_CPU='mips-static -cpu 4KEc' CI_TESTS=''
 		else

@@ -2,7 +2,11 @@
 /* Writing N to /sys/module/eprof_test/parameters/burn spends N milliseconds in eprof_test_burn. */
 #include <linux/jiffies.h>
 #include <linux/module.h>
+#if __has_include(<linux/sched/signal.h>)
 #include <linux/sched/signal.h>
+#else
+#include <linux/sched.h>
+#endif
 
 struct eprof_test_job {
 	u16 magic;

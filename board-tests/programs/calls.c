@@ -13,12 +13,12 @@
 #include <unistd.h>
 
 #if __SIZEOF_LONG__ == 4
-#define SLEEP 407 /* clock_nanosleep_time64 */
+#define SLEEP (SYS_read / 1000 * 1000 + 407) /* clock_nanosleep_time64 */
 #else
 #define SLEEP SYS_clock_nanosleep
 #endif
 
-#define UNASSIGNED 415
+#define UNASSIGNED (SYS_read / 1000 * 1000 + 415)
 
 static char *program;
 
@@ -54,7 +54,9 @@ int main(int argc, char **argv)
 	rename("old", "new");
 	unlinkat(AT_FDCWD, "new", 0);
 	kill(getpid(), SIGCONT);
-	syscall(SLEEP, CLOCK_MONOTONIC, 0, pause64, 0);
+	/* Before Linux 5.1 a 32-bit kernel has only the older call, which the C library falls back to. */
+	if (syscall(SLEEP, CLOCK_MONOTONIC, 0, pause64, 0))
+		clock_nanosleep(CLOCK_MONOTONIC, 0, &(struct timespec){ .tv_nsec = 300000000 }, 0);
 	syscall(UNASSIGNED, 1, 2, 3, 4, 5, 6);
 
 	pipe(ends);

@@ -28,6 +28,16 @@ __attribute__((noinline)) static void outer(void)
 	sink++;
 }
 
+/* The kernel cannot copy a stack from a page that was never written, and on s390x a leaf leaves the
+ * lowest 160 bytes of its frame alone. */
+__attribute__((noinline)) static void write_stack(void)
+{
+	volatile char below[8192];
+
+	for (unsigned at = 0; at < sizeof below; at++)
+		below[at] = 0;
+}
+
 int main(void)
 {
 	pthread_t thread;
@@ -36,6 +46,7 @@ int main(void)
 	pipe(ends);
 	pthread_create(&thread, 0, reader, ends);
 	pthread_create(&thread, 0, sleeper, 0);
+	write_stack();
 	outer();
 	_exit(0);
 }

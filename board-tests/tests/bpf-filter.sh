@@ -3,7 +3,7 @@
 . "$ROOT/board-tests/probe-lib.sh"
 . "$ROOT/board-tests/bpf-lib.sh"
 needs_vmlinux
-needs_linux 5.5 BPF
+needs_bpf
 
 # kept [FLAG...]: writes `hits` for filter.o. The low bits of f_mode are 1d to read and 1e to write.
 kept() {

@@ -2,7 +2,7 @@
 # timeout: 300
 . "$ROOT/board-tests/bpf-lib.sh"
 emulated_only
-needs_linux 5.5 BPF
+needs_bpf
 
 # refused PATTERN [FLAG]
 refused() {
@@ -23,7 +23,7 @@ match refusal '^  BPF program is too large. Processed 1000001 insn'
 
 filter null_lseek '*(int *)current_pid_tgid()'
 refused 'the verifier rejects it'
-match refusal '^  R0 invalid mem access'
+match refusal '^  (R0 invalid mem|misaligned) access'
 no_match refusal ' 0: .*r6 = r1'
 refused ' 0: .*r6 = r1' -v
 

@@ -1,7 +1,7 @@
 # With BPF, trace shows what arguments point to, interpreted and compiled, and hides nothing from others.
 # timeout: 300
 emulated_only
-needs_linux 5.5 BPF
+needs_bpf
 cc_gcc contents contents.c -pthread
 
 has_contents() {
@@ -9,7 +9,7 @@ has_contents() {
 	match lines ' write\(9, "01234567890123456789012345678901"\.\.\., 40\) = 40$'
 	match lines ' write\([0-9], "untouched", 9\) = 9$'
 	match lines ' write\(9, 0x10, 1\) = '
-	match lines ' rename\("no-old", "no-new"\) = -1 ENOENT'
+	match lines " $(rename_call no-old no-new) = -1 ENOENT"
 	match lines ' connect\(-?[0-9]+, \{sa_family=AF_UNIX, sun_path="no-socket"\}, 110\) = -1 '
 	match lines ' sendto\(9, "ping", 4, 0, \{sa_family=AF_INET, sin_port=htons\(9\), sin_addr=inet_addr\("127.0.0.1"\)\}, 16\)'
 	match lines ' memfd_create\("x{256}", 0\)'

@@ -16,7 +16,9 @@ halves() {
 # At this rate, a busy PC makes the board miss few timers.
 for flags in '' --per-task '-a -e cpu-clock,cs'; do
 	board -n "echo 0 >$cpu"
-	profile online "-F 49 $flags sh -c 'taskset 1 ./first 1000; echo 1 >$cpu; taskset 2 ./second 1000'" --sort comm
+	# perf reads the last one, and does not name a program that starts before its CPU's events are open.
+	case $flags in -a*) pause='sleep 1;' ;; *) pause='' ;; esac
+	profile online "-F 49 $flags sh -c 'taskset 1 ./first 1000; echo 1 >$cpu; $pause taskset 2 ./second 1000'" --sort comm
 	sed -i "/of event 'context-switches'/,\$d; /of event 'cs'/,\$d" online
 	halves online
 done

@@ -22,7 +22,7 @@ end_trace() {
 	board -n 'rm -f pid status'
 	background 'eprof trace -o /dev/null sleep 60 2>log & echo $! >pid; wait $!; echo $? >status'
 	eventually 30 board -n 'pidof sleep | grep -q " "'
-	has_probe || fail "the trace has no probe to leave"
+	has_probe || ! has_kernel_return_probes || fail "the trace has no probe to leave"
 	board -n "pid=\$(cat pid); $1"
 	eventually 20 board -n 'test -s status'
 	! has_probe || fail "a probe is left after '$1'"

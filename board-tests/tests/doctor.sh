@@ -6,7 +6,7 @@ board -n 'eprof doctor 2>&1' >root
 lacks=PMU
 has_stack_copies || lacks="$lacks stacks"
 linux_from 3.15 || [ "$KERNEL_ARCH" != arm ] || lacks="$lacks uprobes"
-linux_from 5.5 || lacks="$lacks BPF"
+has_bpf || lacks="$lacks BPF"
 equal "what root lacks" "$(sed -n 's/  *no  .*//p' root | xargs)" "$lacks"
 equal "what root has" "$(grep -c ' yes$' root)" $((12 - $(echo "$lacks" | wc -w)))
 no_match root '^eprof:'
@@ -21,7 +21,7 @@ linux_from 4.15 || has="$has kernel names"
 ! has_stack_copies || has="$has stacks"
 equal "what a user has" "$(sed -n 's/  *yes$//p' user | xargs)" "$has"
 match user '^kprobes +no .*tracing needs root'
-! linux_from 5.5 || match user '^BPF +no .*not permitted'
+! has_bpf || match user '^BPF +no .*not permitted'
 as_user 'eprof doctor --config' </dev/null >fragment
 no_match fragment CONFIG_
 match fragment '^# kprobes: not known: '

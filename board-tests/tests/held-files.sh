@@ -27,7 +27,9 @@ board -n "eprof top -g --stdio sh copies $((3 * size))" >screens
 board -n 'mkfifo stalled; cp hot small/app'
 background 'exec sleep 60 <stalled'
 background 'exec eprof record -a --call-graph dwarf -F 999 -o stalled'
-board -n 'small/app 2000; sleep 1; umount small'
+board -n 'small/app 2000; sleep 1'
+# On a busy PC, eprof takes seconds to come to its first write. It then waits there for good.
+eventually 20 board -n 'umount small'
 
 needs_stack_copies
 # The files are opened again through the process, for code that is reached only later.

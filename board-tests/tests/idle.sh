@@ -8,5 +8,7 @@ eprof report -i idle.data --sort comm >rows
 share_in_range rows ' third$' 30 36
 
 cpus=$(board -n nproc)
+# An emulated CPU would spend much of the three seconds on the names of a distribution's kernel.
+[ -z "$STOCK_KERNEL" ] || set_on_board /proc/sys/kernel/kptr_restrict 2
 sample 'eprof top -a --sort comm -d 9' >top
 share_in_range top ' third$' $((30 / cpus)) $((36 / cpus + 2))

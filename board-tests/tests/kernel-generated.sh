@@ -1,5 +1,6 @@
 # Compiled BPF programs have their own names over all of their length, as they come and go.
 emulated_only
+needs_linux 5.1 'the name of a BPF program that lives briefly'
 set_on_board /proc/sys/net/core/bpf_jit_enable 1
 set_on_board /proc/sys/net/core/bpf_jit_kallsyms 1
 cc_gcc run-filter run-filter.c

@@ -1,6 +1,7 @@
 # A program that has ended before its samples are read is named wherever its file is, or else the true
 # reason is given.
 emulated_only
+needs_linux 3.17 memfd
 for name in jailed bound moved pivoted held deleted hidden decoy; do
 	cc_gcc $name hot.c -DHOT=in_$name
 done

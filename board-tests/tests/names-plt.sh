@@ -2,8 +2,9 @@
 # needs: loader
 cc_gcc libnothing.so library.c -shared
 for compiler in gcc clang; do
-	for kind in -pie -dynamic; do
-		cc_$compiler caller through-plt.c $kind -lnothing
+	# On MIPS, position-independent code calls through the GOT.
+	for kind in $([ "$KERNEL_ARCH" = mips ] || echo -pie) -dynamic; do
+		cc_$compiler caller through-plt.c "$kind" -lnothing
 		# lld's stubs for PowerPC lie anywhere, and only their symbols tell them.
 		[ "$MACHINE:$compiler" = e300:clang ] || { "$GNU-strip" caller && put caller; }
 		profile "$compiler$kind" '-F 3000 ./caller'

@@ -16,6 +16,11 @@ null_lseek f_mode=1e offset=5000000000 orig=1
 END
 sed 's/# build ../# build zz/' definition | refused 'another build: the running kernel' --load
 
+if ! has_kernel_return_probes; then
+	refused 'refuses a return probe on null_lseek.*' 'null_lseek%return'
+	exit 0
+fi
+
 # Without debug information: the function is in kallsyms, and the kernel's $retval is not trusted.
 board -n "eprof probe 'null_lseek%return \$retval:s64'" >added
 hits ./seek

@@ -2,7 +2,10 @@
 # needs: loader
 # shellcheck disable=SC2016 # $retval is eprof's
 . "$ROOT/board-tests/probe-lib.sh"
+needs_uprobes
 
+# Clang cannot split the DWARF of code that RISC-V's linker may shorten.
+[ "$KERNEL_ARCH" != riscv ] || PROBEABLE=-mno-relax
 cc_clang names.o -c -g -gsplit-dwarf "$PROBEABLE" -fno-rtti -fno-exceptions -fno-threadsafe-statics names.cc
 cc_clang names names.o
 eprof probe -x names --target-path "$BOARD_DIR/names" -D 'radio::Link::send(int) bytes this->sent' -D 'Link::operator<< value' \

@@ -5,7 +5,8 @@
 needs_uprobes
 
 board -n "test -e $TRACEFS/events || mount -t $TRACEFS_TYPE none $TRACEFS_POINT"
-board -n "echo 'p:other/tool null_lseek' >>$TRACEFS/kprobe_events"
+if has_kernel_return_probes; then entry=null_lseek; else entry=null_lseek+8; fi
+board -n "echo 'p:other/tool $entry' >>$TRACEFS/kprobe_events"
 undo "echo '-:other/tool' >>$TRACEFS/kprobe_events"
 
 cc_gcc dummy -O0 -g "$PROBEABLE" dummy.c
@@ -29,7 +30,7 @@ match listed '^isprime$'
 no_match listed '^main$'
 
 # A killed eprof's temporary probe goes at the next start. No process has this ID.
-board -n "echo 'p:eprof_99999999/left null_lseek' >>$TRACEFS/kprobe_events"
+board -n "echo 'p:eprof_99999999/left $entry' >>$TRACEFS/kprobe_events"
 board -n "eprof probe -x dummy 'isprime a' && eprof probe --list" >listed
 match listed "probe_dummy:isprime +\(on $BOARD_DIR/dummy:0x[0-9a-f]+ a="
 no_match listed eprof_99999999
@@ -66,10 +67,13 @@ if [ "$MACHINE" = e300 ]; then
 	refused 'sets one of r13 to r31' -x pair sets
 fi
 
-cat >ifunc.c <<'END'
+# The MIPS toolchain has no IFUNCs.
+if [ "$KERNEL_ARCH" != mips ]; then
+	cat >ifunc.c <<'END'
 static int plain(void) { return 0; }
 static void *pick(void) { return plain; }
 int chosen(void) __attribute__((ifunc("pick")));
 END
-cc_gcc libifunc.so -shared "$PROBEABLE" ifunc.c
-refused 'chosen is an IFUNC: the symbol is the resolver' -x libifunc.so chosen
+	cc_gcc libifunc.so -shared "$PROBEABLE" ifunc.c
+	refused 'chosen is an IFUNC: the symbol is the resolver' -x libifunc.so chosen
+fi

@@ -13,7 +13,7 @@ eventually 20 board -n "ls -l /proc/$PID/fd | grep -q perf_event"
 exits 1 board -n 'eprof probe --del old --del other --add new=vfs_read' 2>log
 match log 'stop what is recording it first'
 board -n "kill $PID; while kill -0 $PID; do sleep 0.1; done 2>/dev/null; eprof probe --list" >listed
-equal "the probes" "$(awk '{ print $1, $3 }' listed | sort | xargs)" 'probe:old vfs_read) probe:other vfs_write)'
+equal "the probes" "$(awk '{ sub(/\+8\)/, ")"); print $1, $3 }' listed | sort | xargs)" 'probe:old vfs_read) probe:other vfs_write)'
 
 board -n 'eprof probe --del old --add old=vfs_write && eprof probe --list' >listed
 match listed '^Removed event: probe:old$'

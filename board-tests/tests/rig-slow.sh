@@ -1,4 +1,5 @@
 # Instruction-counted time: the link outlives an idle spell, and equal work takes equal time.
+# boards: e300 armv7
 # boot: slow memory=64
 
 board 'cat /proc/meminfo' >memory

@@ -9,7 +9,7 @@ board -n 'eprof test list' >list
 equal "the number of subtests" "$(wc -l <list)" 15
 cp list possible
 has_stack_copies || sed -i '/^4\.1/d' possible
-linux_from 5.5 || sed -i '/^7\.[1-4]/d' possible
+has_bpf || sed -i '/^7\.[1-4]/d' possible
 linux_from 3.15 || [ "$KERNEL_ARCH" != arm ] || sed -i '/^6\.2/d' possible
 sed -n 's/  *: Ok$//p' verbose | diff possible - || fail "not every subtest passed"
 sed -n 's/^    eprof: running \([0-9]\)/\1/p' verbose | diff possible - || fail "a subtest ran under another's name"
@@ -21,7 +21,7 @@ needs_stack_copies
 set_on_board /proc/sys/kernel/perf_event_paranoid 2
 as_user 'eprof test' </dev/null | tee user
 equal "a user's passes" "$(sed -n 's/:.* : Ok$//p' user | xargs)" '1.1 2.2 3.1 4.1 5.1 7.5'
-equal "skips for want of privilege" "$(grep -c ' : Skip (.*\(root\|needs Linux\)' user)" 9
+equal "skips for want of privilege" "$(grep -c ' : Skip (.*\(root\|needs Linux\|no BPF\)' user)" 9
 board -n 'TMPDIR=/no/such eprof test 5.1' >some
 match some 'Skip .*/no/such.*TMPDIR'
 

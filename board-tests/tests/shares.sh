@@ -9,14 +9,9 @@ work="-p $PID -e cpu-clock:u -F 2999 --duration 3"
 board -n "eprof top -d 9 $work" >top
 splits_60_30_10 top
 board -n "eprof top -p $PID --duration 0.5" >top 2>log
-if [ "$BOARD" = aarch64 ]; then
-	no_match log 'not cycles'
-	match top '^cycles(:p+)? at 997 Hz, process '
-else
-	equal "lines that announce the fallback" "$(grep -c 'cpu-clock, not cycles' log)" 1
-	match top '^cpu-clock at 997 Hz \(not cycles: .+\), process '
-fi
+equal "lines that announce the fallback" "$(grep -c 'cpu-clock, not cycles' log)" 1
 match top "^eprof [0-9.]+  Linux $(board -n 'uname -r' | sed 's/[.+]/[&]/g') .* [0-9]+ x "
+match top '^cpu-clock at 997 Hz \(not cycles: .+\), process '
 match top '^user [0-9]+%  kernel [0-9]+%  irq [0-9]+%  idle [0-9]+%  forks [0-9]+/s  samples [0-9]+  lost 0$'
 match top '^eprof: [0-9.]+% CPU, [0-9]+ KiB  kernel symbols: '
 no_match top '^No '

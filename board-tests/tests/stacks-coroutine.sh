@@ -16,7 +16,7 @@ int main(void) {
 C
 cc_glibc coroutine coroutine.c -static -funwind-tables
 profile lines '-g -e cpu-clock:u ./coroutine' --format folded
-match lines '^coroutine;__(start_?context|makecontext_ret);entry;leaf [0-9]+$'
+match lines '^coroutine;__(start_?context|makecontext(_ret)?);entry;leaf [0-9]+$'
 no_match lines '\[cut\].*;leaf '
 "$GNU-strip" -o bare coroutine
 put bare

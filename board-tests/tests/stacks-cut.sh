@@ -14,7 +14,8 @@ cp deep huge build
 profile rows '--call-graph dwarf,1024 -F 499 ./deep' --sysroot build
 match rows '^# +[0-9.]+%  .*/deep: the stack goes on beyond its copy; copy more'
 eprof report -i rows.data --sysroot build --format folded >lines
-match lines '^deep;\[cut\];has_array;leaf [0-9]+$'
+# aarch64 keeps the return address at the bottom of a frame, so one more caller is in the copy.
+match lines '^deep;\[cut\];(main;)?has_array;leaf [0-9]+$'
 profile lines '--call-graph dwarf,65528 ./deep' --sysroot build --format folded
 match lines ';main;has_array;leaf [0-9]+$'
 profile rows '--call-graph dwarf,65528 ./huge' --sysroot build
@@ -65,17 +66,18 @@ match rows '^# .*: a signal handler runs on its own stack.*without SA_ONSTACK$'
 no_match rows 'never written|copy more|assembly'
 
 profile kernel '-g -F 997 dd if=/dev/urandom of=/dev/null bs=4096 count=2000' --format folded
-match kernel 'ksys_read;vfs_read;.*chacha_'
+# Older kernels name their calls otherwise, and make random bytes with interrupts off.
+if linux_from 5.18; then match kernel 'ksys_read;vfs_read;.*chacha_'; else match kernel '(SyS|sys)_read;.*urandom_read'; fi
 no_match kernel ';(ksys_read|vfs_read|chacha_block_generic);\1[; ]|chacha_permute;chacha_block_generic'
 # ARM's system calls return to the first byte of a function.
-[ "$KERNEL_ARCH" != arm ] || match kernel ';ret_fast_syscall;(sys_read;)?ksys_read;'
+[ "$KERNEL_ARCH" != arm ] || match kernel ';ret_fast_syscall;((sys_read;)?ksys|SyS)_read;'
+# A MIPS kernel gives a tracepoint no address, and follows no frames of a process.
+[ "$KERNEL_ARCH" != mips ] || exit 0
 profile switches '-g -e sched:sched_switch sleep 0.1' --format folded
 match switches ';schedule;__schedule[; ]'
 no_match switches ';([^;]+);\1[; ]'
 
 case $MACHINE in
-# Its kernel follows no frames of a process.
-mips*) exit 0 ;;
 armv[57]) chain='-marm -mapcs-frame -fno-omit-frame-pointer' ;;
 s390x) chain=-mbackchain ;;
 *) chain=-fno-omit-frame-pointer ;;

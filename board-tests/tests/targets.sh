@@ -35,5 +35,5 @@ equal "priority and policy of eprof -r 7, its workload, and plain eprof" "$(xarg
 exits 1 board -n 'eprof record -e cycles true' 2>log
 match log 'cannot open cycles: .*PMU'
 board -n 'eprof record -vv true' 2>log
-match log 'perf_event_open cycles:ppp: .*precise_ip 3.*No such file'
+match log 'perf_event_open cycles:ppp: .*precise_ip 3.*(No such file|[Nn]ot supported)'
 match log 'perf_event_open cpu-clock: .*descriptor'

@@ -33,6 +33,7 @@ match lines '^--- [0-9]+ events lost ---$'
 match lines '^eprof: lost [0-9]+ events'
 equal "probes after an exit" "$(probes)" 0
 
+has_kernel_return_probes || exit 0
 # From Linux 7.0 on, a path takes two.
 per_trace=$(printf '%s\n' 7.0 "$LINUX" | sort -CV && echo 2 || echo 1)
 background 'exec eprof trace -a -o /dev/null'

@@ -1,5 +1,6 @@
 # trace finds paths however the kernel keeps them, and says so when it misses some.
 emulated_only
+needs_kernel_return_probes
 
 # traced FLAGS: traces into `lines`, while eprof takes the file `kallsyms` for the kernel's.
 traced() {
@@ -24,6 +25,7 @@ put kallsyms
 traced '--bpf off'
 match lines ' chdir\(0x[0-9a-f]+\) = 0$'
 match lines '^eprof: the kprobe missed [12] paths.*--bpf on'
+has_bpf || exit 0
 traced '--bpf on'
 match lines ' chdir\("/"\) = 0$'
 no_match lines missed

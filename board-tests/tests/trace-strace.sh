@@ -13,6 +13,7 @@ digest() {
 		name = $0; sub(/\(.*/, "", name)
 		result = $0; sub(/.*\) += /, "", result); sub(/ \(.*/, "", result)
 		if (name ~ /^(getpid|set_tid_address)$/) result = "varies"
+		if (name == "prctl") sub(/^0x/, "", result)
 		path = ""
 		if (name ~ /^(open|access|unlink|readlink|statx|l?stat|newfstatat|fstatat)/ && match($0, /"[^"]+"/))
 			path = substr($0, RSTART, RLENGTH)
@@ -31,5 +32,5 @@ digest theirs >theirs.digest
 digest ours >ours.digest
 in_range "the number of calls" "$(wc -l <ours.digest)" 100 2000
 match ours.digest '^mmap2?  0x[0-9a-f]+$'
-match ours.digest '^unlink ".*/db-journal" 0$'
+match ours.digest '^unlink(at)? ".*/db-journal" 0$'
 diff theirs.digest ours.digest >difference || { show difference && fail "eprof and strace disagree"; }

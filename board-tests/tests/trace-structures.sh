@@ -1,4 +1,5 @@
 # With BPF, trace decodes socket addresses, times and blocks of arguments, interpreted and compiled.
+needs_bpf
 cc_gcc structures structures.c
 
 INET='\{sa_family=AF_INET, sin_port=htons\(4321\), sin_addr=inet_addr\("127.0.0.1"\)\}'

@@ -9,9 +9,11 @@ is_asleep() { [ "$(board -n "cat /proc/$PID/task/*/stat" | grep -c '(waits) S')"
 background 'exec ./waits'
 eventually 20 is_asleep
 board -n "eprof trace --bpf off -p $PID --duration 0.3" 2>lines
+if grep -q 'does not tell which call' lines; then needs_linux 5.15 'the number of a waiting call on ARM with several CPUs'; fi
 match lines " waits/$PID open(at)?\(.*\"gate\", O_RDONLY[A-Z_|]* <unfinished \.\.\.>$"
 match lines ' read\(3, 0x[0-9a-f]+, 1 <unfinished \.\.\.>$'
 match lines 'nanosleep.*\{tv_sec=1000, tv_nsec=5\}, [^ ]+ <unfinished \.\.\.>$'
+has_kernel_return_probes || sed -i '/^eprof: showing pointers/,/^Probe one/d' lines
 equal 'lines' "$(wc -l <lines)" 3
 board -n "eprof trace -e read -g -p $PID --duration 0.3" 2>lines
 equal 'calls of -e' "$(grep -c ' ms): ' lines)" 1
@@ -31,4 +33,4 @@ match lines ' <\.\.\. read resumed>\) = \?'
 board -n 'rm gate; touch gate; eprof trace -g ./waits' 2>lines
 no_match lines '^eprof:'
 stack_of '"gate"' >stack
-match stack ' inner outer main '
+match stack ' inner outer main( |$)'

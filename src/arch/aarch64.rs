@@ -32,6 +32,7 @@ pub const FACTS: Facts = Facts {
     kernel: KernelFacts {
         moves_at_boot: true,
         is_linked_low: false,
+        has_signed_map: false,
         module_starts_with_text: true,
         module_init_is_infix: false,
         // For its 32-bit processes.
@@ -47,7 +48,7 @@ pub const FACTS: Facts = Facts {
     },
     remedies: &Remedies::EH_FRAME,
     tracing: if_tracing(&Tracing {
-        pt_regs: PtRegs {
+        pt_regs: &[PtRegs {
             abi: ABI,
             count: 32,
             prefix: "x",
@@ -60,8 +61,11 @@ pub const FACTS: Facts = Facts {
             arguments: &[0, 1, 2, 3, 4, 5, 6, 7],
             stack_arguments: 0,
             result: 0,
-        },
+        }],
         probes_since: [(4, 8), (4, 10)],
+        places_events: true,
+        ftrace_bytes: 0,
+        has_bpf: true,
         absolute_relocations: &[(elf::R_AARCH64_ABS32, 4), (elf::R_AARCH64_ABS64, 8)],
         instruction_length: InstructionLength::Fixed,
         clang_swaps_register_pairs: false,

@@ -35,6 +35,7 @@ pub const FACTS: Facts = Facts {
     kernel: KernelFacts {
         moves_at_boot: false,
         is_linked_low: false,
+        has_signed_map: false,
         module_starts_with_text: true,
         module_init_is_infix: true,
         vectors: Some(&VECTORS),
@@ -67,7 +68,7 @@ pub const FACTS: Facts = Facts {
         chain: Chain::Needs("build with -marm -mapcs-frame"),
     },
     tracing: if_tracing(&Tracing {
-        pt_regs: PtRegs {
+        pt_regs: &[PtRegs {
             abi: ABI,
             count: 16,
             prefix: "r",
@@ -80,8 +81,11 @@ pub const FACTS: Facts = Facts {
             arguments: &[0, 1, 2, 3],
             stack_arguments: 0,
             result: 0,
-        },
+        }],
         probes_since: [(3, 10), (3, 15)],
+        places_events: true,
+        ftrace_bytes: 0,
+        has_bpf: true,
         absolute_relocations: &[(elf::R_ARM_ABS32, 4)],
         instruction_length: InstructionLength::Fixed,
         clang_swaps_register_pairs: false,

@@ -97,6 +97,8 @@ pub struct KernelFacts {
     pub moves_at_boot: bool,
     /// It is linked below 4 GiB, even if it runs above.
     pub is_linked_low: bool,
+    /// It has 32 bits, and its `System.map` extends their sign to 64.
+    pub has_signed_map: bool,
     /// A module's `.text` starts its memory. Otherwise only sysfs tells where it is.
     pub module_starts_with_text: bool,
     /// The loader takes a module's section for init code if `.init` is anywhere in its name, and not
@@ -195,9 +197,16 @@ impl Remedies {
 }
 
 pub struct Tracing {
-    pub pt_regs: PtRegs,
+    /// For each byte order that it runs in.
+    pub pt_regs: &'static [PtRegs],
     /// The first Linux with kprobe events here, and the first with uprobe events; 3.10 if that has them.
     pub probes_since: [(u16, u16); 2],
+    /// Whether the sample of a tracepoint or a context switch can have an address.
+    pub places_events: bool,
+    /// The bytes at the start of a kernel function that ftrace may keep from kprobes.
+    pub ftrace_bytes: u8,
+    /// Whether eprof's BPF programs give right values there.
+    pub has_bpf: bool,
     /// The type and size in bytes of each absolute relocation, which a module's DWARF needs.
     pub absolute_relocations: &'static [(u32, u8)],
     pub instruction_length: InstructionLength,

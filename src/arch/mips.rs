@@ -39,6 +39,7 @@ pub const FACTS: Facts = Facts {
     kernel: KernelFacts {
         moves_at_boot: true,
         is_linked_low: false,
+        has_signed_map: true,
         module_starts_with_text: true,
         module_init_is_infix: false,
         vectors: None,
@@ -52,21 +53,11 @@ pub const FACTS: Facts = Facts {
     ),
     remedies: &Remedies { chain: Chain::Absent, ..Remedies::EH_FRAME },
     tracing: if_tracing(&Tracing {
-        pt_regs: PtRegs {
-            abi: ABI,
-            count: 32,
-            prefix: "r",
-            first_numbered: 0,
-            first_named: 0,
-            names: &[],
-            first_offset: 32,
-            order: None,
-            stack_pointer: 29,
-            arguments: &[4, 5, 6, 7],
-            stack_arguments: 16,
-            result: 2,
-        },
+        pt_regs: &const { [PT_REGS, PtRegs { abi: ABI.with_endian(Endian::Little), ..PT_REGS }] },
         probes_since: [(4, 3), (4, 3)],
+        places_events: false,
+        ftrace_bytes: 0,
+        has_bpf: false,
         absolute_relocations: &[(elf::R_MIPS_32, 4)],
         instruction_length: InstructionLength::Fixed,
         clang_swaps_register_pairs: false,
@@ -76,6 +67,21 @@ pub const FACTS: Facts = Facts {
         later_errors: Some(ERRORS),
         keeps_last_call_since: None,
     }),
+};
+
+const PT_REGS: PtRegs = PtRegs {
+    abi: ABI,
+    count: 32,
+    prefix: "r",
+    first_numbered: 0,
+    first_named: 0,
+    names: &[],
+    first_offset: 32,
+    order: None,
+    stack_pointer: 29,
+    arguments: &[4, 5, 6, 7],
+    stack_arguments: 16,
+    result: 2,
 };
 
 /// The program counter takes the place of r0. MIPS16 code has its frame pointer in r17.

@@ -21,6 +21,7 @@ pub const FACTS: Facts = Facts {
     kernel: KernelFacts {
         moves_at_boot: true,
         is_linked_low: false,
+        has_signed_map: false,
         module_starts_with_text: true,
         module_init_is_infix: false,
         vectors: None,

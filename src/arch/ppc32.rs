@@ -32,6 +32,7 @@ pub const FACTS: Facts = Facts {
     kernel: KernelFacts {
         moves_at_boot: false,
         is_linked_low: false,
+        has_signed_map: false,
         module_starts_with_text: true,
         module_init_is_infix: false,
         vectors: None,
@@ -68,7 +69,7 @@ pub const FACTS: Facts = Facts {
     }),
     remedies: &Remedies { chain: Chain::InAbi, ..Remedies::EH_FRAME },
     tracing: if_tracing(&Tracing {
-        pt_regs: PtRegs {
+        pt_regs: &[PtRegs {
             abi: ABI,
             count: 32,
             prefix: "gpr",
@@ -81,8 +82,11 @@ pub const FACTS: Facts = Facts {
             arguments: &[3, 4, 5, 6, 7, 8, 9, 10],
             stack_arguments: 8,
             result: 3,
-        },
+        }],
         probes_since: [(3, 10), (3, 10)],
+        places_events: true,
+        ftrace_bytes: 0,
+        has_bpf: true,
         absolute_relocations: &[(elf::R_PPC_ADDR32, 4), (elf::R_PPC_UADDR32, 4)],
         instruction_length: InstructionLength::Fixed,
         clang_swaps_register_pairs: true,

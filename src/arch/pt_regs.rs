@@ -27,7 +27,7 @@ pub struct PtRegs {
 
 impl PtRegs {
     pub fn of(abi: Abi) -> Option<&'static PtRegs> {
-        Some(&abi.facts().tracing?.pt_regs)
+        abi.facts().tracing?.pt_regs.iter().min_by_key(|regs| regs.abi.endian() != abi.endian())
     }
 
     pub fn is_general(&self, register: u16) -> bool {

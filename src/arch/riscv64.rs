@@ -13,7 +13,7 @@ pub const NATIVE: Native = Native {
     other_width: None,
     cpu_model: |cpuinfo| {
         cpuinfo_value(cpuinfo, "uarch")
-            .or_else(|| Some(cpuinfo_value(cpuinfo, "isa")?.split(|&byte| byte == b'_').next()?))
+            .or_else(|| cpuinfo_value(cpuinfo, "isa")?.split(|&byte| byte == b'_').next())
             .map(<[u8]>::to_vec)
     },
 };
@@ -37,6 +37,7 @@ pub const FACTS: Facts = Facts {
     kernel: KernelFacts {
         moves_at_boot: true,
         is_linked_low: false,
+        has_signed_map: false,
         module_starts_with_text: true,
         module_init_is_infix: false,
         vectors: None,
@@ -48,7 +49,7 @@ pub const FACTS: Facts = Facts {
     call_graph: Isa::Riscv64.if_unwound(&const { CallGraph::by_eh_frame_and_code(&REGISTERS) }),
     remedies: &Remedies::EH_FRAME,
     tracing: if_tracing(&Tracing {
-        pt_regs: PtRegs {
+        pt_regs: &[PtRegs {
             abi: ABI,
             count: 32,
             prefix: "x",
@@ -65,8 +66,11 @@ pub const FACTS: Facts = Facts {
             arguments: &[10, 11, 12, 13, 14, 15, 16, 17],
             stack_arguments: 0,
             result: 10,
-        },
+        }],
         probes_since: [(5, 12), (5, 12)],
+        places_events: true,
+        ftrace_bytes: 8,
+        has_bpf: true,
         absolute_relocations: &[(elf::R_RISCV_32, 4), (elf::R_RISCV_64, 8)],
         instruction_length: InstructionLength::ByFirstByte(|byte| if byte & 3 == 3 { 4 } else { 2 }),
         clang_swaps_register_pairs: false,

@@ -29,6 +29,7 @@ pub const FACTS: Facts = Facts {
         moves_at_boot: true,
         is_linked_low: true,
         // A PLT comes first.
+        has_signed_map: false,
         module_starts_with_text: false,
         module_init_is_infix: false,
         vectors: None,
@@ -43,7 +44,7 @@ pub const FACTS: Facts = Facts {
         ..Remedies::EH_FRAME
     },
     tracing: if_tracing(&Tracing {
-        pt_regs: PtRegs {
+        pt_regs: &[PtRegs {
             abi: ABI,
             count: 16,
             prefix: "r",
@@ -56,8 +57,11 @@ pub const FACTS: Facts = Facts {
             arguments: &[2, 3, 4, 5, 6],
             stack_arguments: 160,
             result: 2,
-        },
+        }],
         probes_since: [(3, 10), (3, 18)],
+        places_events: true,
+        ftrace_bytes: 0,
+        has_bpf: true,
         absolute_relocations: &[(elf::R_390_32, 4), (elf::R_390_64, 8)],
         instruction_length: InstructionLength::ByFirstByte(|byte| [2, 4, 4, 6][usize::from(byte >> 6)]),
         clang_swaps_register_pairs: false,

@@ -50,7 +50,7 @@ fn uname_and_elf_headers_lead_to_the_same_abi() {
         assert_eq!(abi.isa(), isa);
         assert_eq!(Abi::from_uname(facts.name.as_bytes(), abi.endian()), abi);
         assert_eq!(Abi::from_elf(facts.elf.machine, abi.word_size() == 8, abi.endian()), abi);
-        assert!(facts.tracing.is_none_or(|tracing| tracing.pt_regs.abi == abi));
+        assert!(facts.tracing.is_none_or(|tracing| tracing.pt_regs[0].abi == abi));
     }
     let names = ["armv7l", "arm64", "i686", "powerpc", "ppc64"];
     assert_eq!(

@@ -30,6 +30,7 @@ pub const FACTS: Facts = Facts {
     kernel: KernelFacts {
         moves_at_boot: true,
         is_linked_low: false,
+        has_signed_map: false,
         module_starts_with_text: true,
         module_init_is_infix: false,
         vectors: None,
@@ -41,7 +42,7 @@ pub const FACTS: Facts = Facts {
     call_graph: if_dwarf(&CallGraph::by_eh_frame(&REGISTERS)),
     remedies: &Remedies::EH_FRAME,
     tracing: if_tracing(&Tracing {
-        pt_regs: PtRegs {
+        pt_regs: &[PtRegs {
             abi: ABI,
             count: 16,
             prefix: "r",
@@ -54,8 +55,11 @@ pub const FACTS: Facts = Facts {
             arguments: &[5, 4, 1, 2, 8, 9],
             stack_arguments: 8,
             result: 0,
-        },
+        }],
         probes_since: [(3, 10), (3, 10)],
+        places_events: true,
+        ftrace_bytes: 0,
+        has_bpf: true,
         absolute_relocations: &[(elf::R_X86_64_32, 4), (elf::R_X86_64_64, 8)],
         instruction_length: InstructionLength::Unknown,
         clang_swaps_register_pairs: false,

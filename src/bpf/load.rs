@@ -26,8 +26,18 @@ pub(super) fn explain(what: &str, refusal: &Refusal, log: Option<&[u8]>) -> Erro
         .explain(what, refusal, log)
 }
 
+pub fn is_supported() -> bool {
+    crate::sys::ARCH.facts().tracing.is_some_and(|tracing| tracing.has_bpf)
+}
+
 /// Whether this kernel lets us load tracing programs; if not, why.
 pub fn available() -> Result<()> {
+    if !is_supported() {
+        return Err(failure!(
+            "eprof has no BPF on {}; --filter and probes work without it",
+            crate::sys::ARCH.name()
+        ));
+    }
     let mut code = Code::new(ENDIAN);
     code.with_value(op::MOVE, 3, 0);
     code.read(READ_KERNEL, 1);

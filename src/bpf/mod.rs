@@ -30,4 +30,4 @@ mod tests;
 pub use filter::resolve;
 pub use filter::Filter;
 #[allow(unused_imports)]
-pub use load::available;
+pub use load::{available, is_supported};

@@ -49,6 +49,8 @@ pub struct Stat {
     pub state: u8,
     pub parent: i32,
     pub is_kernel_thread: bool,
+    /// It has begun to exit, or has done so.
+    pub is_exiting: bool,
     /// Whether it has waited for the end of a child.
     pub has_had_children: bool,
     pub threads: u64,
@@ -69,6 +71,7 @@ impl Stat {
     #[cfg_attr(board_build, optimize(speed))]
     pub fn parse(text: &[u8]) -> Option<Stat> {
         const KERNEL_THREAD: u64 = 0x0020_0000;
+        const EXITING: u64 = 4;
         let (open, close) = (memchr::memchr(b'(', text)?, memchr::memrchr(b')', text)?);
         // Where the space before each field is, by its number in proc(5).
         let (mut spaces, mut number, mut at) = ([0; 42], 3, close + 1);
@@ -83,11 +86,13 @@ impl Stat {
                 .and_then(|field| parse_number(field, 10))
                 .unwrap_or(0)
         };
+        let flags = field(9);
         Some(Stat {
             comm: text.get(open + 1..close)?.to_vec(),
             state: *text.get(close + 2)?,
             parent: field(4) as i32,
-            is_kernel_thread: field(9) & KERNEL_THREAD != 0,
+            is_kernel_thread: flags & KERNEL_THREAD != 0,
+            is_exiting: flags & EXITING != 0,
             has_had_children: field(11) != 0,
             threads: field(20),
             start_time: field(22),

@@ -30,6 +30,8 @@ pub fn kernel(emit: Emit) -> Result<()> {
 /// With `replaces`, a reader forgets the mappings that it knew for the process.
 pub fn process(pid: i32, replaces: bool, emit: Emit) -> Result<()> {
     let Some(leader) = Stat::read(pid, pid) else { return Ok(()) };
+    // One that is ending shows no mappings, and its last samples may still be to come.
+    let replaces = replaces && (!leader.is_exiting || leader.threads > 1);
     emit(Body::Comm { pid: pid as u32, tid: pid as u32, name: &leader.comm, is_exec: replaces })?;
     let mut mapped_by = pid;
     let others = if leader.threads > 1 { procfs::threads(pid) } else { Vec::new() };

@@ -139,6 +139,8 @@ pub fn events(table: &Table, numbers: &[u32], hidden: &[i32], bpf: UseBpf) -> Re
     }
     let contents = match bpf {
         UseBpf::Never => Ok(None),
+        #[cfg(feature = "bpf")]
+        UseBpf::IfItWorks if !crate::bpf::is_supported() => Ok(None),
         UseBpf::IfItWorks if cfg!(feature = "bpf") && sys::memory::budget() < LEAST_BUDGET_FOR_BPF => {
             Err(failure!("the board has little memory available; --bpf on uses it all the same"))
         }

@@ -178,8 +178,8 @@ pub(super) const SUBTESTS: &[Subtest] = &[
     },
 ];
 
-/// Some old kernels give a context switch no address: ARM's before Linux 4.2, and s390's after that
-/// too. A page fault always has one.
+/// Some old kernels give a context switch no address: ARM's before Linux 4.2, s390's after that
+/// too, and MIPS's to this day. A page fault always has one.
 const OLD_KERNEL_NAMES: Subtest = Subtest {
     number: "2.1",
     name: "Kernel names",
@@ -193,7 +193,8 @@ const OLD_KERNEL_NAMES: Subtest = Subtest {
 impl Subtest {
     /// The form that it takes on this kernel.
     pub(super) fn on(&self, running: Version) -> &Subtest {
-        match self.number == OLD_KERNEL_NAMES.number && running < (5, 5) {
+        let places_events = crate::sys::ARCH.facts().tracing.is_none_or(|tracing| tracing.places_events);
+        match self.number == OLD_KERNEL_NAMES.number && (running < (5, 5) || !places_events) {
             true => &OLD_KERNEL_NAMES,
             false => self,
         }

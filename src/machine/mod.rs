@@ -140,7 +140,10 @@ impl Machine {
                 let dso = self.dso_for(kind, &Mmap { path, ..*map }, is_stale);
                 let is_monotonic =
                     self.run.events.first().is_some_and(|event| event.attr.has(flag::USE_CLOCKID));
-                self.dsos[dso].see_mapping(if is_monotonic { time } else { 0 });
+                // Before Linux 4.1 it is known only to have come after the recorder last looked.
+                let earliest = || self.run.status.map_or(0, |status| status.clock);
+                let time = if is_monotonic || time == 0 { time } else { earliest() };
+                self.dsos[dso].see_mapping(time);
                 (dso, map.start.wrapping_sub(if kind == DsoKind::Memory { 0 } else { map.offset }))
             }
         };
@@ -239,6 +242,14 @@ impl Machine {
             }
             (Mode::User, None) => match self.run.abi.facts().kernel.vectors.map(|page| &page.addresses) {
                 Some(page) if page.contains(&address) => place(VECTORS, address - page.start, page.clone()),
+                // Where there is such a page, a return probe's hit has a mode that the kernel never set.
+                Some(_)
+                    if self
+                        .kernel_landmark()
+                        .is_some_and(|(_, base)| address.wrapping_sub(base) < 64 << 20) =>
+                {
+                    place(KERNEL, address, 0..0)
+                }
                 _ => place(UNMAPPED, address, 0..0),
             },
             _ => place(UNMAPPED, address, 0..0),

@@ -96,7 +96,7 @@ impl Unnamed {
     pub fn remedy(self, kind: DsoKind) -> &'static str {
         match (self, kind) {
             (Unnamed::BetweenSymbols, DsoKind::Kernel) => {
-                "they are generated code, or the list of symbols is incomplete"
+                "they are generated code or a module that came and went, or the list of symbols is incomplete"
             }
             (Unnamed::BetweenSymbols, DsoKind::Jit(_)) => "have the runtime list all of its code in that map",
             (Unnamed::LeftOut, DsoKind::Jit(_)) => "record without it",

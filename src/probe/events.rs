@@ -61,6 +61,26 @@ fn file_for(definition: &Definition) -> &'static str {
     }
 }
 
+/// From Linux 6.11, RISC-V refuses a kprobe where ftrace has its call. The arguments are the same after that.
+fn add_past_ftrace(definition: &Definition, refusal: Error, add: &dyn Fn(Point) -> Result<()>) -> Result<()> {
+    let past = crate::sys::ARCH.facts().tracing.map_or(0, |tracing| tracing.ftrace_bytes).into();
+    match definition.point.clone() {
+        Point::Kernel { module, symbol, offset: 0 }
+            if past > 0
+                && crate::text::find(refusal.to_string().as_bytes(), b"Failed to register").is_some() =>
+        {
+            if definition.is_return {
+                return Err(failure!(
+                    "this kernel refuses a return probe on {symbol}: ftrace holds a function's first instruction\n\
+                     Probe one of its lines, or build the kernel without CONFIG_DYNAMIC_FTRACE."
+                ));
+            }
+            add(Point::Kernel { module, symbol, offset: past }).map_err(|_| refusal)
+        }
+        _ => Err(refusal),
+    }
+}
+
 impl Tracefs {
     pub fn probes(&self) -> Result<Vec<Installed>> {
         let mut all = Vec::new();
@@ -97,10 +117,18 @@ impl Tracefs {
         for (index, definition) in definitions.iter().enumerate() {
             place =
                 if index > 0 && definitions[index - 1].name() == definition.name() { place + 1 } else { 0 };
-            let point = address::anchored(&definition.point).unwrap_or_else(|| definition.point.clone());
-            let line = dialect.line(Definition { point, ..definition.clone() }, place);
-            verbose!("adding {line}");
-            if let Err(error) = self.command(file_for(definition), &line) {
+            let add = |point| {
+                let line = dialect.line(Definition { point, ..definition.clone() }, place);
+                verbose!("adding {line}");
+                self.command(file_for(definition), &line)
+            };
+            let outcome = match address::anchored(&definition.point) {
+                Some(point) => add(point),
+                None => {
+                    add(definition.point.clone()).or_else(|error| add_past_ftrace(definition, error, &add))
+                }
+            };
+            if let Err(error) = outcome {
                 for places in definitions[..index].chunk_by(|a, b| a.name() == b.name()) {
                     self.remove_or_say(file_for(&places[0]), &places[0].group, &places[0].event);
                 }

@@ -193,12 +193,13 @@ impl<'a> Resolver<'a> {
             }
             let mut site = Site {
                 address,
+                padding: 0,
                 scopes: Vec::new(),
                 is_entry: offset == 0 && !is_jumped_to,
                 is_inlined: false,
             };
             if let Some(dwarf) = &self.dwarf {
-                dwarf.find_scopes(&mut site);
+                dwarf.find_scopes(&mut site, function.start.saturating_add(function.size).max(1));
             }
             sites.push((function, site));
         }

@@ -102,7 +102,7 @@ impl Cut {
             Cut::StackCopyTooSmall => ["copy more with --call-graph dwarf,65528, and report with --sysroot", ""],
             Cut::TooDeep => ["eprof keeps 512 frames, and the kernel's chain kernel.perf_event_max_stack", ""],
             Cut::NoCopy => ["sample only user space, with :u", ""],
-            Cut::AbsentPage => ["have the program call mlockall, or write to its stack at the start", ""],
+            Cut::AbsentPage => ["have the program call mlockall, or write to its stack at the start; leave the top 64 bytes of a coroutine's stack unused", ""],
             Cut::SignalStack => ["install the handler without SA_ONSTACK", ""],
             Cut::BeyondAnyCopy => by_chain,
             Cut::Unknown => ["use a newer one", ""],

@@ -206,3 +206,27 @@ fn only_code_is_taken_from_maps() {
     assert_eq!(parse_code_mapping(b"7000-8000 rwxp 00000000 00:00 0 ").unwrap().path, b"//anon");
     assert_eq!(parse_code_mapping(b"7000-8000 rw-p 00000000 00:00 0 "), None);
 }
+
+#[test]
+fn a_process_that_has_ended_keeps_its_mappings_when_proc_is_read_again() {
+    let mut child = std::process::Command::new("cat").stdin(std::process::Stdio::piped()).spawn().unwrap();
+    let pid = child.id() as i32;
+    let replaces = || {
+        let mut replaces = None;
+        let mut see = |body: crate::event::Body| {
+            if let crate::event::Body::Comm { is_exec, .. } = body {
+                replaces = Some(is_exec);
+            }
+            Ok(())
+        };
+        super::snapshot::process(pid, true, &mut see).unwrap();
+        replaces
+    };
+    assert_eq!(replaces(), Some(true));
+    drop(child.stdin.take());
+    while !Stat::read(pid, pid).unwrap().has_exited() {
+        std::thread::yield_now();
+    }
+    assert_eq!(replaces(), Some(false));
+    child.wait().unwrap();
+}

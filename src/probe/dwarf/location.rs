@@ -207,7 +207,7 @@ impl<'a> Scope<'_, 'a> {
     }
 
     fn listed(&self, variable: Die, list: Value<'a>) -> Option<Expression<Bytes<'a>>> {
-        let (dwarf, address) = (self.dwarf, self.site.address);
+        let (dwarf, address) = (self.dwarf, self.site.address + self.site.padding);
         let (file, unit) = (dwarf.source_of(variable.unit).1, &dwarf.units[variable.unit]);
         let mut entries = file.attr_locations(unit, list).ok()??;
         loop {
@@ -280,7 +280,7 @@ impl<'a> Scope<'_, 'a> {
                 Operation::RegisterOffset { register: number, offset, .. } => register(number.0, offset)?,
                 Operation::FrameOffset { offset } if has_frame => self.frame_base()?.plus(offset),
                 Operation::CallFrameCFA => {
-                    let cfa = dwarf.cfa(self.site.address);
+                    let cfa = dwarf.cfa(self.site.address + self.site.padding);
                     let (number, offset) =
                         cfa.ok_or_else(|| failure!("no call frame information tells where its frame is"))?;
                     register(number, offset)?

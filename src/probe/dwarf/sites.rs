@@ -9,6 +9,8 @@ use gimli::constants as dw;
 #[derive(Clone)]
 pub struct Site {
     pub address: u64,
+    /// How many bytes later the debug information lets the function begin.
+    pub padding: u64,
     /// From the function that holds the code inwards. Empty without debug information.
     pub scopes: Vec<Die>,
     /// Whether the innermost scope is a function, and is being entered.
@@ -91,8 +93,17 @@ impl Dwarf<'_> {
     }
 
     /// For a site that a symbol gave. It sees that function's variables, not those of what is inlined there.
-    pub fn find_scopes(&self, site: &mut Site) {
+    pub fn find_scopes(&self, site: &mut Site, function_end: u64) {
+        const MOST_PADDING: u64 = 20;
         site.scopes = self.scopes_at(site.address);
+        // GCC leaves out the room for ftrace that `-fpatchable-function-entry` makes, as in arm64's kernel.
+        if site.scopes.is_empty() && site.is_entry {
+            let scopes = self.scopes_at((function_end - 1).min(site.address.saturating_add(MOST_PADDING)));
+            let start = scopes.first().and_then(|&function| Some(self.ranges(function).first()?.start));
+            if let Some(padding) = start.and_then(|start| start.checked_sub(site.address)) {
+                (site.scopes, site.padding) = (scopes, padding);
+            }
+        }
         let own = site.scopes.iter().skip(1).take_while(|die| !site.is_entry && !die.is_function()).count();
         site.scopes.truncate(1 + own);
     }
@@ -142,7 +153,10 @@ impl Dwarf<'_> {
                         .collect();
                 }
                 for address in starts {
-                    sites.push((fit, Site { address, scopes: scopes.to_vec(), is_entry: true, is_inlined }));
+                    sites.push((
+                        fit,
+                        Site { address, padding: 0, scopes: scopes.to_vec(), is_entry: true, is_inlined },
+                    ));
                 }
             });
         }
@@ -243,7 +257,7 @@ impl Dwarf<'_> {
             owner == 0 && self.ranges(scopes[0]).first()?.start == address && self.is_unoptimised(scopes[0]);
         let blocks = scopes[owner + 1..].iter().take_while(|die| !is_entry && !die.is_function()).count();
         scopes.truncate(owner + 1 + blocks);
-        Some(Site { address, scopes, is_entry, is_inlined: owner > 0 })
+        Some(Site { address, padding: 0, scopes, is_entry, is_inlined: owner > 0 })
     }
 
     /// Where the line table says that a function's frame is set up: at its mark, or else at its second row.
@@ -263,7 +277,7 @@ impl Dwarf<'_> {
     pub fn after_prologue(&self, site: &Site) -> Option<Site> {
         let function =
             site.function().filter(|&die| site.is_entry && !site.is_inlined && self.is_unoptimised(die))?;
-        Some(Site { address: self.prologue_end(function)?, ..site.clone() })
+        Some(Site { address: self.prologue_end(function)?, padding: 0, ..site.clone() })
     }
 }
 

@@ -97,7 +97,9 @@ impl KernelSymbols {
             Ok(unread) => {
                 let shift = shift_from(machine, list.landmarks.text, list.landmarks.stext);
                 let is_wide = |address: u64| address >> 32 != 0;
-                let listed_wide = is_wide(list.first_function);
+                let is_signed = cfg!(feature = "pc") && machine.run.abi.facts().kernel.has_signed_map;
+                let listed_wide =
+                    is_wide(list.first_function) && !(is_signed && list.first_function >> 32 == 0xffff_ffff);
                 let has_other_width = match machine.kernel_landmark() {
                     Some((_, base)) => {
                         is_wide(base) != listed_wide

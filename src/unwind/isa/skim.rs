@@ -222,7 +222,7 @@ fn mips(code: &[u8; WIDEST], at: u64, endian: Endian) -> (u8, Seen) {
             Some(mips32::Jump::CallBy(_)) => (8, Seen::Call(None)),
             Some(mips32::Jump::Always(_) | mips32::Jump::By(_)) => (8, Seen::End),
             Some(_) => (8, Seen::Other),
-            None if word == 0 || word == 0xefef_efef => (4, Seen::Padding),
+            None if matches!(word, 0 | 0xefef_efef | 0x0417_0001) => (4, Seen::Padding),
             // Position-independent code begins with `lui gp`.
             None if mips32::opens_frame(word) || word >> 16 == 0x3c1c => (4, Seen::SavesLink),
             None => (4, if word & 0xfc00_003f == 13 { Seen::End } else { Seen::Other }),

@@ -17,8 +17,12 @@ pub const BACKEND: Backend = Backend {
         Landmark::signal(b"\x68\x11\x80\xd2\x01\x00\x00\xd4", 4, 312),
         Landmark::thread_exit(b"\xa8\x0b\x80\xd2\x01\x00\x00\xd4"),
     ],
-    // `mov x0, x19`
-    coroutine_exits: &[b"\xe0\x03\x13\xaa"],
+    // `mov x0, x19`, alone, after `nop` or after `bti c`
+    coroutine_exits: &[
+        b"\xe0\x03\x13\xaa",
+        b"\x1f\x20\x03\xd5\xe0\x03\x13\xaa",
+        b"\x5f\x24\x03\xd5\xe0\x03\x13\xaa",
+    ],
     is_in_entry: |text, site, entry| {
         landmarks::is_in_musl_entry(text, site, entry, b"\x1d\x00\x80\xd2\x1e\x00\x80\xd2")
             || landmarks::is_in_decoded_entry(text, site, entry)

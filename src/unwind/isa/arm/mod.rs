@@ -66,9 +66,17 @@ pub const BACKEND: Backend = Backend {
         expression: None,
     },
     user_chain: UserChain::FramePointers(is_apcs_frame),
-    // A kernel may be Thumb code.
-    clean_kernel_chain: |chain, _, frames| frames.extend(chain::addresses(chain).map(|pc| pc & !1)),
+    clean_kernel_chain: |chain, _, frames| clean_kernel_chain(chain, frames),
 };
+
+/// From a tracepoint the kernel's own unwinder can go astray, and give numbers that are no kernel address.
+/// A kernel may be Thumb code.
+fn clean_kernel_chain(chain: &[u64], frames: &mut Vec<u64>) {
+    // Modules lie in the 16 MiB below the kernel's part of memory.
+    let lowest =
+        chain::addresses(chain).next().map_or(0, |first| (first & 0xc000_0000).saturating_sub(16 << 20));
+    frames.extend(chain::addresses(chain).take_while(|&pc| pc >= lowest).map(|pc| pc & !1))
+}
 
 fn is_thumb(pc: u64) -> bool {
     pc & 1 == 1
@@ -114,4 +122,13 @@ fn is_apcs_frame(rule: &Rule) -> bool {
                 | Step { pc: Value::Load(CALLER_SP, -8), frame: [_, Value::Load(CALLER_SP, -16)], .. }
         )
     )
+}
+
+#[test]
+fn a_kernel_chain_ends_before_a_number_that_is_no_kernel_address() {
+    for stray in [0x16, 0xbeff_0000] {
+        let mut frames = Vec::new();
+        clean_kernel_chain(&[0xc001_0a9d, 0xbf00_0010, stray, 0xc000_1000], &mut frames);
+        assert_eq!(frames, [0xc001_0a9c, 0xbf00_0010]);
+    }
 }

@@ -19,8 +19,8 @@ pub const BACKEND: Backend = Backend {
     landmarks: &[
         Landmark::signal(b"\x93\x08\xb0\x08\x73\x00\x00\x00", 4, 304),
         Landmark::thread_exit(b"\x93\x08\xd0\x05\x73\x00\x00\x00"),
-        // Where `makecontext`'s function returns to: `beqz s2; mv a0, s2`
-        Landmark::thread_exit(b"\x63\x05\x09\x00\x4a\x85"),
+        // Where `makecontext`'s function returns to: `mv a0, s2; beqz s2`
+        Landmark::thread_exit(b"\x4a\x85\x63\x04\x09\x00"),
     ],
     coroutine_exits: &[],
     is_in_entry: landmarks::is_in_decoded_entry,
