@@ -82,9 +82,12 @@ armv[57]) chain='-marm -mapcs-frame -fno-omit-frame-pointer' ;;
 s390x) chain=-mbackchain ;;
 *) chain=-fno-omit-frame-pointer ;;
 esac
+# For RISC-V, GCC 12 gives a leaf a record that the kernel misreads.
+compiler=gcc
+[ "$KERNEL_ARCH" != riscv ] || compiler=clang
 for flags in "$chain" -fomit-frame-pointer; do
 	# shellcheck disable=SC2086 # several flags
-	cc_gcc split split.c -O0 $flags
+	cc_$compiler split split.c -O0 $flags
 	profile lines '--call-graph fp ./split 500' --format folded
 	[ "$flags" != "$chain" ] || match lines ';main;round_of_work;sixty [0-9]+$'
 	match lines ';sixty [0-9]+$'

@@ -43,7 +43,7 @@ pub const FACTS: Facts = Facts {
     },
     registers: Some(&REGISTERS),
     call_graph: match DECODES_AARCH64 {
-        true => Some(&const { CallGraph::by_eh_frame_and_code(&REGISTERS) }),
+        true => Some(&const { CallGraph::with_frame_records(&REGISTERS) }),
         false => if_dwarf(&const { CallGraph::by_eh_frame(&REGISTERS) }),
     },
     remedies: &Remedies::EH_FRAME,

@@ -60,6 +60,7 @@ pub const FACTS: Facts = Facts {
         register_mask: ALL_REGISTERS,
         stack_bytes: 16 << 10,
         user_chain: false,
+        chain_register_mask: 0,
         frequency: 199,
         name: ".ARM.exidx and the code, over a copy of the stack",
     }),

@@ -143,6 +143,8 @@ pub struct CallGraph {
     pub register_mask: u64,
     pub stack_bytes: u32,
     pub user_chain: bool,
+    /// What `--call-graph fp` needs beside the kernel's chain.
+    pub chain_register_mask: u64,
     /// Samples a second, unless `-F` is given.
     pub frequency: u64,
     /// The method, as `record` tells it.
@@ -155,6 +157,7 @@ impl CallGraph {
             register_mask: registers.all,
             stack_bytes: 24 << 10,
             user_chain: false,
+            chain_register_mask: 0,
             frequency: 199,
             name: ".eh_frame over a copy of the stack",
         }
@@ -166,6 +169,11 @@ impl CallGraph {
             false => "the code, over a copy of the stack",
         };
         CallGraph { name, ..CallGraph::by_eh_frame(registers) }
+    }
+
+    pub(super) const fn with_frame_records(registers: &Registers) -> CallGraph {
+        let chain_register_mask = 1 << registers.link | 1 << registers.frame[0] | 1 << registers.sp;
+        CallGraph { chain_register_mask, ..CallGraph::by_eh_frame_and_code(registers) }
     }
 }
 

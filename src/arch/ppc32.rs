@@ -64,6 +64,7 @@ pub const FACTS: Facts = Facts {
         register_mask: 1 << 0 | 1 << 1 | 1 << 12 | 1 << 32 | 1 << 36,
         stack_bytes: 8,
         user_chain: true,
+        chain_register_mask: 0,
         frequency: 293,
         name: "the back chain, checked against the code",
     }),

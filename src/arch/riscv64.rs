@@ -46,7 +46,7 @@ pub const FACTS: Facts = Facts {
         exception_entries: &["ret_from_exception"],
     },
     registers: Isa::Riscv64.if_unwound(&REGISTERS),
-    call_graph: Isa::Riscv64.if_unwound(&const { CallGraph::by_eh_frame_and_code(&REGISTERS) }),
+    call_graph: Isa::Riscv64.if_unwound(&const { CallGraph::with_frame_records(&REGISTERS) }),
     remedies: &Remedies::EH_FRAME,
     tracing: if_tracing(&Tracing {
         pt_regs: &[PtRegs {

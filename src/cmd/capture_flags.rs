@@ -166,9 +166,10 @@ pub fn stacks(is_wanted: bool, call_graph: Option<CallGraph>) -> Result<Option<(
     let chain = Stacks { register_mask: 0, stack_bytes: 0, user_chain: true, default_frequency: 997 };
     Ok(Some(match (call_graph, arch.facts().call_graph) {
         (None, _) if !is_wanted => return Ok(None),
-        (None, Some(&crate::arch::CallGraph { register_mask, stack_bytes, user_chain, frequency, name })) => {
-            (Stacks { register_mask, stack_bytes, user_chain, default_frequency: frequency }, name)
-        }
+        (
+            None,
+            Some(&crate::arch::CallGraph { register_mask, stack_bytes, user_chain, frequency, name, .. }),
+        ) => (Stacks { register_mask, stack_bytes, user_chain, default_frequency: frequency }, name),
         (None, None) => {
             note!("taking {KERNELS_CHAIN}: this build of eprof cannot unwind {} code", arch.name());
             (chain, KERNELS_CHAIN)
@@ -177,7 +178,10 @@ pub fn stacks(is_wanted: bool, call_graph: Option<CallGraph>) -> Result<Option<(
             note!("taking only the kernel's part of stacks: it follows no frame pointers here, and -g needs none");
             (chain, KERNELS_CHAIN)
         }
-        (Some(CallGraph::FramePointers), _) => (chain, KERNELS_CHAIN),
+        (Some(CallGraph::FramePointers), facts) => (
+            Stacks { register_mask: facts.map_or(0, |facts| facts.chain_register_mask), ..chain },
+            KERNELS_CHAIN,
+        ),
         (Some(CallGraph::RawStack(stack_bytes)), _) => match arch.raw_register_mask() {
             0 => return Err(failure!("eprof cannot unwind this architecture's stacks; use --call-graph fp")),
             register_mask => (

@@ -16,6 +16,17 @@ pub(super) fn each_function(each: &mut dyn FnMut(&Line) -> bool) -> std::io::Res
     for_each_line(&mut File::open("/proc/kallsyms")?, &mut visit)
 }
 
+pub(super) fn is_function_start(point: &Point) -> bool {
+    let Point::Kernel { symbol, offset, .. } = point else { return false };
+    let Some(address) = number(symbol) else { return *offset == 0 };
+    let mut is_start = false;
+    let _ = each_function(&mut |line| {
+        is_start = line.address == (address as u64).wrapping_add(*offset);
+        !is_start
+    });
+    is_start
+}
+
 /// The same place as `point`, if that is an address and a symbol can stand for it.
 pub(super) fn anchored(point: &Point) -> Option<Point> {
     let Point::Kernel { symbol, offset, .. } = point else { return None };

@@ -62,20 +62,26 @@ fn file_for(definition: &Definition) -> &'static str {
 }
 
 /// From Linux 6.11, RISC-V refuses a kprobe where ftrace has its call. The arguments are the same after that.
-fn add_past_ftrace(definition: &Definition, refusal: Error, add: &dyn Fn(Point) -> Result<()>) -> Result<()> {
-    let past = crate::sys::ARCH.facts().tracing.map_or(0, |tracing| tracing.ftrace_bytes).into();
-    match definition.point.clone() {
-        Point::Kernel { module, symbol, offset: 0 }
+fn add_past_ftrace(
+    definition: &Definition,
+    point: Point,
+    refusal: Error,
+    add: &dyn Fn(Point) -> Result<()>,
+) -> Result<()> {
+    let past: u64 = crate::sys::ARCH.facts().tracing.map_or(0, |tracing| tracing.ftrace_bytes).into();
+    match (point, &definition.point) {
+        (Point::Kernel { module, symbol, offset }, asked @ Point::Kernel { symbol: name, .. })
             if past > 0
-                && crate::text::find(refusal.to_string().as_bytes(), b"Failed to register").is_some() =>
+                && crate::text::find(refusal.to_string().as_bytes(), b"Failed to register").is_some()
+                && address::is_function_start(asked) =>
         {
             if definition.is_return {
                 return Err(failure!(
-                    "this kernel refuses a return probe on {symbol}: ftrace holds a function's first instruction\n\
+                    "this kernel refuses a return probe on {name}: ftrace holds a function's first instruction\n\
                      Probe one of its lines, or build the kernel without CONFIG_DYNAMIC_FTRACE."
                 ));
             }
-            add(Point::Kernel { module, symbol, offset: past }).map_err(|_| refusal)
+            add(Point::Kernel { module, symbol, offset: offset + past }).map_err(|_| refusal)
         }
         _ => Err(refusal),
     }
@@ -122,13 +128,10 @@ impl Tracefs {
                 verbose!("adding {line}");
                 self.command(file_for(definition), &line)
             };
-            let outcome = match address::anchored(&definition.point) {
-                Some(point) => add(point),
-                None => {
-                    add(definition.point.clone()).or_else(|error| add_past_ftrace(definition, error, &add))
-                }
-            };
-            if let Err(error) = outcome {
+            let point = address::anchored(&definition.point).unwrap_or_else(|| definition.point.clone());
+            if let Err(error) =
+                add(point.clone()).or_else(|error| add_past_ftrace(definition, point, error, &add))
+            {
                 for places in definitions[..index].chunk_by(|a, b| a.name() == b.name()) {
                     self.remove_or_say(file_for(&places[0]), &places[0].group, &places[0].event);
                 }

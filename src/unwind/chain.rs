@@ -50,9 +50,22 @@ impl Unwinder {
         space: &mut dyn AddressSpace,
         frames: &mut Vec<u64>,
     ) -> Result<(), Cut> {
-        let (abi, mut pc_kind) = (snapshot.arch, PcKind::Interrupted);
-        let instructions = &abi.facts().instructions;
-        for pc in addresses(snapshot.chain) {
+        let entries = &mut addresses(snapshot.chain);
+        self.follow_entries(leads_to_caller, snapshot, entries, PcKind::Interrupted, space, frames)
+    }
+
+    /// `pc_kind` is that of the first entry.
+    pub(super) fn follow_entries(
+        &mut self,
+        leads_to_caller: fn(&Rule) -> bool,
+        snapshot: &Snapshot,
+        entries: &mut dyn Iterator<Item = u64>,
+        mut pc_kind: PcKind,
+        space: &mut dyn AddressSpace,
+        frames: &mut Vec<u64>,
+    ) -> Result<(), Cut> {
+        let (abi, instructions) = (snapshot.arch, &snapshot.arch.facts().instructions);
+        for pc in entries {
             let rule = self.rule(abi, space, pc, pc_kind);
             if rule == Rule::NoCall {
                 return Err(Cut::BrokenChain);

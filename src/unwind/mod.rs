@@ -16,6 +16,7 @@ mod chain;
 mod cut;
 mod emulator;
 mod find;
+mod frame_records;
 mod isa;
 mod landmarks;
 mod rule;
@@ -116,6 +117,7 @@ impl Unwinder {
             Some(&UserChain::FramePointers(leads_to_caller)) => {
                 self.follow_frame_pointers(leads_to_caller, snapshot, space, frames)
             }
+            Some(UserChain::FrameRecords(follow)) => follow(self, snapshot, space, frames),
             _ => self.follow_frame_pointers(|_| true, snapshot, space, frames),
         }
     }

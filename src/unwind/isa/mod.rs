@@ -88,6 +88,8 @@ type Evaluate = fn(&[u8], u64) -> Option<Value>;
 pub enum UserChain {
     /// By frame pointers. This tells whether the entry after a function with that rule is its caller.
     FramePointers(fn(&Rule) -> bool),
+    /// By frame records, which a leaf need not make, with this to follow them.
+    FrameRecords(Unwind),
     /// In a way that serves `-g`, with this in place of [`Unwinder::unwind`].
     Own(Unwind),
 }

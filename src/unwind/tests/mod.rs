@@ -16,6 +16,8 @@ enum Method {
     BackChain,
     /// The PowerPC kernel's chain alone.
     ChainAlone,
+    /// What `--call-graph fp` asks for on aarch64 and RISC-V.
+    FrameRecords,
 }
 
 fn fixtures() -> PathBuf {
@@ -40,6 +42,9 @@ fn unwind(
             (request.register_mask, &sample.stack[..request.stack_bytes as usize], sample.back_chain())
         }
         Method::ChainAlone => (0, &[][..], sample.back_chain()),
+        Method::FrameRecords => {
+            (arch.facts().call_graph.unwrap().chain_register_mask, &[][..], sample.frame_records(arch))
+        }
     };
     let registers = &sample.registers(arch, register_mask);
     let snapshot =
@@ -127,6 +132,28 @@ at_every_instruction! {
     #[cfg(feature = "dwarf")] x86_clang
     aarch64_clang aarch64_gcc aarch64_bare aarch64_signed aarch64_old_clang thumb1_gcc thumb1_clang
     riscv_gcc riscv_bare riscv_clang mips_gcc mips_clang mips16_gcc mips16_small
+}
+
+/// Signal handlers aside, whose interrupted function no record names.
+#[test]
+fn frame_records_give_no_wrong_caller() {
+    for (name, least_whole) in [
+        ("aarch64-gcc", 85),
+        ("aarch64-signed", 75),
+        ("aarch64-bare", 0),
+        ("riscv-gcc", 0),
+        ("riscv-clang", 0),
+    ] {
+        let mut trace = fixture(name);
+        trace.samples.retain(|sample| !sample.truth.iter().any(|frame| frame.1));
+        let faults = replay(&mut trace, Method::FrameRecords);
+        assert!(faults.wrong.is_empty(), "{name}: {:#?}", faults.wrong);
+        assert!(
+            faults.cut.len() * 100 <= trace.samples.len() * (100 - least_whole),
+            "{name}: {:#?}",
+            faults.cut
+        );
+    }
 }
 
 /// Prints how the traces in a folder fare. `tests/unwind/generate` says how to make them.

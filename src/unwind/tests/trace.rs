@@ -101,6 +101,22 @@ impl Sample {
         bytes
     }
 
+    /// The chain that an aarch64 or RISC-V kernel would collect, after the first has stripped signatures.
+    pub fn frame_records(&self, arch: Abi) -> Vec<u64> {
+        let (regs, is_riscv) = (arch.registers().unwrap(), arch.isa() == Isa::Riscv64);
+        let [pc, link, sp, mut fp] =
+            [regs.pc, regs.link, regs.sp, regs.frame[0]].map(|at| self.registers[usize::from(at)]);
+        let read = |at: u64| arch.endian().u64(&self.stack, at.checked_sub(sp)? as usize);
+        let mut chain = vec![USER_MARKER, pc];
+        while chain.len() < 127 {
+            let record = fp.wrapping_sub(if is_riscv { 16 } else { 0 });
+            let (Some(next), Some(caller)) = (read(record), read(record.wrapping_add(8))) else { break };
+            chain.push(if is_riscv && chain.len() == 2 { link } else { caller & u64::MAX >> 16 });
+            fp = next;
+        }
+        chain
+    }
+
     /// The chain that a PowerPC kernel would collect.
     pub fn back_chain(&self) -> Vec<u64> {
         let base = self.registers[1];

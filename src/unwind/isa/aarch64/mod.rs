@@ -4,13 +4,13 @@ pub mod decode;
 
 use super::{Backend, Decoder, Lookahead, TableQuirks, UserChain};
 use crate::arch::DECODES_AARCH64;
-use crate::unwind::chain;
 use crate::unwind::emulator::Emulator;
 use crate::unwind::landmarks::{self, Landmark};
 use crate::unwind::rule::{PcKind, Rule, Value};
 use crate::unwind::search::Site;
 use crate::unwind::text::Text;
 use crate::unwind::AddressSpace;
+use crate::unwind::{chain, frame_records};
 
 pub const BACKEND: Backend = Backend {
     landmarks: &[
@@ -48,7 +48,7 @@ pub const BACKEND: Backend = Backend {
         cfa_offset: 0,
         expression: None,
     },
-    user_chain: UserChain::FramePointers(|_| true),
+    user_chain: UserChain::FrameRecords(frame_records::follow_without_link),
     clean_kernel_chain: chain::copy_addresses,
 };
 

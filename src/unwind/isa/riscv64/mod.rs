@@ -3,11 +3,11 @@
 pub mod decode;
 
 use super::{prologue_from, Backend, Decoder, Lookahead, Prologue, TableQuirks, UserChain};
-use crate::unwind::chain;
 use crate::unwind::emulator::{Emulator, Flow};
 use crate::unwind::landmarks::{self, Landmark};
 use crate::unwind::rule::{Rule, Value};
 use crate::unwind::text::Text;
+use crate::unwind::{chain, frame_records};
 use decode::{decode, Instruction, LINK, SP};
 
 /// A PLT entry leaves its own address there, for lazy binding.
@@ -67,7 +67,7 @@ pub const BACKEND: Backend = Backend {
         cfa_offset: 0,
         expression: None,
     },
-    user_chain: UserChain::FramePointers(|_| true),
+    user_chain: UserChain::FrameRecords(frame_records::follow_after_link),
     clean_kernel_chain: chain::copy_addresses,
 };
 
