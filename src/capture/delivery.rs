@@ -88,8 +88,7 @@ impl Delivery {
         while spent < records.len() {
             // The queue fills as fast as this batch is spent, so together they stay level.
             if spent >= LEAST_FREED_BYTES.max(records.len() / 8) {
-                records.drain(..std::mem::take(&mut spent));
-                records.shrink_to_fit();
+                free_start(&mut records, std::mem::take(&mut spent));
             }
             let span = first_records(&records[spent..], SLICE_BYTES.saturating_mul(self.one_in));
             self.deliver_slice(span, sink)?;
@@ -199,6 +198,17 @@ impl Delivery {
         self.see(&body);
         sink.record(&Record::new(self.decoder.time, body))
     }
+}
+
+/// In pieces that do not overlap, since the boards' `memmove` takes several times as long as their `memcpy`.
+fn free_start(records: &mut Vec<u8>, bytes: usize) {
+    for from in (bytes..records.len()).step_by(bytes) {
+        let (front, rest) = records.split_at_mut(from);
+        let size = rest.len().min(bytes);
+        front[from - bytes..][..size].copy_from_slice(&rest[..size]);
+    }
+    records.truncate(records.len() - bytes);
+    records.shrink_to_fit();
 }
 
 /// Whole records of at least `wanted` bytes, or all.

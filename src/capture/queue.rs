@@ -15,6 +15,8 @@ use crate::sys::{self, memory, signals, Ring, Watch, ENDIAN};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 const USUAL_BOUND: usize = 1536 << 10;
+/// A slow board takes most of a second to find the functions of a large stripped library.
+const QUEUED_STACKS: usize = 512;
 
 pub struct Backlog {
     /// In the queue, or dropped from it: a full queue must not pass for one where nothing arrives.
@@ -113,6 +115,7 @@ impl Queue {
         let bound = (ring_bytes * rings.len())
             .saturating_mul(6)
             .max(USUAL_BOUND)
+            .max(QUEUED_STACKS * stack_bytes.min(16 << 10))
             .min(memory::budget() / 8)
             .max(SMALLEST_BOUND);
         // All events keep the time at one place, so the first stands for them all.

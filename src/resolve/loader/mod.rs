@@ -309,6 +309,8 @@ impl Loader {
         let bounds = self.tables(machine, place)?.function_bounds(address);
         #[cfg(feature = "bounds")]
         let bounds = bounds.or_else(|| {
+            // The search through eprof's own code would be most of what it finds there.
+            (!machine.is_live() || place.pid != std::process::id()).then_some(())?;
             let Loaded { bounds, tables, symbols, .. } = self.loaded.of(place.dso);
             let file = tables.as_ref().filter(|_| memory::has_room(crate::unwind::Bounds::MOST_BYTES))?.elf();
             bounds.function(file, symbols.gap_around(address), address)

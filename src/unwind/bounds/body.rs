@@ -3,13 +3,13 @@
 use super::marks::{Bits, Marks};
 use crate::arch::registers::Registers;
 use crate::unwind::emulator::{Emulator, Flow};
-use crate::unwind::isa::skim::{Seen, Skimmer};
+use crate::unwind::isa::skim::{Seen, Skimmer, WIDEST};
 use crate::unwind::rule::Value;
 use crate::unwind::text::Text;
 use std::ops::Range;
 
-/// For one stretch of code.
-const MOST_INSTRUCTIONS: u32 = 200_000;
+/// For one stretch of code. True code takes fewer than one for each of its bytes.
+const MOST_INSTRUCTIONS: u64 = 200_000;
 const MOST_PATHS: usize = 192;
 
 #[derive(Default)]
@@ -67,7 +67,8 @@ impl<'a, 'b> Walker<'a, 'b> {
     ) -> Self {
         let (reached, began_with_padding, previous, body, paths, after_calls, after_jumps) =
             Default::default();
-        let (budget, visited) = (MOST_INSTRUCTIONS, Bits::new(&stretch));
+        let budget = (2 * (stretch.end - stretch.start) + 256).min(MOST_INSTRUCTIONS) as u32;
+        let visited = Bits::new(&stretch);
         Walker {
             text,
             marks,
@@ -151,9 +152,10 @@ impl<'a, 'b> Walker<'a, 'b> {
     }
 
     fn skim(&mut self, at: u64) -> (u8, Seen) {
-        let code =
+        let code: [u8; WIDEST] =
             std::array::from_fn(|index| self.text.byte((at & !1).wrapping_add(index as u64)).unwrap_or(0));
-        (self.skimmer.skim)(&code, at | self.mode)
+        let (length, seen) = (self.skimmer.skim)(&code, at | self.mode);
+        (length as u8, seen)
     }
 
     /// Whether one of the first few instructions saves the return address.

@@ -33,6 +33,15 @@ impl Bits {
         self.words.get(index).is_some_and(|word| word & bit != 0)
     }
 
+    /// How many bytes from `address` on have no bit set, up to the end of its word.
+    #[inline(always)]
+    fn clear_bytes(&self, address: u64) -> usize {
+        let (index, bit) = self.place(address);
+        let later = self.words.get(index).map_or(0, |word| word & bit.wrapping_neg());
+        2 * (later.trailing_zeros() - bit.trailing_zeros()) as usize
+    }
+
+    #[inline(always)]
     pub fn set(&mut self, address: u64) {
         let (index, bit) = self.place(address);
         if let Some(word) = self.words.get_mut(index) {
@@ -61,6 +70,7 @@ pub struct Marks {
 
 impl Marks {
     /// For the region of `address`, within `code`.
+    #[inline(never)]
     #[cfg_attr(board_build, optimize(speed))]
     pub fn read(file: &Elf, skimmer: &Skimmer, code: &Range<u64>, address: u64, mode: u64) -> Option<Marks> {
         let region = address / REGION_BYTES;
@@ -75,11 +85,14 @@ impl Marks {
             let mut piece = file.read_address(at, (size + WIDEST as u64).min(addresses.end - at))?;
             piece.resize(size as usize + WIDEST, 0);
             while at < first + size {
-                let (length, seen) = match constants.has(at) {
-                    true => (2, Seen::End),
-                    false => (skimmer.skim)(piece[(at - first) as usize..].first_chunk()?, at | mode),
+                let (start, clear) = ((at - first) as usize, constants.clear_bytes(at));
+                // What follows a call or an end is looked at alone.
+                let reach = if is_after_end { 1 } else { clear.min(size as usize - start) };
+                let (length, seen) = match clear {
+                    0 => (2, Seen::End),
+                    _ => (skimmer.skim)(piece.get(start..start + reach - 1 + WIDEST)?, at | mode),
                 };
-                if is_after_end && seen != Seen::Padding && !constants.has(at) {
+                if is_after_end && !matches!(seen, Seen::Padding) && clear != 0 {
                     after_ends.set(at);
                 }
                 match seen {
@@ -97,9 +110,9 @@ impl Marks {
                     Seen::Padding => callee,
                     _ => None,
                 };
-                is_after_end =
-                    matches!(seen, Seen::End | Seen::Call(_)) || is_after_end && seen == Seen::Padding;
-                at += u64::from(length);
+                is_after_end = matches!(seen, Seen::End | Seen::Call(_))
+                    || is_after_end && matches!(seen, Seen::Padding);
+                at += length as u64;
             }
         }
         Some(Marks { addresses, region, mode, targets, after_ends, constants, never_return })
@@ -109,8 +122,35 @@ impl Marks {
         (self.region, self.mode) == (address / REGION_BYTES, mode) && self.addresses.contains(&address)
     }
 
-    pub fn may_start(&self, address: u64) -> bool {
+    #[inline(always)]
+    fn may_start(&self, address: u64) -> bool {
         address & 1 == 0 && self.after_ends.has(address)
+    }
+
+    /// The places where a function may start, in rising order.
+    pub fn starts(&self, addresses: Range<u64>) -> impl Iterator<Item = u64> + '_ {
+        let mut at = addresses.start.next_multiple_of(2);
+        std::iter::from_fn(move || {
+            while at < addresses.end {
+                let clear = self.after_ends.clear_bytes(at);
+                at += clear.max(2) as u64;
+                if clear == 0 {
+                    return Some(at - 2);
+                }
+            }
+            None
+        })
+    }
+
+    /// The last called address up to `address` and the first after it, within `limits`.
+    pub fn called_around(&self, address: u64, limits: Range<u64>) -> (Option<u64>, Option<u64>) {
+        let is_called = |&at: &u64| self.targets.has(at);
+        let (mut before, mut end) = (None, address + 1);
+        while before.is_none() && end > limits.start {
+            let start = end.saturating_sub(1024).max(limits.start);
+            (before, end) = (self.starts(start..end).filter(is_called).last(), start);
+        }
+        (before, self.starts(address + 1..limits.end).find(is_called))
     }
 
     /// What only looks like a call, as in a table, seldom leads to where a function can start.

@@ -22,6 +22,8 @@ use std::ops::Range;
 /// The values of [`Bounds::known`].
 const NO_FUNCTION: u32 = 0;
 const FUNCTION: u32 = 1;
+/// How far from an address a function is sought, amid code of the other mode.
+const ISLAND_BYTES: u64 = 2 << 10;
 
 /// What has been found in one file, by link-time address.
 #[derive(Default)]
@@ -46,7 +48,10 @@ impl Bounds {
             let text = &mut Text::new(file.arch, &mut space, &mut lines);
             // The mode is a guess, which is surer at a function's start.
             let guess = mode_at(text, address);
-            [guess, guess ^ 1][..modes].iter().find_map(|&mode| {
+            let is_sure = [-16, -8, 8]
+                .iter()
+                .all(|&step| mode_at(text, address.wrapping_add_signed(step) & !3) == guess);
+            [guess, guess ^ 1][..if is_sure { 1 } else { modes }].iter().find_map(|&mode| {
                 self.known[mode as usize]
                     .find(address)
                     .is_none()
@@ -87,13 +92,20 @@ impl Bounds {
         let unknown = known.gap_around(address);
         let lowest = marks.addresses.start.max(gap.start).max(unknown.start);
         let highest = marks.addresses.end.min(gap.end).min(unknown.end);
-        let called = (lowest..=address).rev().find(|&at| marks.is_called(at));
-        let start = called.unwrap_or(lowest);
-        let end = (address + 1..highest).find(|&at| marks.is_called(at)).unwrap_or(highest);
+        let (called, next_called) = marks.called_around(address, lowest..highest);
+        let (mut start, mut end) = (called.unwrap_or(lowest), next_called.unwrap_or(highest));
+        // Read in the wrong mode, code has few calls to divide it, and paths that lead everywhere.
+        if end - start > 2 * ISLAND_BYTES && !is_in_mode(text, start..end, mode) {
+            (start, end) = (
+                start.max(address.saturating_sub(ISLAND_BYTES)),
+                end.min(address.saturating_add(ISLAND_BYTES)),
+            );
+        }
         known.insert(start, end, NO_FUNCTION);
 
-        let is_at_start =
-            called.is_some() || start == gap.start && start != 0 || section.is_some() && start == code.start;
+        let is_at_start = called == Some(start)
+            || start == gap.start && start != 0
+            || section.is_some() && start == code.start;
         let mut walker = Walker::new(text, skimmer, regs, marks, start..end, mode);
         sweep(&mut walker, is_at_start, &mut |function| known.insert(function.start, function.end, FUNCTION));
         Some(())
@@ -127,7 +139,7 @@ fn sweep(walker: &mut Walker, is_at_start: bool, found: &mut dyn FnMut(Range<u64
     let (mut has_switch, mut may_go_on) = (false, !is_at_start);
     // Forward jumps that may be tail calls.
     let mut jumps: Vec<u64> = Vec::new();
-    while let Some(start) = (at..limit).find(|&at| walker.marks.may_start(at)) {
+    while let Some(start) = walker.marks.starts(at..limit).next() {
         let body = walker.follow(start, &function);
         let is_entered_midway = jumps.iter().any(|&target| start < target && target < body.end);
         let is_continuation = body.joins_previous || is_entered_midway || has_switch && body.closes_frame;

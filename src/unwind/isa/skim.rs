@@ -26,8 +26,9 @@ pub enum Seen {
 
 /// Addresses carry the mode bit.
 pub struct Skimmer {
-    /// The length of the instruction that begins these bytes at this address, and what it is.
-    pub skim: fn(&[u8; WIDEST], u64) -> (u8, Seen),
+    /// Goes through the code at this address to the first instruction that is not [`Seen::Other`], or else
+    /// the last with [`WIDEST`] bytes left. Returns where in the code that ends, and what it is.
+    pub skim: fn(&[u8], u64) -> (usize, Seen),
     /// As [`Decoder::execute`].
     pub execute: fn(&mut Text, &mut Emulator) -> Option<Flow>,
     /// A guess whether the code at an address without the mode bit is in the compressed mode.
@@ -40,7 +41,7 @@ pub fn skimmer(abi: Abi) -> Option<&'static Skimmer> {
         let decoder: &Decoder = super::backend(text.abi)?.decoder?;
         (decoder.execute)(text, cpu)
     }
-    const fn of(skim: fn(&[u8; WIDEST], u64) -> (u8, Seen)) -> Skimmer {
+    const fn of(skim: fn(&[u8], u64) -> (usize, Seen)) -> Skimmer {
         let is_compressed = |text: &mut Text, at| {
             super::backend(text.abi)
                 .and_then(|backend| backend.decoder)
@@ -48,27 +49,66 @@ pub fn skimmer(abi: Abi) -> Option<&'static Skimmer> {
         };
         Skimmer { skim, execute: as_unwinder, is_compressed }
     }
-    const ARM: Skimmer = of(|code, at| if at & 1 == 1 { thumb(code, at - 1) } else { a32(code, at) });
-    const AARCH64: Skimmer = Skimmer { execute: super::aarch64::decode::execute, ..of(aarch64) };
+    const ARM: Skimmer = of(skim_arm);
+    const AARCH64: Skimmer = Skimmer { execute: super::aarch64::decode::execute, ..of(skim_aarch64) };
     const MIPS_BIG: Skimmer =
-        Skimmer { is_compressed: mips16::is_likely, ..of(|code, at| mips(code, at, Endian::Big)) };
-    const MIPS_LITTLE: Skimmer = Skimmer { skim: |code, at| mips(code, at, Endian::Little), ..MIPS_BIG };
+        Skimmer { is_compressed: mips16::is_likely, ..of(|code, at| skim_mips(code, at, Endian::Big)) };
+    const MIPS_LITTLE: Skimmer = Skimmer { skim: |code, at| skim_mips(code, at, Endian::Little), ..MIPS_BIG };
     match abi.isa() {
         Isa::Arm => const { Isa::Arm.if_unwound(&ARM) },
-        Isa::Ppc32 => const { Isa::Ppc32.if_unwound(&const { of(ppc32) }) },
-        Isa::S390x => const { Isa::S390x.if_unwound(&const { of(s390x) }) },
+        Isa::Ppc32 => const { Isa::Ppc32.if_unwound(&const { of(skim_ppc32) }) },
+        Isa::S390x => const { Isa::S390x.if_unwound(&const { of(skim_s390x) }) },
         Isa::Aarch64 => const { Isa::Aarch64.if_unwound(&AARCH64) },
-        Isa::Riscv64 => const { Isa::Riscv64.if_unwound(&const { of(riscv64) }) },
+        Isa::Riscv64 => const { Isa::Riscv64.if_unwound(&const { of(skim_riscv64) }) },
         Isa::Mips if abi.endian() == Endian::Big => const { Isa::Mips.if_unwound(&MIPS_BIG) },
         Isa::Mips => const { Isa::Mips.if_unwound(&MIPS_LITTLE) },
         Isa::X86_64 | Isa::I386 | Isa::Other => None,
     }
 }
 
+/// A library has some hundred thousand instructions, and samples pile up meanwhile.
+macro_rules! skimmers {
+    ($($name:ident($($extra:ident: $kind:ty)?) = $one:expr;)*) => {$(
+        #[inline(never)]
+        #[cfg_attr(board_build, optimize(speed))]
+        fn $name(code: &[u8], address: u64, $($extra: $kind)?) -> (usize, Seen) {
+            let mut end = 0;
+            while let Some(bytes) = code.get(end..).and_then(<[u8]>::first_chunk) {
+                let (length, seen) = $one(bytes, address.wrapping_add(end as u64), $($extra)?);
+                end += usize::from(length);
+                if !matches!(seen, Seen::Other) {
+                    return (end, seen);
+                }
+            }
+            (end, Seen::Other)
+        }
+    )*};
+}
+
+skimmers! {
+    skim_arm() = arm;
+    skim_aarch64() = aarch64;
+    skim_mips(endian: Endian) = mips;
+    skim_ppc32() = ppc32;
+    skim_riscv64() = riscv64;
+    skim_s390x() = s390x;
+}
+
+#[inline(always)]
+fn arm(code: &[u8; WIDEST], at: u64) -> (u8, Seen) {
+    if at & 1 == 1 {
+        thumb(code, at - 1)
+    } else {
+        a32(code, at)
+    }
+}
+
+#[inline(always)]
 fn call(from: u64, distance: i32) -> Seen {
     Seen::Call(Some(Emulator::target(from, distance)))
 }
 
+#[inline(always)]
 fn constant(base: u64, distance: u32, bytes: u8) -> Seen {
     Seen::Constant(base.wrapping_add(distance.into()), bytes)
 }
@@ -78,7 +118,7 @@ fn is_vector_literal(word: u32) -> bool {
     word & 0x0fbf_0e00 == 0x0d9f_0a00
 }
 
-#[cfg_attr(board_build, optimize(speed))]
+#[inline(always)]
 fn a32(&[a, b, c, d, ..]: &[u8; WIDEST], at: u64) -> (u8, Seen) {
     let (word, pc) = (u32::from_le_bytes([a, b, c, d]), at.wrapping_add(8));
     let seen = match word >> 24 {
@@ -104,9 +144,14 @@ fn a32(&[a, b, c, d, ..]: &[u8; WIDEST], at: u64) -> (u8, Seen) {
     (4, seen)
 }
 
-#[cfg_attr(board_build, optimize(speed))]
+#[inline(always)]
 fn thumb(&[a, b, c, d, ..]: &[u8; WIDEST], at: u64) -> (u8, Seen) {
-    let [first, second] = [[a, b], [c, d]].map(|half| u32::from(u16::from_le_bytes(half)));
+    // Most instructions are short ones that compute, load or store, which their top bits tell.
+    const PLAIN: u32 = !(1 | 3 << 8 | 1 << 20 | 3 << 22 | 0x3f << 26);
+    if PLAIN >> (b >> 3) & 1 == 1 && d < 0xe1 {
+        return (2, Seen::Other);
+    }
+    let (first, second) = (u32::from(a) | u32::from(b) << 8, u32::from(c) | u32::from(d) << 8);
     let (pc, base) = (at.wrapping_add(4), at.wrapping_add(4) & !3);
     // The end of an A32 function, after which Thumb code may begin.
     if at & 2 == 0 && matches!((second, first), (0xe12f, 0xff1e) | (0xe8bd, 0x8000..=0x8fff) | (0xeaff, _)) {
@@ -145,7 +190,7 @@ fn thumb(&[a, b, c, d, ..]: &[u8; WIDEST], at: u64) -> (u8, Seen) {
     (if first < 0xe800 { 2 } else { 4 }, seen)
 }
 
-#[cfg_attr(board_build, optimize(speed))]
+#[inline(always)]
 fn ppc32(&[a, b, c, d, e, f]: &[u8; WIDEST], at: u64) -> (u8, Seen) {
     let seen = match u32::from_be_bytes([a, b, c, d]) {
         // Position-independent code has the distance to its GOT before each function.
@@ -163,7 +208,7 @@ fn ppc32(&[a, b, c, d, e, f]: &[u8; WIDEST], at: u64) -> (u8, Seen) {
     (4, seen)
 }
 
-#[cfg_attr(board_build, optimize(speed))]
+#[inline(always)]
 fn s390x(code: &[u8; WIDEST], at: u64) -> (u8, Seen) {
     let seen = match *code {
         [0x07, 0x00..=0x0f | 0xf0, ..] | [0, 0, ..] | [0x47, 0, ..] | [0xc0, 0x04, ..] => Seen::Padding,
@@ -182,7 +227,7 @@ fn s390x(code: &[u8; WIDEST], at: u64) -> (u8, Seen) {
     ([2, 4, 4, 6][usize::from(code[0] >> 6)], seen)
 }
 
-#[cfg_attr(board_build, optimize(speed))]
+#[inline(always)]
 fn aarch64(&[a, b, c, d, ..]: &[u8; WIDEST], at: u64) -> (u8, Seen) {
     let seen = match u32::from_le_bytes([a, b, c, d]) {
         0 | 0xd503_201f | 0xd4d4_d4d4 => Seen::Padding,
@@ -195,7 +240,7 @@ fn aarch64(&[a, b, c, d, ..]: &[u8; WIDEST], at: u64) -> (u8, Seen) {
     (4, seen)
 }
 
-#[cfg_attr(board_build, optimize(speed))]
+#[inline(always)]
 fn riscv64(&[a, b, c, d, ..]: &[u8; WIDEST], at: u64) -> (u8, Seen) {
     let (size, instruction) = riscv::decode(u32::from_le_bytes([a, b, c, d]));
     let seen = match instruction {
@@ -211,7 +256,7 @@ fn riscv64(&[a, b, c, d, ..]: &[u8; WIDEST], at: u64) -> (u8, Seen) {
 }
 
 /// A jump's length includes its delay slot.
-#[cfg_attr(board_build, optimize(speed))]
+#[inline(always)]
 fn mips(code: &[u8; WIDEST], at: u64, endian: Endian) -> (u8, Seen) {
     if at & 1 == 0 {
         let word = endian.u32(code, 0).unwrap_or(0);
