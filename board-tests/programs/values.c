@@ -29,6 +29,7 @@ struct point {
 volatile int one = 1;
 volatile long long sink;
 static volatile short counter = -9;
+volatile _Alignas(2) unsigned char pair[2] = { 3, 200 };
 
 CALLED void narrow(signed char c, unsigned char uc, short s, unsigned short us)
 {

@@ -5,7 +5,7 @@
 needs_uprobes
 
 cat >probes <<END
-narrow c uc:u s us counter
+narrow c uc:u s us counter odd=pair[1]:u
 wide big low=big:s16 hex=big:x
 wide%return \$retval
 many h tenth
@@ -19,7 +19,7 @@ values.c:$(line_of 'SECOND TOUCH' values.c) local
 inlined v
 END
 cat >expected <<END
-narrow c=-5 uc=250 s=-1234 us=0xfde8 counter=-9
+narrow c=-5 uc=250 s=-1234 us=0xfde8 counter=-9 odd=200
 wide big=-5000000000 low=3584 hex=0xfffffffed5fa0e00
 wide__return arg1=-5000000007
 many h=8 tenth=10000000000

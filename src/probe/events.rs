@@ -3,7 +3,7 @@
 use super::definition::{Definition, Point};
 use super::dialect::{self, Dialect};
 use super::tracefs::{first_place, Tracefs, PLACE};
-use super::{address, glob_matches, misses, split};
+use super::{address, file_offsets, glob_matches, misses, split};
 use crate::event::tracepoint::Format;
 use crate::files::read_small;
 use crate::message::{Cause, Error, Result};
@@ -124,9 +124,11 @@ impl Tracefs {
             place =
                 if index > 0 && definitions[index - 1].name() == definition.name() { place + 1 } else { 0 };
             let add = |point| {
-                let line = dialect.line(Definition { point, ..definition.clone() }, place);
+                let mut definition = Definition { point, ..definition.clone() };
+                file_offsets::adapt(&mut definition)?;
+                let (file, line) = (file_for(&definition), dialect.line(definition, place));
                 verbose!("adding {line}");
-                self.command(file_for(definition), &line)
+                self.command(file, &line)
             };
             let point = address::anchored(&definition.point).unwrap_or_else(|| definition.point.clone());
             if let Err(error) =

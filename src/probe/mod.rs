@@ -21,6 +21,8 @@ mod dwarf;
 #[cfg(feature = "tracing")]
 pub mod events;
 #[cfg(feature = "tracing")]
+mod file_offsets;
+#[cfg(feature = "tracing")]
 mod image;
 #[cfg(feature = "tracing")]
 mod isa;
