@@ -32,3 +32,5 @@ for build in eprof eprof32; do
 done
 board -n 'eprof32 test' | tee verdicts
 no_match verdicts FAIL
+match verdicts 'BPF filtering +: Skip .*needs the eprof for aarch64'
+match verdicts 'User probe arguments +: Skip .*a kernel for aarch64 cannot probe such code'

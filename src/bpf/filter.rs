@@ -3,15 +3,14 @@
 use super::load::{attach, Loaded};
 use super::object::Object;
 use super::prologue;
-use crate::arch::Abi;
 use crate::event::tracepoint::Format;
 use crate::files::open_elf;
 use crate::message::Result;
 use crate::probe::events::Temporary;
 use crate::probe::{build, split, Definition, Target};
+use crate::sys;
 use crate::sys::bpf::ProgramKind;
 use crate::sys::perf::EventFd;
-use crate::sys::{self, machine};
 use crate::text::Escaped;
 use std::path::Path;
 
@@ -37,13 +36,6 @@ impl Filter {
     ) -> Result<Vec<Filter>> {
         // A kernel without BPF often lacks what resolving needs too, but that is not the cause.
         super::available()?;
-        let kernel = Abi::from_uname(&machine::names().arch, sys::ENDIAN);
-        if kernel != sys::ARCH {
-            return Err(failure!(
-                "a filter reads the kernel's registers, so it needs the eprof for {}",
-                kernel.name()
-            ));
-        }
         let loaded = Loaded::new(object)?;
         fill_maps(&loaded)?;
         let mut filters = Vec::new();

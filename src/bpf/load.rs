@@ -38,6 +38,13 @@ pub fn available() -> Result<()> {
             crate::sys::ARCH.name()
         ));
     }
+    let kernel = crate::probe::kernel_abi();
+    if kernel != crate::sys::ARCH {
+        return Err(failure!(
+            "BPF reads the kernel's registers, so it needs the eprof for {}",
+            kernel.name()
+        ));
+    }
     let mut code = Code::new(ENDIAN);
     code.with_value(op::MOVE, 3, 0);
     code.read(READ_KERNEL, 1);

@@ -244,7 +244,10 @@ impl Plan {
     /// Moves the events to whole CPUs, if the targets start tasks and the kernel allows it. Returns the event
     /// that then tracks the targets, and counts for them.
     fn widen(&self, chosen: &mut [(Event, Opened)]) -> Option<Vec<(Slot, EventFd)>> {
-        if !self.scope.starts_tasks || !chosen.iter().all(|(_, opened)| opened.attr.counts_cpu_work()) {
+        // The tracker stops and starts the PMU at each switch. QEMU's may then drop an overflow, and only
+        // the kernel's steering towards a frequency sets the counter going again.
+        let may_widen = |attr: &Attr| attr.is_clock() || attr.counts_cpu_work() && attr.has(flag::FREQ);
+        if !self.scope.starts_tasks || !chosen.iter().all(|(_, opened)| may_widen(&opened.attr)) {
             return None;
         }
         // Anything less than the targets' own events got would not do.

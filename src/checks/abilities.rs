@@ -15,7 +15,7 @@ use crate::probe::definition::Point;
 use crate::probe::dialect::option_name;
 use crate::probe::events::Temporary;
 use crate::probe::tracefs::Tracefs;
-use crate::probe::Definition;
+use crate::probe::{check_machine, kernel_abi, Definition};
 use crate::sys::machine::Version;
 use crate::sys::perf::Linux;
 use crate::sys::{self, process};
@@ -53,6 +53,12 @@ pub const UPROBES: Ability = Ability {
     name: "uprobes",
     options: "FTRACE UPROBE_EVENTS",
     attempt: || processes().and_then(|()| add_probe(Point::File { path: OWN_FILE.into(), offset: 0 })),
+};
+/// The subject is of eprof's own architecture, which may not be the kernel's.
+pub const PROBEABLE_SUBJECT: Ability = Ability {
+    name: "subject",
+    options: "",
+    attempt: || check_machine("its subject", sys::ARCH, kernel_abi()),
 };
 pub const BPF: Ability = Ability { name: "BPF", options: "BPF_SYSCALL BPF_EVENTS", attempt: bpf::available };
 

@@ -2,7 +2,8 @@
 //! of them can stray from the others. `subject/subject.c` is what they watch.
 
 use super::abilities::{
-    Ability, BPF, KERNEL_NAMES, KERNEL_SAMPLES, KPROBES, SAMPLING, STACKS, SYSTEM_CALLS, TRACEPOINTS, UPROBES,
+    Ability, BPF, KERNEL_NAMES, KERNEL_SAMPLES, KPROBES, PROBEABLE_SUBJECT, SAMPLING, STACKS, SYSTEM_CALLS,
+    TRACEPOINTS, UPROBES,
 };
 use crate::message::Result;
 use crate::probe::glob_matches;
@@ -114,7 +115,7 @@ pub(super) const SUBTESTS: &[Subtest] = &[
     Subtest {
         number: "6.2",
         name: "User probe arguments",
-        needs: &[&UPROBES, &TRACEPOINTS],
+        needs: &[&UPROBES, &PROBEABLE_SUBJECT, &TRACEPOINTS],
         setup: Setup::Probe(USER_VALUES),
         commands: SHOW_HITS,
         judged: HITS,

@@ -52,7 +52,9 @@ mod target;
 mod tests;
 
 #[cfg(feature = "tracing")]
-pub use {definition::Definition, listing::Listing, target::kernel_abi, target::Target};
+pub use {
+    definition::Definition, listing::Listing, target::check_machine, target::kernel_abi, target::Target,
+};
 
 /// The text on either side of the first `separator`, which is ASCII.
 #[inline(never)]

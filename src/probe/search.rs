@@ -4,8 +4,8 @@ use super::dwarf::Site;
 use super::image::Symbol;
 use super::name::{is_mangled, split_copy, Fit, Name};
 use super::resolve::{ambiguous, is_fragment, needs_debug_information, Names, Offers, Resolver};
-use super::safety;
 use super::spec::Spec;
+use super::{isa, safety};
 use crate::message::{Error, Result};
 use crate::text::escape;
 use std::fmt::Write;
@@ -24,8 +24,12 @@ impl<'a> Resolver<'a> {
                 _ => dwarf.sites_below(&entries.into_iter().map(|entry| entry.1).collect::<Vec<_>>(), line),
             };
             // Code that the linker dropped keeps its debug information, but has no symbol.
-            for site in sites {
-                found.extend(self.image.function_at(site.address).map(|function| (function, site)));
+            for mut site in sites {
+                let Some(function) = self.image.function_at(site.address) else { continue };
+                if let Some(hazards) = isa::hazards(self.image.elf.arch).filter(|_| !site.is_entry) {
+                    site.address = (hazards.line_start)(self.image, &function, site.address);
+                }
+                found.push((function, site));
             }
             if found.is_empty() {
                 let file = if spec.function.is_empty() { spec.file } else { spec.function };

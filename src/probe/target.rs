@@ -43,7 +43,7 @@ pub fn kernel_abi() -> Abi {
 }
 
 /// Refuses a file that the running kernel cannot probe.
-pub(super) fn check_machine(name: &str, file: Abi, kernel: Abi) -> Result<()> {
+pub fn check_machine(name: &str, file: Abi, kernel: Abi) -> Result<()> {
     let (arch, own) = (file.name(), kernel.name());
     match kernel.runs(file) {
         _ if file.isa() == kernel.isa() => Ok(()),

@@ -10,8 +10,12 @@ use crate::message::Result;
 use crate::probe::image::{Image, Symbol};
 use object::elf;
 
-pub const HAZARDS: Hazards =
-    Hazards { refuses_entry: |_, function| function.has_mode_bit, check_point, of_return };
+pub const HAZARDS: Hazards = Hazards {
+    refuses_entry: |_, function| function.has_mode_bit,
+    check_point,
+    of_return,
+    line_start: |_, _, address| address,
+};
 
 /// How far an instruction may lie from the literal that it uses, or a `movt` from its `movw`.
 const LITERAL_REACH: u32 = 8192;

@@ -4,8 +4,29 @@ use super::Hazards;
 use crate::message::Result;
 use crate::probe::image::{Image, Symbol};
 
-pub const HAZARDS: Hazards =
-    Hazards { refuses_entry: |_, function| function.has_mode_bit, check_point, of_return: |_, _| None };
+pub const HAZARDS: Hazards = Hazards {
+    refuses_entry: |_, function| function.has_mode_bit,
+    check_point,
+    of_return: |_, _| None,
+    line_start,
+};
+
+/// A branch may run a copy of its target's first instruction in its delay slot, and land after it.
+fn line_start(image: &Image, function: &Symbol, address: u64) -> u64 {
+    let code = image.elf.read_address(function.start, function.size).filter(|_| !function.has_mode_bit);
+    let words: Vec<u32> =
+        code.unwrap_or_default().chunks_exact(4).map(|word| image.elf.endian.uint(word) as u32).collect();
+    address + if is_skipped(&words, ((address - function.start) / 4) as usize) { 4 } else { 0 }
+}
+
+fn is_skipped(code: &[u32], index: usize) -> bool {
+    code.windows(2).enumerate().any(|(at, pair)| {
+        let is_relative = has_delay_slot(pair[0]) && !matches!(pair[0] >> 26, 0 | 2 | 3 | 29);
+        is_relative
+            && at.wrapping_add_signed((pair[0] as i16).into()) == index
+            && code.get(index) == Some(&pair[1])
+    })
+}
 
 fn check_point(image: &Image, function: &Symbol, address: u64) -> Result<()> {
     let (name, offset) = (function.text(), address - function.start);
@@ -33,6 +54,15 @@ fn has_delay_slot(word: u32) -> bool {
         17 | 18 => word >> 21 & 31 == 8,
         operation => matches!(operation, 2..=7 | 20..=23 | 29),
     }
+}
+
+#[test]
+fn a_loop_skips_the_instruction_that_its_delay_slot_repeats() {
+    // move a0, s0; move t9, s1; bal; addiu s0; bnez s0 to the second; move a0, s0
+    let mut code = [0x0200_2025, 0x0220_c825, 0x0411_ffe9, 0x2610_ffff, 0x1600_fffc, 0x0200_2025];
+    assert_eq!([0, 1].map(|index| is_skipped(&code, index)), [true, false]);
+    code[5] = 0;
+    assert!(!is_skipped(&code, 0));
 }
 
 #[test]

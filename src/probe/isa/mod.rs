@@ -15,6 +15,8 @@ pub struct Hazards {
     pub check_point: fn(&Image, &Symbol, u64) -> Result<()>,
     /// Why a return probe on the function could crash the program, with the remedy.
     pub of_return: fn(&Image, &Symbol) -> Option<String>,
+    /// Where every pass through the line that starts at this address comes by.
+    pub line_start: fn(&Image, &Symbol, u64) -> u64,
 }
 
 pub fn hazards(abi: Abi) -> Option<&'static Hazards> {

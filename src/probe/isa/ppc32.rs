@@ -7,6 +7,7 @@ use crate::probe::image::{Image, Symbol};
 pub const HAZARDS: Hazards = Hazards {
     refuses_entry: |image, function| check_point(image, function, function.start).is_err(),
     check_point,
+    line_start: |_, _, address| address,
     of_return: |_, _| None,
 };
 
