@@ -1,6 +1,7 @@
 /* in-memory FILE ARG...: runs a copy of FILE from a memfd, which it keeps for two more seconds if KEEP is set. */
 #define _GNU_SOURCE
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
@@ -13,8 +14,10 @@ int main(int argc, char **argv)
 	for (ssize_t count; (count = read(from, bytes, sizeof bytes)) > 0;)
 		if (write(to, bytes, count) != count)
 			return 1;
+	/* On Debian's 5.10, fexecve fails with ENOENT. */
+	sprintf(bytes, "/proc/self/fd/%d", to);
 	if (!fork())
-		return fexecve(to, argv + 1, environ);
+		return execv(bytes, argv + 1);
 	wait(NULL);
 	return getenv("KEEP") ? sleep(2) : 0;
 }

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -22,7 +23,11 @@ int main(int argc, char **argv)
 	load.insn_cnt = steps + 2;
 	load.license = (unsigned long)"MIT";
 	strncpy(load.prog_name, argv[1], sizeof load.prog_name - 1);
+	/* Before Linux 5.11, a program counts as locked memory. */
+	setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){ RLIM_INFINITY, RLIM_INFINITY });
 	int program = syscall(SYS_bpf, BPF_PROG_LOAD, &load, sizeof load);
+	if (program < 0)
+		return perror("loading"), 1;
 	for (long end = cpu_ms() + atoi(argv[3]); cpu_ms() < end;) {
 		memset(&run, 0, sizeof run);
 		run.test.prog_fd = program;

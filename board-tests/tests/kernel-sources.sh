@@ -20,6 +20,16 @@ for source in "-k $KERNEL_DIR/vmlinux" "--kallsyms $KERNEL_DIR/System.map" '--ka
 	no_match rows '[1-9][0-9]*\.[0-9]+% .*\[kernel\] +\[k\] (0x|\[unnamed\])'
 	case $source in *capture | *output) match rows '\[eprof_test\] +\[k\] eprof_test_burn$' ;; esac
 done
+for pack in xz zstd gzip; do
+	mkdir -p $pack/lib/modules
+	cp "$MODULE" $pack/lib/modules/eprof_test.ko
+	$pack -q $pack/lib/modules/eprof_test.ko
+	rm -f $pack/lib/modules/eprof_test.ko
+	eprof report -i bare.data --sysroot $pack >rows
+	match rows '\[eprof_test\] +\[k\] eprof_test_burn$'
+	equal "a probe in a module packed by $pack" "$(eprof probe -m $pack/lib/modules/* -D eprof_test_burn)" \
+		"$(eprof probe -m "$MODULE" -D eprof_test_burn)"
+done
 printf '%s\n' '00000001c0000123 T _text' '00000001c0000123 T _stext' '00000001c0200000 T other' >another
 eprof report -i bare.data --kallsyms another >rows 2>log
 match log 'is not used: its addresses are those of another kernel'

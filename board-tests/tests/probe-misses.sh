@@ -8,11 +8,12 @@ board -n "eprof probe 'hrtimer_nanosleep%return'" >added
 board -n "eprof stat -x , -e 'probe:*' sh -c 'for each in \$(seq 30); do sleep 2 & done; wait'" 2>counts
 match counts '^30,,probe:hrtimer_nanosleep__return,'
 no_match counts missed
-# ARM's kernel leaves the mode of such a hit to chance.
+
+needs_linux 5.17 'counting the calls that found no slot'
+# ARM's kernel leaves the mode of such a hit to chance, and older ones its address too.
 profile rows '-e probe:hrtimer_nanosleep__return sleep 0.1'
 match rows '\[kernel\] +\[k\] [a-z_]+'
 
-needs_linux 5.17 'counting the calls that found no slot'
 board -n "echo 'r1:probe/few hrtimer_nanosleep' >>$TRACEFS/kprobe_events"
 for command in stat 'record -o /dev/null' 'top --stdio'; do
 	board -n "eprof $command -e probe:few sh -c 'sleep 30 & sleep 0.3; sleep 0.1; kill \$!'" >out 2>log

@@ -148,6 +148,10 @@ impl Events {
                 self.add_object(name)?;
                 continue;
             }
+            #[cfg(feature = "pmu")]
+            if name.starts_with('{') {
+                return Err(usage!("eprof has no groups of events: leave out the braces"));
+            }
             let mut parts = name.splitn(2, ':');
             let (base, modifiers) = (parts.next().unwrap_or(name), parts.next());
             let generic = event_names::lookup(base);

@@ -111,6 +111,9 @@ fn set_term(pmu: &Path, term: &str, configs: &mut [u64; 3]) -> std::result::Resu
     let format = match read(&pmu.join("format"), name) {
         Some(format) => format,
         None if CONFIGS.contains(&name) => format!("{name}:0-63"),
+        None if matches!(name, "period" | "freq") => {
+            return Err("an event has no rate of its own; give -c or -F".into())
+        }
         None => {
             let fields = names_in(&pmu.join("format")).join(" ");
             return Err(format!("the PMU has no event or field `{shown}`\n`eprof list pmu` shows its events. Its fields are: config {fields}"));

@@ -191,6 +191,8 @@ impl Finder {
 
 fn is_name_of(name: &[u8], wanted: &[u8]) -> bool {
     let name = name.strip_suffix(b".debug").or(name.strip_suffix(b".dbg")).unwrap_or(name);
+    #[cfg(feature = "pc")]
+    let name = super::open::split_compressed_module(name).map_or(name, |(plain, _)| plain);
     // The kernel turns the dashes of a module's file name into underscores.
     let is_alike =
         |(a, b): (&u8, &u8)| a == b || (wanted.ends_with(b".ko") && b"-_".contains(a) && b"-_".contains(b));

@@ -24,5 +24,7 @@ pub use host::{Files, Host};
 #[cfg(feature = "bpf")]
 pub use kernel::BpfFunction;
 pub use kernel::{first_landmark, loaded_modules, KallsymsError, LoadedModule, UnreadKallsyms};
+#[cfg(feature = "tracing")]
+pub use open::split_compressed_module;
 pub use open::{for_each_line, note_failure, open_elf, open_regular, read_small};
 pub use reopen::Trail;

@@ -40,17 +40,38 @@ pub fn note_failure(path: &Path, error: &io::Error) {
     debug!("cannot read {path}: {cause}");
 }
 
+/// The name of a compressed module, as its plain name and the rest.
+pub fn split_compressed_module(name: &[u8]) -> Option<(&[u8], &[u8])> {
+    let (plain, extension) = name.split_at(memchr::memrchr(b'.', name)?);
+    (plain.ends_with(b".ko") && matches!(extension, b".gz" | b".xz" | b".zst")).then_some((plain, extension))
+}
+
+fn parse_elf(file: File, path: &Path) -> Option<Elf> {
+    #[cfg(feature = "pc")]
+    if let Some((_, extension)) = split_compressed_module(path.as_os_str().as_encoded_bytes()) {
+        return Elf::unpacked(file, extension);
+    }
+    Reopening::elf(file, path, None)
+}
+
 /// `None` for a file that cannot be read, or is no ELF file.
 pub(super) fn try_elf(path: &Path) -> Option<Elf> {
     let file = open_regular(path).inspect_err(|error| note_failure(path, error)).ok()?;
-    Reopening::elf(file, path, None)
+    parse_elf(file, path)
 }
 
 /// Opens an ELF file that the user named.
 pub fn open_elf(path: &Path) -> Result<Elf> {
     let name = Escaped::path(path);
     let file = open_regular(path).map_err(|error| failure!("cannot open {name}: {}", Cause(&error)))?;
-    Reopening::elf(file, path, None).ok_or_else(|| failure!("{name} is not an ELF file"))
+    if cfg!(all(feature = "tracing", not(feature = "pc")))
+        && split_compressed_module(path.as_os_str().as_encoded_bytes()).is_some()
+    {
+        return Err(failure!(
+            "{name} is compressed, and only the PC's build of eprof unpacks it\nUnpack it, or give the loaded module's name."
+        ));
+    }
+    parse_elf(file, path).ok_or_else(|| failure!("{name} is not an ELF file"))
 }
 
 /// The start of a file in `/proc` or `/sys`; empty if it cannot be read.

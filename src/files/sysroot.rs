@@ -1,6 +1,6 @@
 //! Paths below a root, and one search of a whole build tree.
 
-use super::open::try_elf;
+use super::open::{split_compressed_module, try_elf};
 use crate::message::Cause;
 use crate::symbols::Identity;
 use crate::text::{find, Escaped};
@@ -104,7 +104,10 @@ impl Tree {
     /// Those of any name that may be this build, such as `busybox_unstripped`.
     pub fn resembling(&mut self, identity: &Identity) -> Vec<PathBuf> {
         for path in &self.files[self.marks.len()..] {
-            let file = try_elf(path);
+            // To unpack all of a distribution's modules would take minutes. Their names find them.
+            let is_packed =
+                cfg!(feature = "pc") && split_compressed_module(path.as_os_str().as_bytes()).is_some();
+            let file = if is_packed { None } else { try_elf(path) };
             let text = file
                 .as_ref()
                 .and_then(|file| file.section(".text"))
@@ -132,6 +135,7 @@ fn may_hold_code(name: &[u8], entry: &fs::DirEntry) -> bool {
         | b"rst" | b"dts" | b"yaml" => false,
         b"" | b"debug" | b"dbg" | b"ko" => true,
         b"dwo" | b"dwp" if cfg!(feature = "pc") => true,
+        _ if cfg!(feature = "pc") && split_compressed_module(name).is_some() => true,
         _ if name.starts_with(b"vmlinux") || find(name, b".so").is_some() => true,
         _ => entry.metadata().is_ok_and(|file| file.permissions().mode() & 0o111 != 0),
     }

@@ -36,7 +36,7 @@ const REASONS: [(Unnamed, &str, &str); 17] = [
     (
         Unnamed::Restricted,
         "kptr_restrict hides the kernel's addresses",
-        "record as root, after `sysctl kernel.kptr_restrict=1`",
+        "record as root, with `sysctl kernel.kptr_restrict=1` if that is 2",
     ),
     (
         Unnamed::NoKallsyms,

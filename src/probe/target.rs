@@ -101,7 +101,9 @@ impl Target {
     /// `module` is a `.ko` file, or the name of a loaded module. Without a file there are no variables.
     pub fn kernel(vmlinux: Option<&Path>, module: Option<&Path>, sysroots: &[PathBuf]) -> Result<Target> {
         let module_name = module.map_or(&b""[..], |module| module.as_os_str().as_bytes());
-        let is_file = module_name.ends_with(b".ko") || module_name.contains(&b'/');
+        let is_file = module_name.ends_with(b".ko")
+            || module_name.contains(&b'/')
+            || crate::files::split_compressed_module(module_name).is_some();
         let image = if module.is_some() { module.filter(|_| is_file) } else { vmlinux };
         let image = image.map(|path| Image::open(path, sysroots)).transpose()?;
         let mut name = module_name.to_vec();

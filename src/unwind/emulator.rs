@@ -42,6 +42,10 @@ pub struct Emulator {
     /// It saved a stale link register, so it ran off the end of a call that never returns.
     pub is_lost: bool,
     pub has_moved_stack: bool,
+    /// How far the stack pointer has risen at most. Below that, a function that was jumped to has a frame.
+    pub highest_stack: i32,
+    /// It has taken the default of a `switch`. Where that cannot happen, Clang lets it lead to the next function.
+    pub took_default: bool,
     values: [Value; REGISTERS],
     /// Addresses and values.
     stores: heapless::Vec<(Value, Value), 10>,
@@ -57,6 +61,8 @@ impl Emulator {
             assumed: None,
             is_lost: false,
             has_moved_stack: false,
+            highest_stack: 0,
+            took_default: false,
             values,
             stores: heapless::Vec::new(),
         }
@@ -146,7 +152,9 @@ impl Emulator {
     /// Whether an epilogue has run, so that a computed jump is a tail call and no `switch`.
     pub fn has_left_frame(&self, decoder: &Decoder) -> bool {
         match (self.get(self.regs.sp), self.link()) {
-            (Value::Reg(base, offset), _) if base == self.regs.sp => offset > 0,
+            (Value::Reg(base, offset), _) if base == self.regs.sp => {
+                offset > 0 && offset >= self.highest_stack
+            }
             (Value::Reg(base, top), Value::Load(from, slot)) => {
                 base == from && Some(slot.wrapping_sub(top)) == decoder.link_slot_in_epilogue
             }

@@ -17,6 +17,8 @@ const MOST_PATHS: usize = 96;
 const MOST_BYTES_BACK: u64 = 32 << 10;
 /// Stack adjustments for variable arguments come at most this far before the link register is saved.
 const LEAD_IN_BYTES: u64 = 16;
+/// From a `switch`'s test of its range to the end of its jump.
+const DISPATCH_BYTES: u64 = 32;
 const VISITED_WORDS: usize = 1024;
 
 pub struct Site {
@@ -219,8 +221,11 @@ impl Search {
             let is_unwritten = decoder.saves_after_opening
                 && matches!(pc, Value::Load(..))
                 && cpu.stored().any(|value| value == Value::Reg(site.regs.link, 0));
-            cpu.step_by_returning(pc).filter(|_| goal != Goal::Site && !is_unwritten)
+            let may_be_next_function = cpu.took_default && pc == Value::Reg(site.regs.link, 0);
+            cpu.step_by_returning(pc).filter(|_| goal != Goal::Site && !is_unwritten && !may_be_next_function)
         };
+        // The end of the last branch whose other way was deferred.
+        let mut after_branch = 0;
         loop {
             if goal == Goal::Site && cpu.pc == site.pc && site.pc_kind == PcKind::Interrupted {
                 let step = cpu.step_to_entry();
@@ -238,6 +243,9 @@ impl Search {
             });
             self.findings.is_incomplete |= flow.is_none();
             cpu.has_moved_stack |= cpu.get(site.regs.sp) != Value::Reg(site.regs.sp, 0);
+            if let Value::Reg(base, height) = cpu.get(site.regs.sp) {
+                cpu.highest_stack = cpu.highest_stack.max(if base == site.regs.sp { height } else { 0 });
+            }
             cpu.is_lost |=
                 decoder.saves_after_opening && goal == Goal::Site && cpu.has_opened_second_frame(sp_before);
             match flow.filter(|_| !cpu.is_lost)? {
@@ -276,7 +284,7 @@ impl Search {
                 Flow::Jump(target) => (cpu.pc, cpu.assumed) = (target, None),
                 Flow::Branch(target) => {
                     if let Some(side) = self.defer(cpu, false) {
-                        side.pc = target;
+                        (side.pc, after_branch) = (target, cpu.pc);
                     }
                 }
                 Flow::Fork(condition) => {
@@ -294,6 +302,11 @@ impl Search {
                     return returning(cpu, cpu.link());
                 }
                 flow @ (Flow::Switch(_) | Flow::Indirect) => {
+                    if let Some(side) =
+                        self.paths.last_mut().filter(|_| cpu.pc.wrapping_sub(after_branch) <= DISPATCH_BYTES)
+                    {
+                        side.took_default = true;
+                    }
                     // Without a frame it is a tail call, or its cases need no frame either.
                     if cpu.get(site.regs.sp) != Value::Reg(site.regs.sp, 0) {
                         self.findings.is_incomplete = true;

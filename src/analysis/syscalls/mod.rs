@@ -65,6 +65,8 @@ struct Thread {
     /// An exit without an entry is then no call that began unseen, but a new thread's return from
     /// `clone`, or the return from a signal handler.
     is_followed: bool,
+    /// Its next exit is that of an `execve`, by a number of the program that it was before.
+    is_in_exec: bool,
 }
 
 pub struct Tracer<'a, Printer> {
@@ -190,7 +192,7 @@ impl<'a, Printer: CallPrinter> Tracer<'a, Printer> {
             thread = self::thread(&mut self.threads, sample.tid);
             self.output.abandon(sample.tid, thread, Outcome::Unfinished);
         }
-        (thread.pid, thread.is_followed) = (sample.pid, true);
+        (thread.pid, thread.is_followed, thread.is_in_exec) = (sample.pid, true, false);
         let mut contents = thread.early.take(syscall.number);
         // BPF has read what the number means to a process of our own word size.
         contents.retain(|_| syscall.abi == self.table.arch);
@@ -212,6 +214,7 @@ impl<'a, Printer: CallPrinter> Tracer<'a, Printer> {
         let known = thread(&mut self.threads, tid);
         known.early = Early::default();
         let was_followed = std::mem::replace(&mut known.is_followed, true);
+        let was_in_exec = std::mem::take(&mut known.is_in_exec);
         // An exec resets the registers, and on some machines the call's number with them.
         // Some kernels do not know the number of a call whose entry they did not trace.
         let is_same =
@@ -222,6 +225,9 @@ impl<'a, Printer: CallPrinter> Tracer<'a, Printer> {
             return self.output.call(tid, &known.name, &call, outcome, Some(sample.time));
         }
         self.output.abandon(tid, known, Outcome::Unfinished);
+        let exec = self.table.calls.iter().filter(|_| was_in_exec && !was_followed);
+        let exec = exec.filter(|call| call.abi.word_size() == word_size).find(|call| call.name == "execve");
+        let number = exec.map_or(number, |call| call.number);
         if !was_followed && number != u32::MAX {
             if let Some(syscall) = self.identify(number, word_size) {
                 let call = Call::new(syscall, None, sample.time);
@@ -274,7 +280,7 @@ impl<'a, Printer: CallPrinter> Tracer<'a, Printer> {
         if let Some(inherited) = inherited {
             *thread = inherited;
         }
-        thread.name = escape(name);
+        (thread.name, thread.is_in_exec) = (escape(name), thread.is_in_exec || by_exec);
     }
 
     fn sample(&mut self, sample: &Sample) -> Result<()> {

@@ -280,6 +280,17 @@ impl Elf {
         Elf::parse(Box::new(unpack(&mut lzma_rust2::XzReader::new(&packed[..], false))?))
     }
 
+    /// A whole file that is packed as its name's `extension` says.
+    #[cfg(feature = "pc")]
+    pub fn unpacked(file: std::fs::File, extension: &[u8]) -> Option<Elf> {
+        let packed = std::io::BufReader::new(file);
+        Elf::parse(Box::new(match extension {
+            b".gz" => unpack(&mut flate2::bufread::GzDecoder::new(packed)),
+            b".xz" => unpack(&mut lzma_rust2::XzReader::new(packed, false)),
+            _ => unpack(&mut ruzstd::StreamingDecoder::new(packed).ok()?),
+        }?))
+    }
+
     /// The value of a tag in `PT_DYNAMIC`.
     pub fn dynamic(&self, tag: u32) -> Option<u64> {
         let segment = self.segment(elf::PT_DYNAMIC)?;

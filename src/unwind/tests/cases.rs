@@ -3,6 +3,7 @@
 use super::trace::{File, USER_MARKER};
 use super::*;
 use crate::testing::Random;
+use crate::unwind::rule::{PcKind, Rule, Value, CALLER_SP};
 
 const KERNEL_MARKER: u64 = -128i64 as u64;
 
@@ -260,4 +261,41 @@ fn powerpc_vdso_wrapper_hides_its_stale_slot() {
         );
         assert_eq!((&frames[..], result), (expected, Ok(())));
     }
+}
+
+/// The rule at an offset of this code, which has no symbols or tables.
+fn rule_in(abi: Abi, words: &[u32], pc_kind: PcKind, offset: u64) -> Rule {
+    let mut code = Vec::new();
+    let mut writer = crate::arch::Writer::new(&mut code, abi.endian());
+    words.iter().for_each(|&word| _ = writer.u32(word));
+    code.resize(4096, 0);
+    let mut process =
+        trace::Process { files: Vec::new(), loose: (0x1000, code), has_symbols: false, reads: 0 };
+    Unwinder::default().rule(abi, &mut process, 0x1000 + offset, pc_kind)
+}
+
+#[test]
+fn the_default_of_a_switch_may_lead_to_the_next_function() {
+    // stp x29, x30, [sp, #-64]!; bl; cmp x8, #7; b.hi next; br x9; next: ret
+    let code = [0xa9bc_7bfd, 0x9400_0100, 0xf100_1d1f, 0x5400_0048, 0xd61f_0120, 0xd65f_03c0];
+    let Rule::Step(step) = rule_in(Isa::Aarch64.abi(), &code, PcKind::Interrupted, 8) else { panic!() };
+    assert_eq!((step.sp, step.pc), (Value::Reg(31, 64), Value::Load(CALLER_SP, -56)));
+}
+
+#[test]
+fn a_switch_after_a_tail_call_is_no_return() {
+    // addiu sp, -224; sw ra, 220(sp); bal; nop; lw ra, 220(sp); b next; addiu sp, 224; next: addiu sp, -72; jr v0
+    let code = [
+        0x27bd_ff20,
+        0xafbf_00dc,
+        0x0411_0100,
+        0,
+        0x8fbf_00dc,
+        0x1000_0001,
+        0x27bd_00e0,
+        0x27bd_ffb8,
+        0x0040_0008,
+    ];
+    let Rule::Step(step) = rule_in(Isa::Mips.abi(), &code, PcKind::ReturnAddress, 16) else { panic!() };
+    assert_eq!(step.sp, Value::Reg(29, 224));
 }
