@@ -273,6 +273,10 @@ def trace(target: Target, program: str, most_steps: int, from_entry: bool) -> by
             stack.append(Frame(link_now, before[arch.sp]))
         elif stack and stack[-1].address == target.pc(registers) and registers[arch.sp] >= stack[-1].sp:
             stack.pop()
+    # Without a C library nothing calls the loader, and the trace then needs no file of this machine.
+    outside = [path for path in files if Path(path).parent != Path(program).parent]
+    if from_entry and len(outside) == 1:
+        del files[outside[0]]
     header = numbers(len(files))
     for path, start in files.items():
         name = Path(path).name if Path(path).parent == Path(program).parent else path
