@@ -18,6 +18,7 @@ mod cmd;
 mod event;
 mod files;
 mod format;
+mod glob;
 mod hash;
 #[cfg(test)]
 mod layers;

@@ -1,6 +1,9 @@
 //! What the unit tests of several modules share.
 
 pub mod board;
+#[cfg(feature = "explore")]
+#[cfg_attr(not(feature = "pc"), allow(dead_code))]
+pub mod story;
 
 use crate::arch::Endian;
 use crate::event::{Body, Record, Sample, Sink};

@@ -154,6 +154,18 @@ pub fn find(text: &[u8], part: &[u8]) -> Option<usize> {
     (0..=text.len().checked_sub(part.len())?).find(|&at| text[at..].starts_with(part))
 }
 
+#[cfg(feature = "explore")]
+/// Whether the `<` or `>` at this place in a demangled name is a bracket, and not part of an operator.
+pub fn is_bracket(name: &[u8], at: usize) -> bool {
+    let (before, after) = name.split_at(at);
+    let signs = before.iter().rev().take(3).take_while(|byte| b"<=>-".contains(byte)).count();
+    let is_operator = before[..at - signs].ends_with(b"operator")
+        && [&b"<<"[..], b">>", b"<=>", b"->", b"<", b">"]
+            .iter()
+            .any(|sign| sign.len() > signs && name[at - signs..].starts_with(sign));
+    !(is_operator || before.ends_with(b"-") && after.starts_with(b">"))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -21,6 +21,11 @@ press Enter
 off_screen round_of_work
 press Escape
 on_screen thirty
+press d
+on_screen '\[file split\]'
+no_match screen '\[k\]'
+press Escape
+off_screen 'file split'
 press p
 on_screen '\[paused\]'
 grep -F '[.]' screen >paused

@@ -1,5 +1,6 @@
 //! The sink that resolves samples one by one, for a view that shows each.
 
+use super::profile::Thread;
 use super::{Filter, Run};
 use crate::event::{Body, FrameId, Mode, NameId, Record, Sample, Sink};
 use crate::message::Result;
@@ -95,29 +96,74 @@ pub struct Listing<Printer> {
     pub printer: Printer,
     pub(super) resolver: Resolver,
     filter: Filter,
+    #[cfg(feature = "explore")]
+    pub selection: super::Selection,
     stack: Stack,
     symbols: Vec<String>,
 }
 
 impl<Printer> Listing<Printer> {
     pub fn new(resolver: Resolver, filter: Filter, printer: Printer) -> Self {
-        Listing { printer, resolver, filter, stack: Stack::default(), symbols: Vec::new() }
+        Listing {
+            printer,
+            resolver,
+            filter,
+            #[cfg(feature = "explore")]
+            selection: super::Selection::default(),
+            stack: Stack::default(),
+            symbols: Vec::new(),
+        }
+    }
+
+    fn takes(&mut self, sample: &Sample) -> bool {
+        let machine = &mut self.resolver.machine;
+        let (context, dso) =
+            (machine.tasks.context(sample), machine.locate(sample.pid, sample.mode, sample.ip).dso);
+        let (comm, process_comm) = (context.comm, context.process_comm);
+        let thread = Thread {
+            event: sample.event,
+            comm,
+            pid: sample.pid,
+            process_comm,
+            tid: sample.tid,
+            cpu: sample.cpu,
+        };
+        #[cfg(feature = "explore")]
+        if !self.selection.covers(sample, &machine.run) {
+            return false;
+        }
+        if !self.filter.takes_place(machine, &thread, dso) {
+            return false;
+        }
+        #[cfg(feature = "explore")]
+        if !self.filter.symbols.is_empty() || self.selection.needs_stacks() {
+            let leaf = self.resolver.frame_at(sample, sample.mode, sample.ip);
+            self.resolver.stack(sample, &mut self.stack);
+            let machine = &self.resolver.machine;
+            return self.filter.takes(machine, &thread, leaf)
+                && self.selection.part_of(machine, &self.stack.frames).is_some();
+        }
+        true
+    }
+
+    /// See [`super::Selection::check`].
+    #[cfg(feature = "explore")]
+    pub fn check_selection(&self) -> Result<()> {
+        self.selection.check(&self.resolver.machine.run)
     }
 }
 
 impl<Printer: SamplePrinter> Sink for Listing<Printer> {
     fn record(&mut self, record: &Record) -> Result<()> {
-        let Listing { printer, resolver, filter, stack, symbols } = self;
+        let is_taken = matches!(record.body, Body::Sample(sample) if self.takes(sample));
+        #[cfg(feature = "explore")]
+        self.selection.see_time(record.time);
+        let Listing { printer, resolver, stack, symbols, .. } = self;
         match record.body {
-            Body::Sample(sample) => {
-                let machine = &mut resolver.machine;
-                let (comm, place) =
-                    (machine.tasks.context(sample).comm, machine.locate(sample.pid, sample.mode, sample.ip));
-                return match filter.takes(machine, comm, place.dso) {
-                    true => printer.print(SampleView { sample, resolver, stack, symbols }),
-                    false => Ok(()),
-                };
+            Body::Sample(sample) if is_taken => {
+                return printer.print(SampleView { sample, resolver, stack, symbols })
             }
+            Body::Sample(_) => return Ok(()),
             Body::Attr { .. } | Body::EventName { .. } | Body::TracingData(_) => printer.events_changed(),
             _ => {}
         }
@@ -128,6 +174,12 @@ impl<Printer: SamplePrinter> Sink for Listing<Printer> {
         if resolver.has_garbage() {
             resolver.collect_garbage(Vec::new());
             symbols.clear();
+            #[cfg(feature = "explore")]
+            for named in
+                [&mut self.filter.symbols, &mut self.selection.callers_of, &mut self.selection.callees_of]
+            {
+                named.forget_frames();
+            }
         }
         resolver.machine.tasks.check_limits()
     }

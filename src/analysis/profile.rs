@@ -15,6 +15,17 @@ pub struct ThreadKeys {
     pub pid: bool,
     pub tid: bool,
     pub cpu: bool,
+    /// The process's name, which `pid` implies.
+    pub process_comm: bool,
+}
+
+impl ThreadKeys {
+    pub const ALL: ThreadKeys = ThreadKeys { pid: true, tid: true, cpu: true, process_comm: true };
+
+    #[inline(always)]
+    pub(super) fn has_process_comm(self) -> bool {
+        self.pid || cfg!(feature = "explore") && self.process_comm
+    }
 }
 
 #[derive(Clone, Copy, Default)]

@@ -41,10 +41,15 @@ pub struct Profiler {
     pub ignored_pid: Option<u32>,
     pub(super) resolver: Resolver,
     pub(super) profile: Profile,
+    #[cfg(feature = "explore")]
+    pub(super) selection: Option<Box<super::Selection>>,
+    /// It takes the samples in place of the profile.
+    #[cfg(feature = "explore")]
+    pub(super) processes: Option<super::processes::Processes>,
     settings: Settings,
     weight_scale: u32,
     /// For each event, every sample that was counted.
-    samples: Vec<u64>,
+    pub(super) samples: Vec<u64>,
     coverage: Coverage,
     /// For each of the [`UNMEASURED_LABELS`]: its frame, and whether it got any weight last time.
     unmeasured: [(Option<FrameId>, bool); 3],
@@ -62,6 +67,10 @@ impl Profiler {
             ignored_pid: None,
             resolver,
             profile: Profile::default(),
+            #[cfg(feature = "explore")]
+            selection: None,
+            #[cfg(feature = "explore")]
+            processes: None,
             settings,
             weight_scale: if settings.decays { DECAY_SCALE } else { 1 },
             samples: Vec::new(),
@@ -107,7 +116,17 @@ impl Profiler {
 
     /// Whether the event's shares are those of elapsed CPU time.
     pub fn counts_idle_time(&self, event: usize) -> bool {
-        self.coverage.is_of_elapsed_time(event)
+        self.coverage.is_of_elapsed_time(event) && !self.is_partial()
+    }
+
+    #[cfg(feature = "explore")]
+    pub fn is_partial(&self) -> bool {
+        self.selection.as_ref().is_some_and(|selection| selection.is_partial())
+    }
+
+    #[cfg(not(feature = "explore"))]
+    pub fn is_partial(&self) -> bool {
+        false
     }
 
     pub fn has_lost_row(&self) -> bool {
@@ -126,11 +145,17 @@ impl Profiler {
 
     /// Adds the rows for what gave no samples, as far as that is known by now.
     pub fn add_unmeasured(&mut self) {
+        let is_shown = !self.is_paused && !self.is_partial();
         let (weights, machine) = (self.coverage.take_unmeasured(), &mut self.resolver.machine);
-        let Some((event, weights)) = self.coverage.event.zip(weights).filter(|_| !self.is_paused) else {
+        let Some((event, weights)) = self.coverage.event.zip(weights).filter(|_| is_shown) else {
             return;
         };
         for (row, (frame, has_weight)) in self.unmeasured.iter_mut().enumerate() {
+            #[cfg(feature = "explore")]
+            if let Some(selection) = self.selection.as_mut().filter(|selection| selection.needs_stacks()) {
+                selection.add_elsewhere(event, weights[row]);
+                continue;
+            }
             *has_weight = weights[row] != 0;
             if !*has_weight {
                 continue;
@@ -139,8 +164,10 @@ impl Profiler {
             let frame =
                 *frame.get_or_insert_with(|| machine.add_placeholder(label, is_idle.then_some(KERNEL)));
             let comm = machine.tasks.comm_id(if is_idle { "swapper" } else { label }.as_bytes());
-            let (process_comm, cpu) =
-                (if keys.pid { comm } else { CommId::NONE }, if keys.cpu { u32::MAX } else { 0 });
+            let (process_comm, cpu) = (
+                if keys.has_process_comm() { comm } else { CommId::NONE },
+                if keys.cpu { u32::MAX } else { 0 },
+            );
             let thread =
                 self.profile.thread_id(Thread { event, comm, process_comm, cpu, ..Thread::default() });
             let entry = self.profile.find_leaf(thread, frame);
@@ -177,14 +204,18 @@ impl Profiler {
 
     #[inline(never)]
     #[cfg_attr(board_build, optimize(speed))]
-    fn find_with_stack(&mut self, thread: ThreadId, sample: &Sample) -> EntryId {
+    fn find_with_stack(&mut self, thread: ThreadId, sample: &Sample) -> Option<EntryId> {
         self.resolver.stack(sample, &mut self.stack);
         if cfg!(feature = "pc") && self.resolver.detail().inlines {
             let frames = &self.resolver.machine.frames;
             self.stack.frames =
                 self.stack.frames.iter().flat_map(|&frame| frames.with_outer(frame)).collect();
         }
-        self.profile.find_stack(thread, self.stack.cut, &self.stack.frames)
+        #[cfg(feature = "explore")]
+        if let Some(selection) = &self.selection {
+            selection.trim(&self.resolver.machine, &mut self.stack).then_some(())?;
+        }
+        Some(self.profile.find_stack(thread, self.stack.cut, &self.stack.frames))
     }
 
     #[inline(never)]
@@ -195,7 +226,7 @@ impl Profiler {
             event: sample.event,
             comm: context.comm,
             pid: if keys.pid { sample.pid } else { 0 },
-            process_comm: if keys.pid { context.process_comm } else { CommId::NONE },
+            process_comm: if keys.has_process_comm() { context.process_comm } else { CommId::NONE },
             tid: if keys.tid { sample.tid } else { 0 },
             cpu: if keys.cpu { sample.cpu } else { 0 },
         });
@@ -235,8 +266,17 @@ impl Profiler {
             return self.leave_out(sample);
         }
         let (weight, Current { thread, context, .. }) = (self.coverage.weigh(sample), self.thread_of(sample));
+        #[cfg(feature = "explore")]
+        if self.selection.is_some() && !self.select(sample, weight, &context) {
+            return;
+        }
         let entry = if self.has_stacks(sample.event) {
-            self.find_with_stack(thread, sample)
+            let Some(entry) = self.find_with_stack(thread, sample) else {
+                #[cfg(feature = "explore")]
+                self.count_elsewhere(sample, weight);
+                return;
+            };
+            entry
         } else {
             let frame = self.resolver.frame_in(sample.pid, &context, sample.mode, sample.ip);
             self.profile.cached_leaf(thread, frame).unwrap_or_else(|| self.profile.find_leaf(thread, frame))
@@ -257,6 +297,8 @@ impl Profiler {
             self.samples.push(0);
         }
         self.resolver.apply(record);
+        #[cfg(feature = "explore")]
+        self.follow(record)?;
         self.current = None;
         let tasks = &mut self.resolver.machine.tasks;
         if tasks.has_stale_comms() {
@@ -283,6 +325,10 @@ impl Sink for Profiler {
         let mut first = Sample::default();
         while samples.next_into(&mut first).is_some() {
             self.count(&first);
+            #[cfg(feature = "explore")]
+            if self.selection.is_some() {
+                continue;
+            }
             let Some(mut streak) = self.coverage.begin_streak(&first).filter(|_| !self.is_left_out(&first))
             else {
                 continue;

@@ -17,6 +17,15 @@ pub enum Role {
     Kernel,
 }
 
+/// How stacks are put together.
+#[derive(Clone, Copy, Default)]
+pub struct Shape {
+    /// A stack begins with its process's name, and not with its thread's.
+    pub merges_threads: bool,
+    /// It goes from the leaf to the thread.
+    pub is_reversed: bool,
+}
+
 /// The distinct stacks, each from its thread down to its leaf. They hold numbers and not names, whose
 /// length would multiply their depth.
 #[derive(Default)]
@@ -70,6 +79,7 @@ impl Stacks {
         profiler: &Profiler,
         event: usize,
         filter: &Filter,
+        shape: Shape,
         number: &mut dyn FnMut(Role, &str) -> u32,
     ) -> Stacks {
         const UNKNOWN: u32 = u32::MAX;
@@ -79,7 +89,9 @@ impl Stacks {
         let (mut by_frame, mut remainder) = (vec![UNKNOWN; machine.frames.count()], 0u64);
         for entry in profiler.entries_passing(event, filter) {
             stack.clear();
-            stack.push(number(Role::Thread, &escape(machine.tasks.comm(entry.thread.comm))));
+            let is_merged = cfg!(feature = "explore") && shape.merges_threads;
+            let comm = if is_merged { entry.thread.process_comm } else { entry.thread.comm };
+            stack.push(number(Role::Thread, &escape(machine.tasks.comm(comm))));
             if entry.cut.is_some() {
                 stack.push(number(Role::Cut, CUT_LABEL));
             }
@@ -90,6 +102,9 @@ impl Stacks {
                     *label = number(role, &machine.label(frame));
                 }
                 stack.push(*label);
+            }
+            if cfg!(feature = "explore") && shape.is_reversed {
+                stack.reverse();
             }
             let index = stacks.labels.intern(&stack) as usize;
             if index == stacks.counts.len() {

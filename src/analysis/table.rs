@@ -1,12 +1,12 @@
 //! Groups a profile's entries into rows by the sort keys.
 
-use super::profile::{Entry, ThreadKeys};
-use super::Profiler;
-use crate::event::{CommId, DsoId, EntryId, FrameId, NameId};
+use super::profile::Thread;
+use super::{Filter, Profiler};
+use crate::event::{EntryId, FrameId, NameId};
 use crate::hash::Interner;
 use crate::machine::Machine;
 use crate::sort::by_falling;
-use crate::text::{escape, find, percent, Decimal};
+use crate::text::{escape, percent, Decimal};
 
 /// In characters. A row keeps no more of a cell than this, since many rows can share one huge name.
 pub const WIDEST_CELL: usize = 1000;
@@ -46,38 +46,9 @@ impl SortKey {
         SORT_KEYS[self as usize].2
     }
 
-    pub fn thread_keys(keys: &[SortKey]) -> ThreadKeys {
-        ThreadKeys {
-            pid: keys.contains(&SortKey::Pid),
-            tid: keys.contains(&SortKey::Tid),
-            cpu: keys.contains(&SortKey::Cpu),
-        }
-    }
-}
-
-/// Which rows are shown. Their shares stay those of the whole.
-#[derive(Default)]
-pub struct Filter {
-    pub comms: Vec<Vec<u8>>,
-    pub dsos: Vec<Vec<u8>>,
-    /// Part of any column.
-    pub text: Vec<u8>,
-    /// In millionths of a percent.
-    pub least_share: u64,
-}
-
-impl Filter {
-    pub(super) fn takes_leaf(&self, machine: &Machine, entry: &Entry) -> bool {
-        self.takes(machine, entry.thread.comm, machine.frames[entry.frame(0)].dso)
-    }
-
-    pub(super) fn takes(&self, machine: &Machine, comm: CommId, dso: DsoId) -> bool {
-        let dso = &machine.dsos[dso];
-        let lists =
-            |list: &[Vec<u8>], name: &[u8]| list.is_empty() || list.iter().any(|listed| listed == name);
-        lists(&self.comms, machine.tasks.comm(comm))
-            && (lists(&self.dsos, machine.names.get(dso.label))
-                || lists(&self.dsos, machine.names.get(dso.path)))
+    #[cfg(feature = "explore")]
+    pub fn name(self) -> &'static str {
+        SORT_KEYS[self as usize].1
     }
 }
 
@@ -150,6 +121,10 @@ impl<'a> Table<'a> {
                 || profiler.resolver.detail().needs_dwarf(),
             members: Vec::with_capacity(entries.len()),
         };
+        #[cfg(feature = "explore")]
+        if let (Some(selection), Some(&first)) = (&profiler.selection, entries.first()) {
+            table.total = selection.weight_elsewhere(profiler.profile.entry(first).thread.event);
+        }
         let mut rows = table.group(entries, filter);
         let weight = |row: &Row| if has_children { row.with_children } else { row.own };
         if filter.text.is_empty() && most < rows.len() {
@@ -164,7 +139,7 @@ impl<'a> Table<'a> {
             }
             let mut row = std::mem::take(&mut rows[index]);
             row.cells = keys.iter().map(|&key| table.cell(key, &row)).collect();
-            if row.cells.iter().any(|cell| find(cell.as_bytes(), &filter.text).is_some()) {
+            if row.cells.iter().any(|cell| filter.takes_cell(cell)) {
                 for cell in row.cells.iter_mut().filter(|cell| cell.len() > WIDEST_CELL) {
                     *cell = format!("{cell:.WIDEST_CELL$}");
                 }
@@ -206,13 +181,13 @@ impl<'a> Table<'a> {
         let (mut row_keys, mut rows) =
             (Interner::<u32>::with_room(expected), Vec::<Row>::with_capacity(expected));
         let mut key = vec![0; 2 * self.keys.len()];
-        let takes_all = filter.comms.is_empty() && filter.dsos.is_empty();
+        let takes_all = filter.takes_all();
         for &index in entries {
             let entry = profile.entry(index);
             self.total = self.total.saturating_add(entry.sum.weight);
             for place in 0..if self.has_children { entry.depth().min(u16::MAX.into()) as u16 } else { 1 } {
                 let frame = entry.frame(place.into());
-                if !takes_all && !filter.takes(machine, entry.thread.comm, machine.frames[frame].dso) {
+                if !takes_all && !filter.takes(machine, &entry.thread, frame) {
                     continue;
                 }
                 for column in 0..self.keys.len() {
@@ -264,28 +239,47 @@ impl<'a> Table<'a> {
         members
     }
 
+    /// The process and the file that most of a row's weight is in. Rows with IDs lead to that one process.
+    #[cfg(feature = "explore")]
+    pub fn zooms(&self, row: &Row) -> Option<[super::Zoom; 2]> {
+        use super::Zoom;
+        let (profile, machine) = (&self.profiler.profile, self.profiler.machine());
+        let (entry, place, _) =
+            self.members(row).into_iter().max_by_key(|member| profile.entry(member.0).sum.weight)?;
+        let entry = profile.entry(entry);
+        let process = match self.keys.iter().any(|key| matches!(key, SortKey::Pid | SortKey::Tid)) {
+            true => Zoom::Pid(entry.thread.pid),
+            false => Zoom::Process(machine.tasks.comm(entry.thread.process_comm).to_vec()),
+        };
+        Some([
+            process,
+            Zoom::Dso(machine.names.get(machine.dso_of(entry.frame(place.into())).label).to_vec()),
+        ])
+    }
+
     /// Whole, however long.
     pub fn cell(&self, key: SortKey, row: &Row) -> String {
-        let (machine, entry) = (self.profiler.machine(), self.profiler.profile.entry(row.entry));
-        let frame = &machine.frames[row.frame];
+        key.cell(self.profiler.machine(), &self.profiler.profile.entry(row.entry).thread, row.frame)
+    }
+}
+
+impl SortKey {
+    pub(super) fn cell(self, machine: &Machine, thread: &Thread, id: FrameId) -> String {
+        let frame = &machine.frames[id];
         let (name, comm) = (|name| escape(machine.names.get(name)), |comm| escape(machine.tasks.comm(comm)));
-        match key {
-            SortKey::Comm => comm(entry.thread.comm),
-            SortKey::Pid => format!("{:7}:{}", entry.thread.pid as i32, comm(entry.thread.process_comm)),
-            SortKey::Tid => format!("{:7}:{}", entry.thread.tid as i32, comm(entry.thread.comm)),
-            SortKey::Cpu if entry.thread.cpu != u32::MAX && machine.run.knows_cpu(entry.thread.event) => {
-                format!("{:03}", entry.thread.cpu)
+        match self {
+            SortKey::Comm => comm(thread.comm),
+            SortKey::Pid => format!("{:7}:{}", thread.pid as i32, comm(thread.process_comm)),
+            SortKey::Tid => format!("{:7}:{}", thread.tid as i32, comm(thread.comm)),
+            SortKey::Cpu if thread.cpu != u32::MAX && machine.run.knows_cpu(thread.event) => {
+                format!("{:03}", thread.cpu)
             }
             SortKey::Cpu => "any".to_owned(),
             SortKey::Dso => name(machine.dsos[frame.dso].label),
             SortKey::Symbol | SortKey::SymbolOffset => format!(
                 "[{}] {}",
                 if machine.dsos[frame.dso].is_kernel() { 'k' } else { '.' },
-                if key == SortKey::Symbol {
-                    machine.symbol(row.frame)
-                } else {
-                    machine.symbol_and_offset(row.frame)
-                }
+                if self == SortKey::Symbol { machine.symbol(id) } else { machine.symbol_and_offset(id) }
             ),
             SortKey::SourceLine if frame.line == NameId::NONE => "??:0".to_owned(),
             SortKey::SourceLine => name(frame.line),

@@ -10,7 +10,7 @@ use crate::resolve::{Detail, Resolver, Sources};
 use crate::sys::ENDIAN;
 use crate::testing::{address_resolver, read_into, recordings, resolver, Random, Take};
 
-const EVERY_KEY: ThreadKeys = ThreadKeys { pid: true, tid: true, cpu: true };
+const EVERY_KEY: ThreadKeys = ThreadKeys::ALL;
 
 pub fn profile_of(recording: &[u8]) -> Option<Profiler> {
     let settings = Settings { thread_keys: EVERY_KEY, wants_stacks: true, decays: false };
@@ -220,7 +220,9 @@ fn stack_counts(attr: Attr, samples: &[(u64, u64, u32)]) -> (Vec<u64>, bool) {
         profiler.take(Body::Sample(&Sample { tid, period, weight, thinned_out, ..Sample::default() }));
     }
     let mut names = crate::hash::Interner::<u8>::default();
-    let stacks = Stacks::new(&profiler, 0, &Filter::default(), &mut |_, name| names.intern(name.as_bytes()));
+    let stacks = Stacks::new(&profiler, 0, &Filter::default(), Shape::default(), &mut |_, name| {
+        names.intern(name.as_bytes())
+    });
     (stacks.counts, stacks.are_samples)
 }
 

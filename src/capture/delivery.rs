@@ -27,6 +27,8 @@ pub struct Delivery {
     /// The sum of the kernel's `LOST` records.
     pub lost_in_kernel: u64,
     pub lost_exits: LostExits,
+    #[cfg(feature = "explore")]
+    pub command_lines: Option<super::command_lines::CommandLines>,
     /// One sample in this many is kept.
     one_in: usize,
     /// Which one, so that spans with few samples do not all lose theirs.
@@ -50,6 +52,8 @@ impl Delivery {
             needs_snapshot: false,
             lost_in_kernel: 0,
             lost_exits: LostExits::default(),
+            #[cfg(feature = "explore")]
+            command_lines: None,
             one_in: 1,
             phase: 0,
             has_thinned: false,
@@ -190,6 +194,16 @@ impl Delivery {
     fn see(&mut self, body: &Body) {
         self.may_miss_samples |= matches!(body, Body::Exit(_) | Body::Lost(_));
         self.lost_exits.see(body);
+        #[cfg(feature = "explore")]
+        if let Some(command_lines) = &mut self.command_lines {
+            command_lines.see(body);
+        }
+    }
+
+    #[cfg(feature = "explore")]
+    pub fn deliver_command_lines(&mut self, sink: &mut dyn Sink) -> Result<()> {
+        let (time, Some(command_lines)) = (self.decoder.time, &mut self.command_lines) else { return Ok(()) };
+        command_lines.write(&mut |body| sink.record(&Record::new(time, body)))
     }
 
     /// Delivers a record that does not come from the kernel.

@@ -3,6 +3,8 @@
 mod batch;
 #[cfg(feature = "tracing")]
 pub mod carriers;
+#[cfg(feature = "explore")]
+mod command_lines;
 #[cfg(feature = "bpf")]
 mod contents;
 pub mod counters;

@@ -153,6 +153,13 @@ impl Session {
         })
     }
 
+    /// Adds a note with each process's command line. `workload` is that of the options.
+    #[cfg(feature = "explore")]
+    pub fn read_command_lines(&mut self, workload: &[OsString]) {
+        let pid = self.workload.as_ref().map(Workload::pid);
+        self.delivery.command_lines = Some(super::command_lines::CommandLines::new(pid, workload));
+    }
+
     fn snapshot(&mut self, pids: &[i32], replaces: bool, sink: &mut dyn Sink) -> Result<()> {
         pids.iter().try_for_each(|&pid| {
             snapshot::process(pid, replaces, &mut |body| {
@@ -202,6 +209,8 @@ impl Session {
                 self.delivery.synthesize(Body::Exit(task), sink)?;
             }
         }
+        #[cfg(feature = "explore")]
+        self.delivery.deliver_command_lines(sink)?;
         Ok(())
     }
 
@@ -309,6 +318,8 @@ impl Source for Session {
 
     fn wait(&mut self, until: u64, other: &mut Watch) {
         let until = until.min(self.deadline);
+        #[cfg(feature = "explore")]
+        let until = self.delivery.command_lines.as_ref().map_or(until, |lines| lines.next_look().min(until));
         let mut watches = [Watch::readable(signals::wake_fd()), *other];
         sys::poll(&mut watches, until);
         *other = watches[1];

@@ -139,7 +139,7 @@ impl Targets {
             }
         } else if let Some(pid) = workload.filter(|_| !self.all && self.cpus.is_empty()) {
             scope.threads.push(Thread { pid, tid: pid, inherits: true });
-            (scope.starts_at_exec, scope.description) = (true, "the command".to_owned());
+            (scope.starts_at_exec, scope.description) = (true, crate::event::fact::THE_COMMAND.to_owned());
         }
         scope.starts_tasks =
             (scope.starts_tasks || scope.starts_at_exec) && !self.per_task && self.tids.is_empty();

@@ -5,8 +5,8 @@ use super::abilities::{
     Ability, BPF, KERNEL_NAMES, KERNEL_SAMPLES, KPROBES, PROBEABLE_SUBJECT, SAMPLING, STACKS, SYSTEM_CALLS,
     TRACEPOINTS, UPROBES,
 };
+use crate::glob::glob_matches;
 use crate::message::Result;
-use crate::probe::glob_matches;
 use crate::sys::machine::Version;
 use crate::text::{find, lines, Escaped};
 

@@ -48,7 +48,13 @@ impl Args {
     pub fn split(command: &Command, words: &[&[u8]]) -> Result<Option<Args>> {
         let known = all_flags(command);
         let name = command.name;
-        let unknown = |word: &[u8]| usage!("{name} has no flag {}; see `eprof {name} --help`", Escaped(word));
+        let others = match (cfg!(feature = "explore"), cfg!(feature = "pc")) {
+            (false, _) => "; the full eprof has more flags",
+            (true, false) => "; the PC's build has more flags",
+            (true, true) => "",
+        };
+        let unknown =
+            |word: &[u8]| usage!("{name} has no flag {}; see `eprof {name} --help`{others}", Escaped(word));
         let mut args = Args { command: name, given: Vec::new(), operands: Vec::new() };
         let mut words = words.iter().copied();
         while let Some(word) = words.next() {

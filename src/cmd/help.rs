@@ -13,7 +13,7 @@ pub fn overview(commands: &[&Command]) -> String {
     let mut text =
         format!("{}\n\nUsage: eprof COMMAND [FLAGS]\n\nCommands:\n", env!("CARGO_PKG_DESCRIPTION"));
     for command in commands {
-        let _ = writeln!(text, "  {:8}{}", command.name, command.summary);
+        let _ = writeln!(text, "  {:10}{}", command.name, command.summary);
     }
     text + "\n`eprof COMMAND --help` lists a command's flags and shows examples.\n"
 }

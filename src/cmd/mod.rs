@@ -1,17 +1,24 @@
 //! The command line: one file per command, with its flags and its wiring.
 
+#[cfg(feature = "pc")]
+mod annotate;
 mod args;
 mod capture_flags;
+#[cfg(feature = "pc")]
+mod diff;
 #[cfg(feature = "checks")]
 mod doctor;
 mod help;
 mod list;
+mod output;
 #[cfg(feature = "tracing")]
 mod probe;
 mod record;
 mod recording;
 mod report;
 mod script;
+#[cfg(feature = "explore")]
+mod select_flags;
 mod stat;
 #[cfg(feature = "checks")]
 mod test;
@@ -55,6 +62,10 @@ const COMMANDS: &[&Command] = &[
     &record::COMMAND,
     &report::COMMAND,
     &script::COMMAND,
+    #[cfg(feature = "pc")]
+    &annotate::COMMAND,
+    #[cfg(feature = "pc")]
+    &diff::COMMAND,
     &stat::COMMAND,
     &list::COMMAND,
     #[cfg(feature = "tracing")]
@@ -93,9 +104,16 @@ pub fn run(words: Vec<OsString>) -> Result<u8> {
     }
 }
 
+fn not_in_min(what: &[u8]) -> Error {
+    failure!("eprof-min was built without `{}`; the full eprof has it", Escaped(what))
+}
+
 fn find(name: &[u8]) -> Result<&'static Command> {
     if ABSENT.iter().any(|absent| absent.as_bytes() == name) {
-        return Err(failure!("eprof-min was built without `{}`; the full eprof has it", Escaped(name)));
+        return Err(not_in_min(name));
+    }
+    if !cfg!(feature = "pc") && matches!(name, b"annotate" | b"diff") {
+        return Err(failure!("only the PC's build of eprof has `{}`", Escaped(name)));
     }
     let command = COMMANDS.iter().find(|command| command.name.as_bytes() == name);
     command.copied().ok_or_else(|| usage!("`{}` is not a command; see `eprof --help`", Escaped(name)))

@@ -51,7 +51,7 @@ struct Flags {
     /// force each flush to storage, so that the file survives a reset
     #[argh(switch)]
     sync: bool,
-    /// leave names out; report then needs --sysroot
+    /// leave names and command lines out; report then needs --sysroot
     #[argh(switch)]
     no_symbols: bool,
     /// the kernel's ELF file, for a BPF filter that names its variables
@@ -83,6 +83,10 @@ fn run(args: &Args) -> Result<u8> {
     }
     let (mut session, keeps_raw_stacks) =
         open_session(args, if is_streaming { Streams::OutputToError } else { Streams::Shared })?;
+    #[cfg(feature = "explore")]
+    if !flags.no_symbols {
+        session.read_command_lines(&args.operands);
+    }
     let mut output = Output::open(&destination, Existing::KeepAsOld, flags.sync)?;
     if output.is_terminal() {
         let name = output.name;

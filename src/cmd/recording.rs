@@ -1,7 +1,7 @@
 //! A recording, from a file or a stream, as a source of records.
 
 use crate::arch::Endian;
-use crate::event::{End, Sink, Source};
+use crate::event::{self, Consumer, End, Sink, Source};
 use crate::format::reader::{ReadAt, Reader};
 use crate::message::Result;
 use crate::sys::{self, signals, Watch, SECOND};
@@ -25,6 +25,15 @@ impl io::Read for Shared {
     }
 }
 
+/// Takes all that there is, and shows nothing until the end.
+struct Reading<'a>(&'a mut dyn Sink);
+
+impl Consumer for Reading<'_> {
+    fn sink(&mut self) -> &mut dyn Sink {
+        self.0
+    }
+}
+
 impl Recording {
     /// Waits for the recording's first bytes. From then on a signal ends a stream, and not eprof.
     pub fn open(input: Input) -> Result<Recording> {
@@ -37,6 +46,13 @@ impl Recording {
             signals::catch()?;
         }
         Ok(Recording { reader, input, is_ready: true })
+    }
+
+    pub fn read_all(&mut self, sink: &mut dyn Sink) -> Result<End> {
+        let end = event::run(self, &mut Reading(sink))?;
+        // A signal that ended a stream has done its work. The next one ends eprof.
+        signals::release();
+        Ok(end)
     }
 
     pub fn endian(&self) -> Endian {

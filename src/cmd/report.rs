@@ -1,27 +1,36 @@
 //! `eprof report`.
 
 use super::args::{flags, Args, Word};
-use super::view_flags::{rows, InputFlags, RowFlags};
+use super::output::{self, Format};
+#[cfg(feature = "explore")]
+use super::select_flags::SelectFlags;
+use super::view_flags::{one_event, rows, InputFlags, RowFlags};
 use super::{conclude, Command, Operands};
-use crate::analysis::{Filter, Order, Profiler, Settings, SortKey};
-use crate::event::{self, Body, Consumer, Record, Sink};
+use crate::analysis::{Order, Profiler, Settings, Shape};
+use crate::event::{Body, Record, Sink};
 use crate::machine::{Machine, Origin};
-use crate::message::{Error, Result};
+use crate::message::Result;
 use crate::resolve::Resolver;
-use crate::sys::signals;
-use crate::text::Escaped;
-use crate::transport::{Destination, Existing, Output};
 use crate::view::{self, Layout};
 use argh::{ArgsInfo, FromArgs};
-use std::io::{self, BufWriter, IsTerminal, Write};
 
 pub const COMMAND: Command = Command {
     name: "report",
-    summary: "Show where a recording's time went, as a table, a flame graph or pprof",
+    summary: "Show where a recording's time went, as a table, a tree or a flame graph",
     operands: Operands::None,
-    flags: &[flags::<InputFlags>, flags::<RowFlags>, flags::<Flags>],
+    flags: &[
+        flags::<InputFlags>,
+        #[cfg(feature = "explore")]
+        flags::<SelectFlags>,
+        flags::<RowFlags>,
+        flags::<Flags>,
+    ],
     examples: &[
         ("The hottest functions of perf.data", "eprof report --no-children -g none --percent-limit 1"),
+        #[cfg(feature = "explore")]
+        ("Who started what, and what each took", "eprof report --tree"),
+        #[cfg(feature = "explore")]
+        ("What main calls, in the first half second", "eprof report --callees-of main --time +0,+0.5"),
         ("A flame graph", "eprof report -o flame.svg"),
         (
             "A board's recording, with names for its stripped programs",
@@ -43,7 +52,7 @@ struct Flags {
     /// the tree under each row: none, caller (from the root down) or callee (from the function up)
     #[argh(option, short = 'g', arg_name = "ORDER")]
     call_graph: Option<String>,
-    /// text, folded, svg or pprof; by default what the extension of -o implies, or else text
+    /// text, json, folded, svg or pprof; by default what the extension of -o implies, or else text
     #[argh(option, arg_name = "FORMAT")]
     format: Option<String>,
     /// write to this file
@@ -52,6 +61,22 @@ struct Flags {
     /// the event for folded, svg and pprof; the first with samples by default
     #[argh(option, short = 'e', arg_name = "NAME")]
     event: Option<String>,
+    /// show the processes as a tree, with their lives and CPU time
+    #[cfg(feature = "explore")]
+    #[argh(switch)]
+    tree: bool,
+    /// in folded and svg, add up the threads of each process
+    #[cfg(feature = "explore")]
+    #[argh(switch)]
+    merge_threads: bool,
+    /// in folded and svg, begin each stack at its leaf
+    #[cfg(feature = "explore")]
+    #[argh(switch)]
+    reverse: bool,
+    /// draw the flame graph upside down
+    #[cfg(feature = "pc")]
+    #[argh(switch)]
+    inverted: bool,
     /// begin with the machine and the run
     #[argh(switch)]
     header: bool,
@@ -64,66 +89,9 @@ struct Flags {
     stdio: bool,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Format {
-    Text,
-    Folded,
-    Svg,
-    Pprof,
-}
-
-/// Each format's name, and the endings of file names that imply it.
-const FORMATS: [(Format, &str, &[&str]); 4] = [
-    (Format::Text, "text", &[]),
-    (Format::Folded, "folded", &[".folded", ".collapsed"]),
-    (Format::Svg, "svg", &[".svg"]),
-    (Format::Pprof, "pprof", &[".pprof", ".pb.gz", ".pprof.gz"]),
-];
-
-/// A file of text under such a name would not open.
-const FOREIGN_ENDINGS: &str =
-    ".png .jpg .jpeg .gif .webp .bmp .pdf .ps .eps .svgz .html .htm .json .xml .csv .xlsx .dot .pb .gz .xz .zst .zip";
-/// Only the text format has rows.
-const TABLE_FLAGS: [&str; 6] =
-    ["--sort", "--percent-limit", "--show-nr-samples", "--no-children", "--call-graph", "--header"];
-
 impl Flags {
-    fn format(&self) -> Result<Format> {
-        let path = self.output.as_ref().map_or(Vec::new(), |output| output.0.to_ascii_lowercase());
-        let format = match &self.format {
-            Some(name) => FORMATS
-                .iter()
-                .find(|format| format.1 == name)
-                .ok_or_else(|| usage!("--format is text, folded, svg or pprof"))?,
-            None => match FORMATS.iter().find(|format| format.2.iter().any(|end| path.ends_with(end.as_bytes()))) {
-Some(format) => format,
-None if FOREIGN_ENDINGS.split(' ').any(|end| path.ends_with(end.as_bytes())) => {
-return Err(usage!(
-"eprof writes no file of the kind that the name {} implies\nEnd it in .svg for a flame graph, .txt, .folded or .pprof; or give --format.",
-Escaped(self.output.as_ref().map_or(&path, |output| &output.0))
-))
-}
-None => &FORMATS[0],
-},
-        };
-        if matches!(format.0, Format::Svg | Format::Pprof) && !cfg!(feature = "pc") {
-            return Err(failure!(
-                "only the PC's build of eprof writes {}; this one writes text and folded",
-                format.1
-            ));
-        }
-        if format.0 == Format::Pprof && self.file().is_none() && io::stdout().is_terminal() {
-            return Err(usage!("pprof is binary, and standard output is a terminal; use -o FILE"));
-        }
-        Ok(format.0)
-    }
-
-    fn file(&self) -> Option<&Word> {
-        self.output.as_ref().filter(|output| output.0 != b"-")
-    }
-
-    fn tree(&self) -> Result<Option<Order>> {
-        let mut order = Some(if self.no_children { Order::Callee } else { Order::Caller });
+    fn call_tree(&self, looks_outward: bool) -> Result<Option<Order>> {
+        let mut order = Some(if self.no_children || looks_outward { Order::Callee } else { Order::Caller });
         for word in self.call_graph.iter().flat_map(|list| list.split(',')) {
             order = match word {
                 "none" => return Ok(None),
@@ -135,21 +103,25 @@ None => &FORMATS[0],
         }
         Ok(order)
     }
+}
 
-    /// The event for a format that shows only one.
-    fn event(&self, profile: &Profiler, filter: &Filter) -> Result<usize> {
-        let run = profile.run();
-        let mut candidates = (0..run.events.len())
-            .filter(|&event| self.event.as_ref().is_none_or(|name| *name == run.events[event].name))
-            .filter(|&event| profile.has_samples(event, filter));
-        let names = run.events.iter().fold(String::new(), |text, event| text + " " + &event.name);
-        let event = candidates.next().ok_or_else(|| {
-            failure!("no samples pass -e, --comms and --dsos; the recording's events are:{names}")
-        })?;
-        if candidates.next().is_some() {
-            note!("showing only {}; -e picks one of:{names}", run.events[event].name);
+/// Says which of the flags given mean nothing to this view.
+fn note_unused(args: &Args, format: Format, is_tree: bool) {
+    const OF_ROWS: &str = "--sort --percent-limit --show-nr-samples --no-children --call-graph --header";
+    const OF_STACKS: &str = "--event --merge-threads --reverse --inverted";
+    let unused = match format {
+        _ if is_tree => ["--sort --show-nr-samples --no-children --call-graph --dsos --symbols --tid --callers-of --callees-of --inline", OF_STACKS],
+        Format::Text => ["", OF_STACKS],
+        Format::Json => ["--call-graph --header", OF_STACKS],
+        Format::Folded => [OF_ROWS, "--inverted"],
+        Format::Svg => [OF_ROWS, ""],
+        Format::Pprof => [OF_ROWS, "--merge-threads --reverse --inverted"],
+    };
+    for flag in unused.iter().flat_map(|list| list.split(' ')).filter(|flag| args.has(flag)) {
+        match is_tree {
+            true => note!("{flag} has no effect on --tree"),
+            false => note!("{flag} has no effect on the format {}", format.name()),
         }
-        Ok(event)
     }
 }
 
@@ -165,84 +137,89 @@ impl Sink for WithoutSamples<'_> {
     }
 }
 
-/// Takes all that there is, and shows nothing until the end.
-struct Reading<'a>(&'a mut dyn Sink);
-
-impl Consumer for Reading<'_> {
-    fn sink(&mut self) -> &mut dyn Sink {
-        self.0
-    }
-}
-
+#[cfg_attr(not(feature = "explore"), allow(unused_mut))]
 fn run(args: &Args) -> Result<u8> {
     let (input, flags) = (args.group::<InputFlags>()?, args.group::<Flags>()?);
-    let ((keys, filter), format) = (rows(args, &input)?, flags.format()?);
+    let (keys, mut filter) = rows(args, &input)?;
+    let format = Format::choose(flags.format.as_deref(), flags.output.as_ref())?;
+    #[cfg(feature = "explore")]
+    let selection = args.group::<SelectFlags>()?.select(&mut filter)?;
+    #[cfg(feature = "explore")]
+    let (is_tree, shape, looks_outward, needs_stacks) = (
+        flags.tree,
+        Shape { merges_threads: flags.merge_threads, is_reversed: flags.reverse },
+        selection.drops_callees(),
+        selection.needs_stacks(),
+    );
+    #[cfg(not(feature = "explore"))]
+    let (is_tree, shape, looks_outward, needs_stacks) = (false, Shape::default(), false, false);
+    let has_rows = matches!(format, Format::Text | Format::Json);
+    if is_tree && !has_rows {
+        return Err(usage!("--tree is written as text or json, not as {}", format.name()));
+    }
+    let tree = flags.call_tree(looks_outward)?.filter(|_| format == Format::Text);
     let layout = Layout {
         keys,
         filter,
         shows_samples: flags.show_nr_samples,
         shows_children: !flags.no_children,
-        tree: flags.tree()?,
+        tree,
     };
-    let unused: &[&str] = if format == Format::Text { &["--event"] } else { &TABLE_FLAGS };
-    for flag in unused.iter().filter(|flag| args.has(flag) && !flags.stats) {
-        note!(
-            "{flag} has no effect on the format {}; --comms and --dsos choose what it shows",
-            FORMATS[format as usize].1
-        );
+    if !flags.stats {
+        note_unused(args, format, is_tree);
     }
     let (sources, detail) = (input.sources()?, input.detail(&layout.keys)?);
-    let destination = flags
-        .output
-        .as_ref()
-        .map_or(Destination::StandardOutput, |name| Destination::from_path(&name.path()));
-    // A stream cannot be read a second time.
-    destination.check(Existing::Overwrite)?;
+    let destination = output::destination(flags.output.as_ref())?;
     let mut recording = input.open()?;
-    if let Destination::File(path) = &destination {
-        if recording.is_same_file(path) {
-            return Err(usage!(
-                "-o {} would overwrite the recording; a report's input goes with -i",
-                Escaped::path(path)
-            ));
-        }
-    }
-    let mut thread_keys = SortKey::thread_keys(&layout.keys);
+    output::check_is_not(&destination, &recording)?;
+
+    let mut thread_keys = layout.filter.thread_keys(&layout.keys);
     thread_keys.pid |= format == Format::Pprof;
-    let wants_stacks = format != Format::Text || layout.shows_children || layout.tree.is_some();
+    thread_keys.process_comm |= shape.merges_threads;
+    let wants_stacks = !has_rows || layout.shows_children || layout.tree.is_some() || needs_stacks;
     let resolver = Resolver::new(Machine::new(recording.endian(), Origin::Recording), sources, detail);
     let mut profile = Profiler::new(resolver, Settings { thread_keys, wants_stacks, decays: false });
+    #[cfg(feature = "explore")]
+    if is_tree {
+        profile.count_by_process(selection);
+    } else if selection.is_partial() || needs_stacks {
+        profile.select_by(selection);
+    }
     let ending = match flags.stats {
-        true => event::run(&mut recording, &mut Reading(&mut WithoutSamples(&mut profile)))?,
-        false => event::run(&mut recording, &mut Reading(&mut profile))?,
+        true => recording.read_all(&mut WithoutSamples(&mut profile))?,
+        false => recording.read_all(&mut profile)?,
     };
-    // A signal that ended a stream has done its work. The next one ends eprof.
-    signals::release();
-
+    #[cfg(feature = "explore")]
+    profile.check_selection()?;
     profile.add_unmeasured();
 
-    let event =
-        if format == Format::Text || flags.stats { 0 } else { flags.event(&profile, &layout.filter)? };
-    if format != Format::Text && !flags.stats {
+    let mut event = 0;
+    if !has_rows && !flags.stats {
+        event = one_event(flags.event.as_deref(), &profile, &layout.filter)?;
         view::remarks(&profile).lines().for_each(|line| note!("{line}"));
     }
-    let mut out = BufWriter::new(Output::open(&destination, Existing::Overwrite, false)?);
-    out.get_mut().truncate()?;
-    let mut write = || {
+    output::write(&destination, &mut |out| {
         if flags.header && (format == Format::Text || flags.stats) {
             out.write_all(view::describe(profile.run()).as_bytes())?;
         }
         match format {
-            _ if flags.stats => view::record_counts(&recording.counts(), &mut out),
-            Format::Folded => view::folded(&profile, event, &layout.filter, &mut out),
+            _ if flags.stats => view::record_counts(&recording.counts(), out),
+            Format::Folded => view::folded(&profile, event, &layout.filter, shape, out),
             #[cfg(feature = "pc")]
-            Format::Svg => view::flame_graph(&profile, event, &layout.filter, &mut out),
+            Format::Svg => {
+                let style = view::FlameStyle { shape, is_inverted: flags.inverted };
+                view::flame_graph(&profile, event, &layout.filter, style, out)
+            }
             #[cfg(feature = "pc")]
-            Format::Pprof => view::pprof(&profile, event, &layout.filter, &mut out),
-            _ => view::report(&profile, &layout, &mut out),
-        }?;
-        out.flush().and_then(|()| out.get_mut().close())
-    };
-    write().map_err(Error::writing)?;
+            Format::Pprof => view::pprof(&profile, event, &layout.filter, out),
+            #[cfg(feature = "explore")]
+            Format::Json if is_tree => view::process_tree_json(&profile, &layout.filter, out),
+            #[cfg(feature = "explore")]
+            Format::Json => view::report_json(&profile, &layout, out),
+            #[cfg(feature = "explore")]
+            _ if is_tree => view::process_tree(&profile, &layout.filter, out),
+            _ => view::report(&profile, &layout, out),
+        }
+    })?;
     conclude(ending)
 }

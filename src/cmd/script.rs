@@ -1,6 +1,8 @@
 //! `eprof script`.
 
 use super::args::{flags, Args};
+#[cfg(feature = "explore")]
+use super::select_flags::SelectFlags;
 use super::view_flags::InputFlags;
 use super::{conclude, Command, Operands};
 use crate::analysis::Listing;
@@ -17,7 +19,12 @@ pub const COMMAND: Command = Command {
     name: "script",
     summary: "Print every sample of a recording, as perf script does",
     operands: Operands::None,
-    flags: &[flags::<InputFlags>, flags::<Flags>],
+    flags: &[
+        flags::<InputFlags>,
+        #[cfg(feature = "explore")]
+        flags::<SelectFlags>,
+        flags::<Flags>,
+    ],
     examples: &[
         ("Every sample of perf.data", "eprof script"),
         ("Only some fields", "eprof script -F comm,time,ip,sym"),
@@ -36,13 +43,22 @@ struct Flags {
 fn run(args: &Args) -> Result<u8> {
     let (input, flags) = (args.group::<InputFlags>()?, args.group::<Flags>()?);
     let (sources, detail) = (input.sources()?, Detail { skips_bounds: true, ..input.detail(&[])? });
+    #[cfg_attr(not(feature = "explore"), allow(unused_mut))]
+    let mut filter = input.filter();
+    #[cfg(feature = "explore")]
+    let selection = args.group::<SelectFlags>()?.select(&mut filter)?;
     let mut recording = input.open()?;
     let mut out = BufWriter::new(Output::open(&Destination::StandardOutput, Existing::Overwrite, false)?);
     let resolver = Resolver::new(Machine::new(recording.endian(), Origin::Recording), sources, detail);
-    let mut script =
-        Listing::new(resolver, input.filter(), Script::new(flags.fields.unwrap_or_default(), &mut out));
+    let mut script = Listing::new(resolver, filter, Script::new(flags.fields.unwrap_or_default(), &mut out));
+    #[cfg(feature = "explore")]
+    {
+        script.selection = selection;
+    }
     let end = event::run(&mut recording, &mut script)?;
     script.end_round()?;
+    #[cfg(feature = "explore")]
+    script.check_selection()?;
     conclude(end)
 }
 

@@ -1,8 +1,8 @@
-//! The flags and the input that `top`, `report` and `script` share.
+//! The flags and the input that the commands that show samples share.
 
 use super::args::{Args, Word};
 use super::recording::Recording;
-use crate::analysis::{Filter, SortKey};
+use crate::analysis::{Filter, Profiler, SortKey};
 use crate::files::{open_elf, Host};
 use crate::message::{Cause, Result};
 use crate::resolve::{Detail, Sources};
@@ -18,7 +18,7 @@ pub struct InputFlags {
     pub input: Option<Word>,
     /// find symbols in this root file system, Buildroot output/ or Yocto work folder; repeatable; also --symfs
     #[argh(option, arg_name = "DIR")]
-    sysroot: Vec<Word>,
+    pub sysroot: Vec<Word>,
     /// the kernel's ELF file
     #[argh(option, short = 'k', arg_name = "FILE")]
     vmlinux: Option<Word>,
@@ -28,7 +28,7 @@ pub struct InputFlags {
     /// show inlined functions, from DWARF (the PC's build)
     #[argh(switch)]
     inline: bool,
-    /// only threads with these names
+    /// only threads or processes with these names
     #[argh(option, arg_name = "NAMES")]
     comms: Vec<Word>,
     /// only these files, by name or path
@@ -98,7 +98,7 @@ impl InputFlags {
 /// Which rows.
 #[derive(FromArgs, ArgsInfo)]
 pub struct RowFlags {
-    /// columns, from comm, pid, tid, cpu, dso, sym, symoff and srcline; comm,dso,sym by default
+    /// columns, from comm, pid, tid, cpu, dso, sym, symoff and srcline; comm,dso,sym by default, and in diff dso,sym
     #[argh(option, short = 's', arg_name = "KEYS")]
     sort: Option<String>,
     /// leave out rows below this share
@@ -123,4 +123,20 @@ pub fn rows(args: &Args, input: &InputFlags) -> Result<(Vec<SortKey>, Filter)> {
         .map_or(Some(0), |limit| crate::text::parse_decimal(limit.strip_suffix('%').unwrap_or(&limit), 6));
     let least_share = limit.ok_or_else(|| usage!("--percent-limit takes a number such as 1 or 0.5"))?;
     Ok((keys, Filter { least_share, ..input.filter() }))
+}
+
+/// The event for a view that shows only one: the one that is named, or else the first with samples.
+pub fn one_event(name: Option<&str>, profile: &Profiler, filter: &Filter) -> Result<usize> {
+    let run = profile.run();
+    let mut candidates = (0..run.events.len())
+        .filter(|&event| name.is_none_or(|name| name == run.events[event].name))
+        .filter(|&event| profile.has_samples(event, filter));
+    let names = run.events.iter().fold(String::new(), |text, event| text + " " + &event.name);
+    let event = candidates
+        .next()
+        .ok_or_else(|| failure!("no samples pass -e and the filters; the recording's events are:{names}"))?;
+    if candidates.next().is_some() {
+        note!("showing only {}; -e picks one of:{names}", run.events[event].name);
+    }
+    Ok(event)
 }

@@ -17,6 +17,8 @@ pub mod fact {
     pub const STARTED: &str = "started";
     pub const COMMAND: &str = "cmdline";
     pub const TARGET: &str = "target";
+    /// Its value where only a command and its descendants are sampled.
+    pub const THE_COMMAND: &str = "the command";
     /// Present only when whole CPUs are sampled: how many.
     pub const WHOLE_CPUS: &str = "whole cpus";
     /// Present when the targets' samples were picked from those of whole CPUs.

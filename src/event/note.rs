@@ -32,6 +32,14 @@ pub enum Note<'a> {
         /// The recorder was mostly waiting for its output, and not for a CPU.
         is_link_slow: bool,
     },
+    /// What `/proc` said of a process. It holds until the process executes another program.
+    #[cfg(feature = "explore")]
+    Process {
+        pid: u32,
+        parent_pid: u32,
+        /// With NULs between its words.
+        command: &'a [u8],
+    },
     /// Nothing that follows refers to the file with this number.
     Forget(FileNumber),
     /// Code that has no file, such as the vDSO.

@@ -23,6 +23,8 @@ const END: u16 = 5;
 const IMAGE: u16 = 6;
 const THINNING: u16 = 7;
 const FORGET: u16 = 8;
+#[cfg(feature = "explore")]
+const PROCESS: u16 = 9;
 
 impl<'a> Note<'a> {
     /// `None` for a kind that is newer than we are, and for perf 3.x's own use of this record.
@@ -67,6 +69,10 @@ impl<'a> Note<'a> {
                 IMAGE => Note::Image { file: FileNumber(body.u32()?), bytes: sized(&mut body)? },
                 THINNING => Note::Thinning { one_in: body.u32()?, is_link_slow: body.u32() == Some(1) },
                 FORGET => Note::Forget(FileNumber(body.u32()?)),
+                #[cfg(feature = "explore")]
+                PROCESS => {
+                    Note::Process { pid: body.u32()?, parent_pid: body.u32()?, command: sized(&mut body)? }
+                }
                 _ => return Some(None),
             }))
         };
@@ -112,6 +118,10 @@ impl Writer<'_> {
                     .u32(status.forks);
                 let out = status.ticks.iter().fold(&mut *self, |out, &ticks| out.u32(ticks));
                 out.u64(status.cpu_time).u64(status.idle_time).u64(status.counted).u32(status.hotplugs)
+            }
+            #[cfg(feature = "explore")]
+            Note::Process { pid, parent_pid, command } => {
+                self.u16(PROCESS).u32(pid).u32(parent_pid).u32(command.len() as u32).bytes(command)
             }
             Note::Forget(file) => self.u16(FORGET).u32(file.0),
             Note::Thinning { one_in, is_link_slow } => {

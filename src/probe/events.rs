@@ -3,9 +3,10 @@
 use super::definition::{Definition, Point};
 use super::dialect::{self, Dialect};
 use super::tracefs::{first_place, Tracefs, PLACE};
-use super::{address, file_offsets, glob_matches, misses, split};
+use super::{address, file_offsets, misses, split};
 use crate::event::tracepoint::Format;
 use crate::files::read_small;
+use crate::glob::glob_matches;
 use crate::message::{Cause, Error, Result};
 use crate::sys::crash::PROBES;
 use crate::sys::machine;

@@ -1,7 +1,7 @@
 //! The functions that `-F` lists, each under a name that adds it.
 
-use super::glob_matches;
 use super::name::{scan, Spelling};
+use crate::glob::glob_matches;
 use crate::text::escape;
 use std::fmt::Write;
 

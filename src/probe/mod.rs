@@ -3,10 +3,7 @@
 //! A spec is what the user typed. A `Target` resolves it into definitions, one for each
 //! place in the code, and `events` hands those to the kernel.
 
-mod glob;
 pub mod tracefs;
-
-pub use glob::glob_matches;
 
 #[cfg(feature = "tracing")]
 mod address;

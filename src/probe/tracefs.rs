@@ -1,7 +1,7 @@
 //! Finds tracefs and reads its tracepoints.
 
-use super::glob_matches;
 use crate::event::tracepoint::{Format, Preamble, TracingData};
+use crate::glob::glob_matches;
 use crate::message::{Cause, Error, Result};
 use crate::sys;
 use crate::sys::machine::{self, Version};

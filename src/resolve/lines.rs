@@ -50,17 +50,22 @@ impl Split {
     }
 }
 
+/// A module's DWARF is not used: its addresses mean nothing until they are relocated.
+pub fn line_tables(file: &Elf) -> Option<addr2line::Context<Bytes<'static>>> {
+    // Each file is loaded once, and needed until eprof exits.
+    let section = |id: gimli::SectionId| {
+        let is_used = !matches!(id, gimli::SectionId::DebugLoc | gimli::SectionId::DebugLocLists);
+        &*is_used.then(|| file.data_of(id.name())).flatten().unwrap_or_default().leak()
+    };
+    (file.kind != object::elf::ET_REL)
+        .then(|| addr2line::Context::from_dwarf(load_dwarf(&section, file.endian)).ok())?
+}
+
 impl Lines {
-    /// `path` is the device's, and `origin` says where `file` was found. A module's DWARF is not used:
-    /// its addresses mean nothing until they are relocated.
+    /// `path` is the device's, and `origin` says where `file` was found.
     pub fn load(&mut self, file: &Elf, path: &[u8], origin: &str) {
-        // Each file is loaded once, and needed until eprof exits.
-        let section = |id: gimli::SectionId| {
-            let is_used = !matches!(id, gimli::SectionId::DebugLoc | gimli::SectionId::DebugLocLists);
-            &*is_used.then(|| file.data_of(id.name())).flatten().unwrap_or_default().leak()
-        };
-        if file.kind != object::elf::ET_REL {
-            self.context = addr2line::Context::from_dwarf(load_dwarf(&section, file.endian)).ok();
+        self.context = line_tables(file);
+        if self.context.is_some() {
             let units = SplitDwarf::of(&[origin.as_ref(), OsStr::from_bytes(path).as_ref()]);
             self.split = Split { units, name: Some(Escaped(path).to_string()) };
         }

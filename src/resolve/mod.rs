@@ -1,6 +1,8 @@
 //! A sample becomes named frames. What the machine does not know yet is looked up through
 //! [`crate::files::Files`], and added to it.
 
+#[cfg(feature = "pc")]
+mod disassembly;
 mod jit;
 mod kernel;
 #[cfg(feature = "pc")]
@@ -11,6 +13,8 @@ mod stack;
 mod tests;
 
 pub use crate::unwind::{Circumstances, Cut};
+#[cfg(feature = "pc")]
+pub use disassembly::{Disassembler, Disassembly, SourceLine};
 pub use stack::Stack;
 
 use crate::event::{Body, DsoId, FrameId, Mode, Note, Record, Sample};

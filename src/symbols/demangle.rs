@@ -29,6 +29,22 @@ pub fn demangle_in_full(name: &[u8]) -> String {
     spell(name, true)
 }
 
+#[cfg(feature = "explore")]
+/// The symbol of the function that a compiler has made this copy or part of.
+pub fn without_clone_suffix(name: &[u8]) -> &[u8] {
+    const SUFFIXES: &str = "isra constprop part cold lto_priv localalias llvm __uniq specialized";
+    let is_suffix = |word: &[u8]| {
+        !word.is_empty() && word.iter().all(u8::is_ascii_digit)
+            || SUFFIXES.split(' ').any(|known| known.as_bytes() == word)
+    };
+    let mut plain = name;
+    while let Some(dot) = memchr::memrchr(b'.', plain).filter(|&dot| dot != 0 && is_suffix(&plain[dot + 1..]))
+    {
+        plain = &plain[..dot];
+    }
+    plain
+}
+
 fn spell(name: &[u8], in_full: bool) -> String {
     // `@plt` and symbol versions follow the mangled part.
     let (mangled, suffix) = name.split_at(memchr::memchr(b'@', name).unwrap_or(name.len()));
@@ -81,6 +97,17 @@ mod tests {
     fn cpp_names_lose_their_parameters() {
         assert_eq!(demangle(b"_ZN5shape6Circle4areaEi"), "shape::Circle::area");
         assert_eq!(demangle(b"_Znwm@plt"), "operator new@plt");
+    }
+
+    #[test]
+    #[cfg(feature = "explore")]
+    fn clones_go_by_their_originals_name() {
+        for name in ["f", "f.isra.0", "f.constprop.3.isra.0", "f.part.12.cold", "f.llvm.8123", "f.7"] {
+            assert_eq!(without_clone_suffix(name.as_bytes()), b"f", "{name}");
+        }
+        for name in ["main.main", "_ZN1a4b..c17h0123456789abcdefE", ".7", "f."] {
+            assert_eq!(without_clone_suffix(name.as_bytes()), name.as_bytes());
+        }
     }
 
     #[test]

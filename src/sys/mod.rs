@@ -42,3 +42,12 @@ fn checked<Signed: Default + Ord>(result: Signed) -> std::io::Result<Signed> {
         false => Err(std::io::Error::last_os_error()),
     }
 }
+
+/// A file that has no name, for a program that cannot read a pipe.
+#[cfg(feature = "pc")]
+pub fn file_in_memory(bytes: &[u8]) -> std::io::Result<std::fs::File> {
+    use nix::sys::memfd::{memfd_create, MFdFlags};
+    let file = std::fs::File::from(memfd_create("eprof", MFdFlags::MFD_CLOEXEC)?);
+    std::os::unix::fs::FileExt::write_all_at(&file, bytes, 0)?;
+    Ok(file)
+}

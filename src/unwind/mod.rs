@@ -19,6 +19,8 @@ mod find;
 mod frame_records;
 mod isa;
 mod landmarks;
+#[cfg(feature = "pc")]
+mod regions;
 mod rule;
 mod search;
 mod stack;

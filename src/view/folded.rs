@@ -1,13 +1,19 @@
 //! Folded stacks: the thread's name, the frames from the root down, and a count.
 
-use crate::analysis::{Filter, Profiler, Role, Stacks};
+use crate::analysis::{Filter, Profiler, Role, Shape, Stacks};
 use crate::hash::Interner;
 use crate::sort::by_falling;
 use std::io::{self, Write};
 
-pub fn folded(profile: &Profiler, event: usize, filter: &Filter, out: &mut dyn Write) -> io::Result<()> {
+pub fn folded(
+    profile: &Profiler,
+    event: usize,
+    filter: &Filter,
+    shape: Shape,
+    out: &mut dyn Write,
+) -> io::Result<()> {
     let mut names = Interner::<u8>::default();
-    let stacks = Stacks::new(profile, event, filter, &mut |role, name| {
+    let stacks = Stacks::new(profile, event, filter, shape, &mut |role, name| {
         let name = match role {
             Role::Thread => without_separators(
                 &name.chars().map(|c| if " ;".contains(c) { '_' } else { c }).collect::<String>(),

@@ -79,6 +79,16 @@ To sample it, record the command, or use -a, as root.\n"
         }
     });
     let mut text = [thinned, lost, unsampled].concat();
+    #[cfg(feature = "explore")]
+    if let Some(selection) = profile.selection() {
+        if selection.is_partial() {
+            text +=
+                "Shares are of the chosen samples. Time without samples, such as idle time, is left out.\n";
+        }
+        if selection.drops_callees() {
+            text += "Stacks end at the chosen function, so its callees' time counts as its own.\n";
+        }
+    }
     if run.throttled >= SECOND / 20 {
         let _ = writeln!(
             text,

@@ -1,10 +1,18 @@
 //! Draws an analysis as text, a screen, a picture or another tool's file. It computes no number.
 
+#[cfg(feature = "pc")]
+mod annotation;
 mod counts;
+#[cfg(feature = "pc")]
+pub mod diff;
 mod folded;
 mod header;
+#[cfg(feature = "explore")]
+mod json;
 #[cfg(feature = "pc")]
 mod pprof;
+#[cfg(feature = "explore")]
+mod processes;
 mod report;
 mod screen;
 mod script;
@@ -18,14 +26,20 @@ mod top;
 pub mod trace;
 mod tree;
 
+#[cfg(feature = "pc")]
+pub use annotation::annotation_lines;
 pub use counts::{counter_rows, counter_table, INTERVAL_HEADING};
 pub use folded::folded;
 pub use header::{describe, remarks};
+#[cfg(feature = "explore")]
+pub use json::report_json;
 #[cfg(feature = "pc")]
 pub use pprof::pprof;
+#[cfg(feature = "explore")]
+pub use processes::{process_tree, process_tree_json};
 pub use report::{record_counts, report, Layout};
 pub use screen::Screen;
 pub use script::{Fields, Script};
 #[cfg(feature = "pc")]
-pub use svg::flame_graph;
+pub use svg::{flame_graph, FlameStyle};
 pub use top::{Reaction, Top};

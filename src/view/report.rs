@@ -20,6 +20,9 @@ pub fn report(profile: &Profiler, layout: &Layout, out: &mut dyn Write) -> io::R
     super::remarks(profile).lines().try_for_each(|line| writeln!(out, "# {line}"))?;
     let shown: Vec<usize> =
         (0..run.events.len()).filter(|&event| samples[event] != 0 || !entries[event].is_empty()).collect();
+    if shown.is_empty() && profile.is_partial() {
+        return writeln!(out, "# No sample lies in the chosen times and CPUs.");
+    }
     if shown.is_empty() {
         return writeln!(
             out,
@@ -48,7 +51,7 @@ pub fn report(profile: &Profiler, layout: &Layout, out: &mut dyn Write) -> io::R
         columns.fit(&table, usize::MAX);
         writeln!(out, "#\n# {}\n#", columns.line(&table, None))?;
         if table.rows.is_empty() {
-            writeln!(out, "# No row passes --comms, --dsos and --percent-limit.")?;
+            writeln!(out, "# No row passes the filters.")?;
         }
         for row in &std::mem::take(&mut table.rows) {
             writeln!(out, "  {}", columns.line(&table, Some(row)))?;

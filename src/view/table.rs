@@ -6,6 +6,7 @@ use std::fmt::Write;
 #[derive(Default)]
 pub struct Columns {
     pub shows_samples: bool,
+    /// Zero for one that is hidden.
     widths: Vec<usize>,
 }
 
@@ -37,6 +38,7 @@ impl Columns {
             // A width beyond 16 bits would make the formatter panic.
             let width = width.min(WIDEST_CELL);
             let _ = match row {
+                _ if cfg!(feature = "explore") && width == 0 => Ok(()),
                 _ if column + 1 < self.widths.len() => write!(line, "{cell:width$.width$}  "),
                 Some(row) if cell.len() >= WIDEST_CELL => {
                     line.write_str(&table.cell(table.keys[column], row))
@@ -50,6 +52,40 @@ impl Columns {
     /// The line of titles and then one for each row, after [`Columns::fit`].
     pub fn lines(&mut self, table: &Table, widest: usize) -> Vec<String> {
         self.fit(table, widest);
+        self.fitted_lines(table)
+    }
+
+    /// The characters before the first cell.
+    #[cfg(feature = "explore")]
+    pub fn figures_width(table: &Table) -> usize {
+        if table.has_children {
+            20
+        } else {
+            10
+        }
+    }
+
+    /// The same on a screen, where the other columns give way so that the last stays readable.
+    #[cfg(feature = "explore")]
+    pub fn screen_lines(&mut self, table: &Table, widest: usize, screen: usize) -> Vec<String> {
+        /// With `[.] `.
+        const READABLE: usize = 21;
+        const NARROWEST: usize = 7;
+        const GAP: usize = 2;
+        self.fit(table, widest);
+        let mut widths = self.widths.clone();
+        let others = widths.len().saturating_sub(1);
+        let room = screen.saturating_sub(Columns::figures_width(table) + READABLE);
+        if widths[..others].iter().map(|width| width + GAP).sum::<usize>() > room {
+            let shown = others.min(room / (NARROWEST + GAP));
+            for (column, width) in widths[..others].iter_mut().enumerate() {
+                *width = if column < shown { (room / shown - GAP).min(*width) } else { 0 };
+            }
+        }
+        Columns { widths, ..*self }.fitted_lines(table)
+    }
+
+    fn fitted_lines(&self, table: &Table) -> Vec<String> {
         let mut lines = vec![self.line(table, None)];
         table.rows.iter().for_each(|row| lines.push(self.line(table, Some(row))));
         lines

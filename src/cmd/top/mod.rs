@@ -2,12 +2,14 @@
 
 mod screens;
 
+#[cfg(feature = "pc")]
+use super::annotate::CodeFlags;
 use super::args::{flags, Args, Seconds};
 use super::capture_flags::{open_session, EventFlags, SamplingFlags, TargetFlags};
 use super::recording::Recording;
 use super::view_flags::{rows, InputFlags, RowFlags};
 use super::{conclude, Command, Operands};
-use crate::analysis::{Profiler, Settings, SortKey, ThreadKeys};
+use crate::analysis::{Profiler, Settings, ThreadKeys};
 use crate::event::{self, End, Source};
 use crate::machine::{Machine, Origin};
 use crate::message::{self, Result};
@@ -30,6 +32,8 @@ pub const COMMAND: Command = Command {
         flags::<EventFlags>,
         flags::<SamplingFlags>,
         flags::<InputFlags>,
+        #[cfg(feature = "pc")]
+        flags::<CodeFlags>,
     ],
     examples: &[
         ("A command, as plain text", "eprof top --stdio sleep 1"),
@@ -72,7 +76,9 @@ fn open_recording(args: &Args, input: &InputFlags) -> Result<Recording> {
 fn run(args: &Args) -> Result<u8> {
     let (flags, input) = (args.group::<Flags>()?, args.group::<InputFlags>()?);
     let (keys, filter) = rows(args, &input)?;
-    let (sources, detail) = (input.sources()?, input.detail(&keys)?);
+    let (sources, mut detail) = (input.sources()?, input.detail(&keys)?);
+    #[cfg(feature = "pc")]
+    let disassembler = args.group::<CodeFlags>()?.disassembler(&input)?;
     let is_full_screen = !flags.stdio
         && std::io::stdout().is_terminal()
         && std::env::var_os("TERM").is_none_or(|name| name != "dumb");
@@ -90,11 +96,9 @@ fn run(args: &Args) -> Result<u8> {
         (Box::new(recording), endian)
     };
 
-    let thread_keys = if is_full_screen {
-        ThreadKeys { pid: true, tid: true, cpu: true }
-    } else {
-        SortKey::thread_keys(&keys)
-    };
+    let thread_keys = if is_full_screen { ThreadKeys::ALL } else { filter.thread_keys(&keys) };
+    // The key `a` shows single instructions.
+    detail.addresses |= cfg!(feature = "pc") && is_full_screen;
     let machine = Machine::new(endian, if is_live { Origin::Live } else { Origin::Recording });
     let settings = Settings { thread_keys, wants_stacks: is_full_screen, decays: true };
     let mut profile = Profiler::new(Resolver::new(machine, sources, detail), settings);
@@ -105,7 +109,13 @@ fn run(args: &Args) -> Result<u8> {
     let deadline = duration.map_or(u64::MAX, |duration| sys::now().saturating_add(duration.0));
     let pacing =
         screens::Settings { is_full_screen, delay: flags.delay.0, plain_rows: flags.entries, deadline };
-    let mut screens = Screens::new(profile, Top::new(keys, filter), pacing);
+    #[cfg_attr(not(feature = "pc"), allow(unused_mut))]
+    let mut top = Top::new(keys, filter);
+    #[cfg(feature = "pc")]
+    {
+        top.code.disassembler = disassembler;
+    }
+    let mut screens = Screens::new(profile, top, pacing);
 
     let end = match event::run(&mut *source, &mut screens)? {
         End::Stopped if sys::now() >= deadline => End::Duration,

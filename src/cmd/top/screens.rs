@@ -35,6 +35,8 @@ impl Display {
             };
             reaction = reaction.filter(|_| pressed != Reaction::Quit).or(Some(pressed));
             profile.is_paused = top.is_paused;
+            #[cfg(feature = "pc")]
+            top.read_code(profile);
         }
         if reaction == Some(Reaction::Repaint) {
             self.screen.forget();

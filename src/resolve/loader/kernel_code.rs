@@ -5,7 +5,25 @@ use crate::event::attr::flag;
 use crate::event::DsoId;
 use crate::machine::{Machine, Unnamed, KERNEL};
 use crate::resolve::kernel::{shift_from, unbracketed};
+use crate::symbols::elf::Symtab;
 use crate::text::Escaped;
+
+pub(super) fn file_name(machine: &Machine, id: DsoId) -> Vec<u8> {
+    match id {
+        KERNEL => b"vmlinux".to_vec(),
+        _ => [unbracketed(machine.names.get(machine.dsos[id].label)), b".ko"].concat(),
+    }
+}
+
+/// An address less this is the one in the file that has these symbols.
+pub(super) fn shift_of(machine: &Machine, id: DsoId, symtab: &Symtab) -> Option<u64> {
+    let address = |name: &[u8]| symtab.find(name).map(|symbol| symbol.value);
+    let is_fixed = !machine.run.abi.facts().kernel.moves_at_boot;
+    match id {
+        KERNEL => shift_from(machine, address(b"_text"), address(b"_stext")).or(is_fixed.then_some(0)),
+        _ => Some(machine.dsos[id].base).filter(|&base| base != 0),
+    }
+}
 
 impl Loader {
     /// Catches up with the running kernel's code that came or went without a record.
@@ -39,8 +57,7 @@ impl Loader {
             return;
         }
 
-        let file_name = if is_image { b"vmlinux".to_vec() } else { [name, b".ko"].concat() };
-        let found = self.find_files(machine, id, &file_name, None, named.as_deref());
+        let found = self.find_files(machine, id, &file_name(machine, id), None, named.as_deref());
         let file = found.debug.as_ref().or(found.code.as_ref());
         if let Some(named) = named.filter(|_| file.is_none()) {
             let mark = if found.rejected.is_some() { "build ID" } else { "architecture" };
@@ -50,18 +67,9 @@ impl Loader {
             );
         }
         let Some(symtab) = file.and_then(|file| file.symtab()) else { return };
-        let address = |name: &[u8]| symtab.find(name).map(|symbol| symbol.value);
-        let shift = match is_image {
-            true => shift_from(machine, address(b"_text"), address(b"_stext")).or((!machine
-                .run
-                .abi
-                .facts()
-                .kernel
-                .moves_at_boot)
-                .then_some(0)),
-            false => Some(machine.dsos[id].base).filter(|&base| base != 0),
+        let Some(shift) = shift_of(machine, id, &symtab) else {
+            return machine.dsos[id].unnamed = Unnamed::NoKernelBase;
         };
-        let Some(shift) = shift else { return machine.dsos[id].unnamed = Unnamed::NoKernelBase };
         self.read_symbols(machine, id);
         let loaded = self.loaded.of(id);
         loaded.shift = shift;

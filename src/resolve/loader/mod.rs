@@ -1,5 +1,7 @@
 //! Gets a DSO its identity, symbols and unwind tables, each only when first needed.
 
+#[cfg(feature = "pc")]
+pub(super) mod code;
 mod identify;
 mod kernel_code;
 mod reasons;

@@ -1,10 +1,14 @@
 //! ELF files of either class and byte order, read piece by piece. No length in the file is
 //! believed before it is held against the file's own.
 
+#[cfg(feature = "pc")]
+mod excerpt;
 mod functions;
 mod plt;
 mod symtab;
 
+#[cfg(feature = "pc")]
+pub use excerpt::{Content, Excerpt};
 pub use functions::{functions, symtab_cost};
 pub use symtab::{ElfSymbol, Symtab};
 

@@ -168,7 +168,7 @@ fn sweep(walker: &mut Walker, is_at_start: bool, found: &mut dyn FnMut(Range<u64
 }
 
 /// A file's code, at its link-time addresses.
-struct FileSpace<'a>(&'a Elf);
+pub(super) struct FileSpace<'a>(pub &'a Elf);
 
 impl AddressSpace for FileSpace<'_> {
     fn is_code(&mut self, address: u64) -> bool {

@@ -37,6 +37,15 @@ pub fn backend(abi: Abi) -> Option<&'static Backend> {
     }
 }
 
+#[cfg(feature = "pc")]
+pub fn mixed_code(abi: Abi) -> Option<&'static crate::unwind::regions::MixedCode> {
+    match abi.isa() {
+        Isa::Arm => Some(&arm::constants::MIXED_CODE),
+        Isa::Mips => Some(&mips::mips16::MIXED_CODE),
+        Isa::Ppc32 | Isa::S390x | Isa::X86_64 | Isa::Aarch64 | Isa::Riscv64 | Isa::I386 | Isa::Other => None,
+    }
+}
+
 pub struct Backend {
     /// Signal trampolines and the starts of threads.
     pub landmarks: &'static [Landmark],

@@ -1,6 +1,8 @@
 //! Every unwinder against the true stack, at every instruction that the sample programs run.
 
 mod cases;
+#[cfg(feature = "pc")]
+mod regions;
 pub(super) mod trace;
 
 use super::*;

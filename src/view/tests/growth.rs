@@ -180,7 +180,7 @@ fn folded_stacks_are_written_without_being_held() {
     (1..=30).for_each(|depth| program.sample(vec![0; depth]));
     let mut out = Vec::with_capacity(5 << 20);
     take_largest_allocation();
-    folded(&program.0, 0, &Filter::default(), &mut out).unwrap();
+    folded(&program.0, 0, &Filter::default(), Default::default(), &mut out).unwrap();
     assert!(take_largest_allocation() < 50_000);
     assert_eq!(out.len(), (1..=30).map(|depth| "app 1\n".len() + depth * 10_001).sum());
 }
@@ -190,7 +190,7 @@ fn a_folded_threads_name_is_no_annotation() {
     let (mut program, mut out) = (Program::new(["a 5\u{a0}"]), Vec::new());
     program.name_thread("x_[k]");
     program.sample([0]);
-    folded(&program.0, 0, &Filter::default(), &mut out).unwrap();
+    folded(&program.0, 0, &Filter::default(), Default::default(), &mut out).unwrap();
     assert_eq!(out, b"x-[k];a 5_ 1\n");
 }
 
@@ -209,7 +209,7 @@ mod pictures {
 
     fn draw(program: &Program) -> (String, Vec<Drawn>) {
         let mut out = Vec::new();
-        flame_graph(&program.0, 0, &Filter::default(), &mut out).unwrap();
+        flame_graph(&program.0, 0, &Filter::default(), Default::default(), &mut out).unwrap();
         let svg = String::from_utf8(out).unwrap();
         let plain = |xml: &str| {
             assert!(!xml.contains(['<', '>']), "{xml}");

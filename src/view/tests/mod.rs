@@ -1,3 +1,5 @@
+#[cfg(feature = "explore")]
+mod explore;
 mod growth;
 mod shares;
 
@@ -28,8 +30,19 @@ fn every_view_survives_mutated_recordings_in_little_memory() {
             report(&profile, &layout(Some([Order::Caller, Order::Callee][seed as usize % 2])), &mut out)
                 .unwrap();
             out.extend(describe(profile.run()).bytes());
-            folded(&profile, 0, &Filter::default(), &mut out).unwrap();
+            folded(&profile, 0, &Filter::default(), Default::default(), &mut out).unwrap();
+            #[cfg(feature = "explore")]
+            report_json(&profile, &layout(None), &mut out).unwrap();
             out.extend(Top::new(SortKey::DEFAULT.to_vec(), Filter::default()).plain(&profile, 5).bytes());
+        }
+        #[cfg(feature = "explore")]
+        if let Some(mut profile) = read_into(&bytes, |resolver| {
+            let mut profile = crate::analysis::Profiler::new(resolver, Default::default());
+            profile.count_by_process(Default::default());
+            profile
+        }) {
+            profile.add_unmeasured();
+            process_tree(&profile, &Filter::default(), &mut out).unwrap();
         }
         assert!(
             out.iter().all(|&byte| byte >= b' ' || b"\n\t".contains(&byte)),
@@ -54,7 +67,7 @@ fn a_full_screen_fits_any_terminal_on_any_page() {
     let mut random = Random(1);
     for _ in 0..2000 {
         let size = (1 + random.below(100) as usize, 1 + random.below(30) as usize);
-        top.press(&[b"jjjjks\r\r/hce\x1b\x7fx"[random.below(15) as usize]], 1);
+        top.press(&[b"jjjjks\r\r/hce\x1b\x7fxtda<>gG\x02\x06"[random.below(24) as usize]], 1);
         let (lines, highlighted) = top.full(&profile, size);
         assert_eq!(lines.len(), size.1);
         Screen::default().update(&lines, highlighted, size);

@@ -91,7 +91,7 @@ fn all_views_have_the_same_shares() {
         check("top", first_word(top.as_bytes()));
         let layout = Layout { keys, filter, shows_samples: false, shows_children: false, tree: None };
         check("table", first_word(&drawn(&|out| report(&profile, &layout, out).unwrap())));
-        let stacks = drawn(&|out| folded(&profile, 0, &layout.filter, out).unwrap());
+        let stacks = drawn(&|out| folded(&profile, 0, &layout.filter, Default::default(), out).unwrap());
         check("folded", read(&stacks, "\n", &|line| line.rsplit(' ').next()));
         let script = drawn(&|out| {
             let script = Script::new("period,ip,sym".parse().unwrap(), out);
@@ -101,7 +101,8 @@ fn all_views_have_the_same_shares() {
 
         #[cfg(feature = "pc")]
         {
-            let picture = drawn(&|out| flame_graph(&profile, 0, &layout.filter, out).unwrap());
+            let picture =
+                drawn(&|out| flame_graph(&profile, 0, &layout.filter, Default::default(), out).unwrap());
             check("svg", read(&picture, "<title>", &|title| title.split([' ', '(']).nth(2)));
             let values = pprof::leaf_values(&drawn(&|out| pprof(&profile, 0, &layout.filter, out).unwrap()));
             let column = |column: usize| {

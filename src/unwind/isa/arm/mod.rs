@@ -1,6 +1,8 @@
 //! 32-bit ARM: `.ARM.exidx` at calls, and the code elsewhere. Bit 0 of an address marks Thumb code.
 
 mod a32;
+#[cfg(feature = "pc")]
+pub mod constants;
 mod exidx;
 mod mode;
 mod thumb;

@@ -13,6 +13,24 @@ pub const LOAD_LITERAL: u32 = 22;
 /// `move t8, v0`, before the jump of a PLT entry.
 const IN_PLT: u32 = 0x651a;
 
+#[cfg(feature = "pc")]
+pub const MIXED_CODE: crate::unwind::regions::MixedCode = crate::unwind::regions::MixedCode {
+    mapping_symbols: [""; 2],
+    compressed_other: 0xf0,
+    needs_gnu_objdump: true,
+    is_compressed: |text, address| super::is_mips16(address) || is_likely(text, address),
+    constants: |text, pc, before| {
+        if !super::is_mips16(pc) {
+            return Some((4, 0..0));
+        }
+        let (load, size) = Instruction::read(text, pc)?;
+        // In a delay slot, the program counter is the jump's.
+        let is_delayed = Instruction::read(text, before).is_some_and(|(jump, _)| jump.has_delay_slot());
+        let start = load.literal(if is_delayed { before } else { pc });
+        Some((size.into(), start..start.wrapping_add(if load.half >> 11 == LOAD_LITERAL { 4 } else { 0 })))
+    },
+};
+
 /// An instruction, and the `EXTEND` before it that widens its immediate.
 #[derive(Clone, Copy)]
 pub struct Instruction {

@@ -1,36 +1,20 @@
-//! What `eprof top` shows, and what its keys do.
+//! What `eprof top` shows.
 
-use super::header::{remarks, top_lines};
-use super::table::Columns;
-use super::tree::TreeBudget;
+#[cfg(feature = "pc")]
+mod code;
+mod keys;
+#[cfg(feature = "explore")]
+mod navigation;
+
+pub use keys::Reaction;
+
 use crate::analysis::{Filter, Order, Profiler, SortKey, Table};
 use crate::event::Status;
 use crate::message;
 use crate::text::Escaped;
-
-const SORTS: [&[SortKey]; 7] = [
-    &SortKey::DEFAULT,
-    &[SortKey::Dso, SortKey::Symbol],
-    &[SortKey::Comm],
-    &[SortKey::Pid],
-    &[SortKey::Tid],
-    &[SortKey::Dso],
-    &[SortKey::Cpu, SortKey::Comm],
-];
-
-const HELP: &str = "\
-s         sort by the next set of columns
-/         show only rows that hold a text; Esc clears it
-p, Space  pause and resume
-Up, Down  choose a row (also k, j)
-Enter     show the row's callers (with -g), and go back
-c         count callees' time too (with -g)
-e         show the next event
-Ctrl-L    draw the screen again
-h, ?      this help
-q         quit
-
-Counts halve at each refresh, so shares are those of the last few.";
+use crate::view::header::{remarks, top_lines};
+use crate::view::table::Columns;
+use crate::view::tree::TreeBudget;
 
 #[derive(Default, PartialEq)]
 enum Page {
@@ -39,13 +23,9 @@ enum Page {
     Help,
     /// Those of the row with these cells.
     Callers(Vec<String>),
-}
-
-#[derive(PartialEq)]
-pub enum Reaction {
-    Update,
-    Repaint,
-    Quit,
+    /// Its instructions.
+    #[cfg(feature = "pc")]
+    Code(Vec<String>),
 }
 
 #[derive(Default)]
@@ -66,6 +46,10 @@ pub struct Top {
     columns: Columns,
     /// The statuses that the header's rates lie between.
     statuses: [Option<Status>; 2],
+    #[cfg(feature = "explore")]
+    navigation: navigation::Navigation,
+    #[cfg(feature = "pc")]
+    pub code: code::CodePage,
 }
 
 impl Top {
@@ -125,23 +109,31 @@ impl Top {
         let (most, mut highlighted) =
             (if self.page == Page::Rows { self.cursor.max(room - 1) + 1 } else { usize::MAX }, None);
         let entries = profile.entries_by_event().swap_remove(self.event);
-        let mut table = Table::new(profile, &entries, &self.keys, self.shows_children, &self.filter, most);
+        let keys = self.keys.clone();
+        let mut table = Table::new(profile, &entries, &keys, self.shows_children, &self.filter, most);
         match &self.page {
-            Page::Help => lines.extend([""].into_iter().chain(HELP.split('\n')).map(str::to_owned)),
+            Page::Help => {
+                lines.push(String::new());
+                keys::HELP.iter().flat_map(|part| part.lines()).for_each(|line| lines.push(line.to_owned()));
+            }
             Page::Rows => {
                 self.cursor = self.cursor.min(table.rows.len().saturating_sub(1));
                 self.chosen = table.rows.get(self.cursor).map(|row| row.cells.clone());
+                #[cfg(feature = "explore")]
+                {
+                    self.navigation.chosen = table.rows.get(self.cursor).and_then(|row| table.zooms(row));
+                }
                 let scrolled = self.cursor.saturating_sub(room - 1);
                 table.rows.drain(..scrolled);
                 highlighted = self.chosen.as_ref().map(|_| lines.len() + 1 + self.cursor - scrolled);
-                lines.append(&mut self.columns.lines(&table, (columns / 5).max(15)));
+                lines.append(&mut self.row_lines(&table, columns));
                 if table.rows.is_empty() {
                     lines.push(self.why_empty(profile, self.event, !entries.is_empty()));
                 }
             }
             Page::Callers(cells) => {
                 table.rows.retain(|row| row.cells == *cells);
-                lines.append(&mut Columns::default().lines(&table, columns / 5));
+                lines.append(&mut self.row_lines(&table, columns));
                 let mut tree = Vec::new();
                 match table.rows.pop() {
                     _ if !profile.run().has_stacks(self.event) => {
@@ -150,9 +142,19 @@ impl Top {
                     Some(row) => tree = TreeBudget::default().draw(&mut table, &row, Order::Callee, "  "),
                     None => tree.push("This row has no recent samples.".to_owned()),
                 }
-                self.cursor = self.cursor.min(tree.len().saturating_sub(room - 1));
-                lines.extend(tree.drain(self.cursor.min(tree.len())..));
+                lines.append(&mut self.scrolled(tree, room - 1, columns, 0));
             }
+            #[cfg(feature = "pc")]
+            Page::Code(cells) => {
+                table.rows.retain(|row| row.cells == *cells);
+                let event = profile.run().events.get(self.event).map_or("", |event| &event.name);
+                let code = self.code.lines(&table, event, &mut self.cursor, room + 1);
+                lines.append(&mut self.scrolled(code, room + 1, columns, code::SHARE_WIDTH));
+            }
+        }
+        #[cfg(feature = "explore")]
+        {
+            self.navigation.page_rows = room;
         }
         lines.resize(rows.saturating_sub(below), String::new());
         lines.extend(remarks.map(str::to_owned));
@@ -160,12 +162,40 @@ impl Top {
         (lines, highlighted)
     }
 
+    #[cfg(not(feature = "explore"))]
+    fn row_lines(&mut self, table: &Table, columns: usize) -> Vec<String> {
+        self.columns.lines(table, (columns / 5).max(15))
+    }
+
+    #[cfg(feature = "explore")]
+    fn row_lines(&mut self, table: &Table, columns: usize) -> Vec<String> {
+        if self.page == Page::Rows && self.navigation.sideways != 0 {
+            let mut lines = Columns::default().lines(table, usize::MAX);
+            self.navigation.scroll(&mut lines, Columns::figures_width(table), columns);
+            return lines;
+        }
+        self.columns.screen_lines(table, (columns / 5).max(15), columns)
+    }
+
+    /// What is seen of a page's lines. The first `fixed` characters of each do not scroll sideways.
+    #[cfg_attr(not(feature = "explore"), allow(unused_variables))]
+    fn scrolled(&mut self, mut lines: Vec<String>, room: usize, columns: usize, fixed: usize) -> Vec<String> {
+        self.cursor = self.cursor.min(lines.len().saturating_sub(room));
+        lines.drain(..self.cursor);
+        #[cfg(feature = "explore")]
+        self.navigation.scroll(&mut lines, fixed, columns);
+        lines
+    }
+
     fn footer(&self, profile: &Profiler) -> String {
         let filter = Escaped(&self.filter.text);
         if self.is_typing {
             return format!("Filter: {filter}_");
         }
+        #[cfg(not(feature = "explore"))]
         let mut state = String::new();
+        #[cfg(feature = "explore")]
+        let mut state = self.zoom_state();
         let event = profile.run().events.get(self.event).filter(|_| profile.run().events.len() > 1);
         let filter = (!self.filter.text.is_empty()).then(|| format!("filter: {filter}"));
         for part in
@@ -179,71 +209,9 @@ impl Top {
             _ if !self.ending.is_empty() => format!("{state}q quit. {}", self.ending),
             Some(note) if state.is_empty() && message::verbosity() == 0 => note,
             _ if self.page != Page::Rows => state + "Enter back  q quit",
+            #[cfg(feature = "explore")]
+            _ if !self.filter.zooms.is_empty() => state + "Esc zoom out  h help  q quit",
             _ => state + "s sort  / filter  p pause  Enter callers  h help  q quit",
         }
-    }
-
-    /// Handles the bytes of one read from the keyboard.
-    pub fn press(&mut self, mut bytes: &[u8], events: usize) -> Reaction {
-        const ESCAPE: u8 = 0x1b;
-        let mut reaction = Reaction::Update;
-        while let [first, rest @ ..] = bytes {
-            let mut key = *first;
-            bytes = rest;
-            // An arrow key is a sequence that ends in a letter.
-            if let (ESCAPE, [b'[' | b'O', sequence @ ..]) = (key, rest) {
-                let end =
-                    sequence.iter().position(|&byte| byte >= b'@').map_or(sequence.len(), |last| last + 1);
-                bytes = &sequence[end..];
-                key = match sequence[..end].last() {
-                    Some(b'A') if !self.is_typing => b'k',
-                    Some(b'B') if !self.is_typing => b'j',
-                    _ => continue,
-                };
-            }
-            match key {
-                0x03 => return Reaction::Quit,
-                0x0c => reaction = Reaction::Repaint,
-                _ if self.is_typing => self.type_filter(key),
-                b'q' | b'Q' => return Reaction::Quit,
-                _ => self.command(key, events),
-            }
-        }
-        reaction
-    }
-
-    fn type_filter(&mut self, key: u8) {
-        match key {
-            b'\r' | b'\n' => self.is_typing = false,
-            0x1b => (self.is_typing, self.filter.text) = (false, Vec::new()),
-            0x08 | 0x7f => _ = self.filter.text.pop(),
-            _ => self.filter.text.push(key),
-        }
-    }
-
-    fn command(&mut self, key: u8, events: usize) {
-        let is_on_rows = self.page == Page::Rows;
-        let page = match key {
-            b'j' | b'k' => {
-                return self.cursor =
-                    if key == b'j' { self.cursor + 1 } else { self.cursor.saturating_sub(1) }
-            }
-            b'p' | b' ' => return self.is_paused ^= true,
-            b'h' | b'?' if self.page != Page::Help => Page::Help,
-            b'\r' | b'\n' if is_on_rows => self.chosen.take().map_or(Page::Rows, Page::Callers),
-            _ => Page::Rows,
-        };
-        match key {
-            b's' => {
-                let next = SORTS.iter().position(|keys| **keys == self.keys).map_or(0, |current| current + 1);
-                (self.keys, self.columns) = (SORTS[next % SORTS.len()].to_vec(), Columns::default());
-            }
-            b'/' => (self.is_typing, self.filter.text) = (true, Vec::new()),
-            0x1b if is_on_rows => self.filter.text.clear(),
-            b'c' => self.shows_children ^= true,
-            b'e' => self.event = (self.event + 1) % events.max(1),
-            _ => {}
-        }
-        (self.page, self.cursor) = (page, 0);
     }
 }
