@@ -7,7 +7,7 @@ MACHINES='e300 armv7 s390x aarch64 armv5 riscv64 mipsel mips x86_64'
 # A plain `make board-test` runs these.
 BOARDS="$MACHINES armv7-5.10 e300-min"
 # One test of each command, and those that depend most on the kernel and the instruction set.
-SHORT_SET=smoke,distribution,selftest,doctor,stat,stacks,names-stripped,kernel-names,kernel-generated,probe-kernel,trace-calls,trace-paths,bpf-trace
+SHORT_SET=smoke,distribution,selftest,doctor,stat,stacks,names-stripped,kernel-names,kernel-generated,probe-kernel,trace-calls,trace-paths,bpf-trace,off-cpu,latency-machine
 
 # board_facts BOARD: sets these.
 #   MACHINE             its folder in dist/ and its file in targets/; boards may share one
@@ -19,7 +19,7 @@ SHORT_SET=smoke,distribution,selftest,doctor,stat,stacks,names-stripped,kernel-n
 #   OLDEST_CPU          what follows qemu- in the user-mode emulator of the oldest CPU that it claims, if no board has that
 #   ZIG_TARGET, ZIG_CPU, CLANG_FLAGS, GCC_FLAGS   how C is compiled for it
 #   LLVM_FLAGS          what makes eprof's code smaller
-#   REWRITE             an awk script in scripts/ that makes eprof's assembly smaller
+#   REWRITE             awk scripts in scripts/ that make eprof's assembly smaller
 #   MIN_REWRITE         a further one for eprof-min, which costs some speed
 #   SYSTEM_OF           the board whose kernel and BusyBox it boots
 #   KERNEL_ARCH         the kernel's ARCH
@@ -40,7 +40,7 @@ board_facts() {
 	e300)
 		MACHINE=e300 GNU=powerpc-linux-gnu ZIG_TARGET=powerpc-linux-musleabi ZIG_CPU=603e-hard_float
 		CLANG_FLAGS='--target=powerpc-linux-musl -mcpu=603e -msoft-float'
-		GCC_FLAGS='-mcpu=e300c2 -msoft-float -mlong-double-64' REWRITE=ppc32-multiword.awk
+		GCC_FLAGS='-mcpu=e300c2 -msoft-float -mlong-double-64' REWRITE='ppc32-multiword.awk outline.awk'
 		HAS_DEBIAN_MUSL=no RUST_TRIPLE=powerpc-unknown-linux-musl MIN_REWRITE=ppc32-epilogues.awk OLDEST_CPU='ppc-static -cpu e300c2'
 		KERNEL_ARCH=powerpc KERNEL_IMAGE=vmlinux
 		QEMU='ppc -M g3beige,graphics=off -cpu 750' QEMU_PACKAGE=ppc BUS=pci CONSOLE=ttyS0 CPUS=1 CAN_BOOT_SLOW=yes
@@ -102,7 +102,7 @@ board_facts() {
 	s390x)
 		MACHINE=s390x GNU=s390x-linux-gnu DEBIAN_ARCH=s390x ZIG_TARGET=s390x-linux-musl ZIG_CPU=z10
 		CLANG_FLAGS='--target=s390x-linux-musl -march=z10' RUST_TRIPLE=s390x-unknown-linux-musl
-		KERNEL_ARCH=s390 KERNEL_IMAGE=arch/s390/boot/bzImage
+		REWRITE=outline.awk KERNEL_ARCH=s390 KERNEL_IMAGE=arch/s390/boot/bzImage
 		# With two CPUs, QEMU 7.2 now and then stalls an s390x that is being sampled.
 		# With its vector unit, the kernel gets TCP checksums wrong and drops what arrives.
 		QEMU='s390x -M s390-ccw-virtio -cpu qemu,vx=off,vxeh=off' QEMU_PACKAGE=misc BUS=ccw CONSOLE=ttysclp0 CPUS=1

@@ -8,6 +8,11 @@ function row(title, perf, eprof, key, goal,    ratio) {
 		(ratio > 0 && ratio <= goal ? "yes" : "no")
 }
 
+function slowdown(title, watched, alone) {
+	printf "%s by %.1f%% (%d ms, from %d).\n", title, \
+		100 * (value[watched, "wall_ms"] / value[alone, "wall_ms"] - 1), value[watched, "wall_ms"], value[alone, "wall_ms"]
+}
+
 function check(holds, complaint) {
 	if (!holds) {
 		print complaint
@@ -42,8 +47,11 @@ END {
 	row("`report` with callers and trees: ms", "perf-trees", "eprof-trees", "wall_ms", 1 / 3)
 	row("The same: peak memory, KiB", "perf-trees", "eprof-trees", "rss_kib", 1 / 3)
 	printf "\nThe floor: %d ms of CPU, %d KiB, %d bytes.\n", value["floor", "cpu_ms"], value["floor", "rss_kib"], value["floor", "bytes"]
-	printf "`record -g` slows `split` by %.1f%% (%d ms, from %d).\n", \
-		100 * (value["with-stacks", "wall_ms"] / value["alone", "wall_ms"] - 1), value["with-stacks", "wall_ms"], value["alone", "wall_ms"]
+	slowdown("`record -g` slows `split`", "with-stacks", "alone")
+	slowdown(sprintf("`record --off-cpu -g` slows %d switches a second", 12000000 / value["paced", "wall_ms"]), "with-waits", "paced")
+	slowdown(sprintf("It slows %d a second", 180000000 / value["flood", "wall_ms"]), "with-flood", "flood")
+	complete("with-waits", 1000)
+	complete("with-flood", 1000)
 	# top leaves out its own samples until its first screen.
 	complete("eprof-top", 38500)
 	complete("eprof-record", 39500)

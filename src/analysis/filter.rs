@@ -87,6 +87,15 @@ impl Filter {
     pub(super) fn takes_place(&self, machine: &Machine, thread: &Thread, dso: DsoId) -> bool {
         let (label, path) =
             (machine.names.get(machine.dsos[dso].label), machine.names.get(machine.dsos[dso].path));
+        #[cfg(feature = "explore")]
+        if self.zooms.iter().any(|zoom| matches!(zoom, Zoom::Dso(name) if name != label)) {
+            return false;
+        }
+        self.takes_thread(machine, thread)
+            && (self.dsos.is_empty() || is_listed(&self.dsos, label) || is_listed(&self.dsos, path))
+    }
+
+    pub(super) fn takes_thread(&self, machine: &Machine, thread: &Thread) -> bool {
         let process = machine.tasks.comm(thread.process_comm);
         #[cfg(feature = "explore")]
         {
@@ -94,7 +103,7 @@ impl Filter {
             let is_inside = |zoom: &Zoom| match zoom {
                 Zoom::Pid(pid) => *pid == thread.pid,
                 Zoom::Process(name) => name == process,
-                Zoom::Dso(name) => name == label,
+                Zoom::Dso(_) => true,
             };
             if !(lists(&self.pids, thread.pid)
                 && lists(&self.tids, thread.tid)
@@ -103,10 +112,9 @@ impl Filter {
                 return false;
             }
         }
-        (self.comms.is_empty()
+        self.comms.is_empty()
             || is_listed(&self.comms, machine.tasks.comm(thread.comm))
-            || cfg!(feature = "explore") && is_listed(&self.comms, process))
-            && (self.dsos.is_empty() || is_listed(&self.dsos, label) || is_listed(&self.dsos, path))
+            || cfg!(feature = "explore") && is_listed(&self.comms, process)
     }
 
     pub(super) fn takes_cell(&self, cell: &str) -> bool {

@@ -117,6 +117,10 @@ impl<Printer> Listing<Printer> {
 
     fn takes(&mut self, sample: &Sample) -> bool {
         let machine = &mut self.resolver.machine;
+        // Such a wait is told only for the sake of a timeline, or of the time on the CPU.
+        if sample.period == 0 && machine.run.has_waits(sample.event) {
+            return false;
+        }
         let (context, dso) =
             (machine.tasks.context(sample), machine.locate(sample.pid, sample.mode, sample.ip).dso);
         let (comm, process_comm) = (context.comm, context.process_comm);
@@ -127,6 +131,7 @@ impl<Printer> Listing<Printer> {
             process_comm,
             tid: sample.tid,
             cpu: sample.cpu,
+            ..Thread::default()
         };
         #[cfg(feature = "explore")]
         if !self.selection.covers(sample, &machine.run) {

@@ -10,12 +10,16 @@ pub mod diff;
 mod filter;
 #[cfg(feature = "pc")]
 pub mod flame;
+#[cfg(feature = "waits")]
+pub mod latency;
 mod listing;
 mod load;
 #[cfg(feature = "explore")]
 mod processes;
 mod profile;
 mod profiler;
+#[cfg(feature = "waits")]
+mod scheduler;
 #[cfg(feature = "explore")]
 mod selected;
 #[cfg(feature = "explore")]
@@ -29,6 +33,10 @@ pub mod syscalls;
 mod table;
 #[cfg(test)]
 pub mod tests;
+#[cfg(feature = "pc")]
+pub mod timeline;
+#[cfg(feature = "waits")]
+mod waits;
 
 pub use crate::machine::{EventInfo, Run};
 pub use call_tree::{Branch, Order};
@@ -50,6 +58,8 @@ pub use shortcomings::{shortcomings, Shortcoming};
 pub use stacks::Function;
 pub use stacks::{Role, Shape, Stacks};
 pub use table::{Row, SortKey, Table, WIDEST_CELL};
+#[cfg(feature = "waits")]
+pub use waits::Clock;
 
 /// The root that a stack gets when its true one was not reached.
 pub const CUT_LABEL: &str = "[cut]";

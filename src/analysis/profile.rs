@@ -55,14 +55,24 @@ pub struct Thread {
     pub process_comm: CommId,
     pub tid: u32,
     pub cpu: u32,
+    /// What ended its waits.
+    pub waker: CommId,
 }
 
 impl Thread {
     #[inline(always)]
     fn from_words(words: &[u32]) -> Thread {
-        let words = &words[..6];
+        let words = &words[..7];
         let (comm, process_comm) = (CommId(words[1]), CommId(words[3]));
-        Thread { event: words[0] as usize, comm, pid: words[2], process_comm, tid: words[4], cpu: words[5] }
+        Thread {
+            event: words[0] as usize,
+            comm,
+            pid: words[2],
+            process_comm,
+            tid: words[4],
+            cpu: words[5],
+            waker: CommId(words[6]),
+        }
     }
 }
 
@@ -138,8 +148,11 @@ impl Profile {
     }
 
     #[inline(always)]
-    pub fn thread_id(&mut self, Thread { event, comm, pid, process_comm, tid, cpu }: Thread) -> ThreadId {
-        ThreadId(self.threads.intern(&[event as u32, comm.0, pid, process_comm.0, tid, cpu]))
+    pub fn thread_id(
+        &mut self,
+        Thread { event, comm, pid, process_comm, tid, cpu, waker }: Thread,
+    ) -> ThreadId {
+        ThreadId(self.threads.intern(&[event as u32, comm.0, pid, process_comm.0, tid, cpu, waker.0]))
     }
 
     #[inline(always)]
@@ -216,10 +229,11 @@ impl Profile {
         let threads = std::mem::take(&mut self.threads);
         let all = (0..threads.count() as u32).map(|thread| Thread::from_words(threads.get(thread)));
         let mut comms = Vec::new();
-        all.clone().for_each(|thread| comms.extend_from_slice(&[thread.comm, thread.process_comm]));
+        all.clone()
+            .for_each(|thread| comms.extend_from_slice(&[thread.comm, thread.process_comm, thread.waker]));
         renumber(&mut comms);
-        for (thread, comms) in all.zip(comms.chunks(2)) {
-            self.thread_id(Thread { comm: comms[0], process_comm: comms[1], ..thread });
+        for (thread, comms) in all.zip(comms.chunks(3)) {
+            self.thread_id(Thread { comm: comms[0], process_comm: comms[1], waker: comms[2], ..thread });
         }
     }
 }

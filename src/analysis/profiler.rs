@@ -46,18 +46,22 @@ pub struct Profiler {
     /// It takes the samples in place of the profile.
     #[cfg(feature = "explore")]
     pub(super) processes: Option<super::processes::Processes>,
+    #[cfg(feature = "waits")]
+    pub(super) waits: super::waits::Waits,
+    #[cfg(feature = "pc")]
+    pub(super) timeline: Option<Box<super::timeline::Timeline>>,
     settings: Settings,
-    weight_scale: u32,
+    pub(super) weight_scale: u32,
     /// For each event, every sample that was counted.
     pub(super) samples: Vec<u64>,
     coverage: Coverage,
     /// For each of the [`UNMEASURED_LABELS`]: its frame, and whether it got any weight last time.
     unmeasured: [(Option<FrameId>, bool); 3],
     current: Option<Current>,
-    stack: Stack,
+    pub(super) stack: Stack,
     /// No more entries fit the memory budget.
     is_full: bool,
-    next_budget_check: usize,
+    pub(super) next_budget_check: usize,
 }
 
 impl Profiler {
@@ -71,6 +75,10 @@ impl Profiler {
             selection: None,
             #[cfg(feature = "explore")]
             processes: None,
+            #[cfg(feature = "waits")]
+            waits: Default::default(),
+            #[cfg(feature = "pc")]
+            timeline: None,
             settings,
             weight_scale: if settings.decays { DECAY_SCALE } else { 1 },
             samples: Vec::new(),
@@ -129,6 +137,17 @@ impl Profiler {
         false
     }
 
+    /// The events that have a table.
+    #[cfg(not(feature = "waits"))]
+    pub fn shown_events(&self) -> std::ops::Range<usize> {
+        0..self.run().events.len()
+    }
+
+    /// Whether the event's weights are the nanoseconds of waits, and none has been halved.
+    pub fn has_seconds(&self, event: usize) -> bool {
+        self.run().has_waits(event) && !self.settings.decays
+    }
+
     pub fn has_lost_row(&self) -> bool {
         self.unmeasured[1].1
     }
@@ -145,7 +164,13 @@ impl Profiler {
 
     /// Adds the rows for what gave no samples, as far as that is known by now.
     pub fn add_unmeasured(&mut self) {
-        let is_shown = !self.is_paused && !self.is_partial();
+        #[cfg(feature = "waits")]
+        if !self.settings.decays {
+            self.settle_all();
+        }
+        let is_shown = !self.is_paused
+            && !self.is_partial()
+            && self.coverage.event.is_some_and(|event| self.shown_events().contains(&event));
         let (weights, machine) = (self.coverage.take_unmeasured(), &mut self.resolver.machine);
         let Some((event, weights)) = self.coverage.event.zip(weights).filter(|_| is_shown) else {
             return;
@@ -182,18 +207,22 @@ impl Profiler {
             return;
         }
         self.current = None;
+        #[cfg(feature = "waits")]
+        self.waits.forget_entries();
         self.check_budget();
     }
 
     fn used_frames(&mut self) -> Vec<bool> {
         let mut is_used = self.profile.used_frames(self.machine().frames.count());
         self.unmeasured.iter().filter_map(|row| row.0).for_each(|frame| is_used[frame] = true);
+        #[cfg(feature = "waits")]
+        self.waits.keep_frames(&mut is_used);
         is_used
     }
 
     /// The tables double when they grow, and a table of rows takes about as much again.
     #[inline(never)]
-    fn check_budget(&mut self) {
+    pub(super) fn check_budget(&mut self) {
         let bytes = self.profile.bytes();
         self.next_budget_check = self.profile.entry_count() + BUDGET_STEP;
         self.is_full = bytes > SMALL_PROFILE_BYTES && !memory::has_room(bytes);
@@ -204,13 +233,24 @@ impl Profiler {
 
     #[inline(never)]
     #[cfg_attr(board_build, optimize(speed))]
-    fn find_with_stack(&mut self, thread: ThreadId, sample: &Sample) -> Option<EntryId> {
+    pub(super) fn find_with_stack(&mut self, thread: ThreadId, sample: &Sample) -> Option<EntryId> {
+        self.resolve_stack(sample);
+        self.find_trimmed(thread)
+    }
+
+    #[inline(always)]
+    pub(super) fn resolve_stack(&mut self, sample: &Sample) {
         self.resolver.stack(sample, &mut self.stack);
         if cfg!(feature = "pc") && self.resolver.detail().inlines {
             let frames = &self.resolver.machine.frames;
             self.stack.frames =
                 self.stack.frames.iter().flat_map(|&frame| frames.with_outer(frame)).collect();
         }
+    }
+
+    /// The entry for the chosen part of the stack in hand, if it has one.
+    #[inline(always)]
+    pub(super) fn find_trimmed(&mut self, thread: ThreadId) -> Option<EntryId> {
         #[cfg(feature = "explore")]
         if let Some(selection) = &self.selection {
             selection.trim(&self.resolver.machine, &mut self.stack).then_some(())?;
@@ -218,18 +258,26 @@ impl Profiler {
         Some(self.profile.find_stack(thread, self.stack.cut, &self.stack.frames))
     }
 
-    #[inline(never)]
-    #[cfg_attr(board_build, optimize(speed))]
-    fn switch_thread(&mut self, sample: &Sample) -> Current {
+    #[inline(always)]
+    pub(super) fn thread_key(&mut self, sample: &Sample) -> (Thread, Context) {
         let (context, keys) = (self.resolver.machine.tasks.context(sample), self.settings.thread_keys);
-        let thread = self.profile.thread_id(Thread {
+        let thread = Thread {
             event: sample.event,
             comm: context.comm,
             pid: if keys.pid { sample.pid } else { 0 },
             process_comm: if keys.has_process_comm() { context.process_comm } else { CommId::NONE },
             tid: if keys.tid { sample.tid } else { 0 },
             cpu: if keys.cpu { sample.cpu } else { 0 },
-        });
+            waker: CommId::NONE,
+        };
+        (thread, context)
+    }
+
+    #[inline(never)]
+    #[cfg_attr(board_build, optimize(speed))]
+    fn switch_thread(&mut self, sample: &Sample) -> Current {
+        let (thread, context) = self.thread_key(sample);
+        let thread = self.profile.thread_id(thread);
         *self.current.insert(Current {
             ids: (sample.event, sample.pid, sample.tid, sample.cpu),
             thread,
@@ -237,7 +285,7 @@ impl Profiler {
         })
     }
 
-    fn is_left_out(&self, sample: &Sample) -> bool {
+    pub(super) fn is_left_out(&self, sample: &Sample) -> bool {
         self.is_paused || self.is_full || self.ignored_pid == Some(sample.pid)
     }
 
@@ -262,6 +310,14 @@ impl Profiler {
     #[inline(never)]
     #[cfg_attr(board_build, optimize(speed))]
     fn count(&mut self, sample: &Sample) {
+        #[cfg(feature = "waits")]
+        if self.waits.event.is_some_and(|event| self.count_with_waits(sample, event)) {
+            return;
+        }
+        #[cfg(feature = "pc")]
+        if let Some(timeline) = &mut self.timeline {
+            timeline.follow(&self.resolver.machine, sample);
+        }
         if self.is_left_out(sample) {
             return self.leave_out(sample);
         }
@@ -281,6 +337,10 @@ impl Profiler {
             let frame = self.resolver.frame_in(sample.pid, &context, sample.mode, sample.ip);
             self.profile.cached_leaf(thread, frame).unwrap_or_else(|| self.profile.find_leaf(thread, frame))
         };
+        #[cfg(feature = "pc")]
+        if let Some(timeline) = &mut self.timeline {
+            timeline.add_sample(&self.resolver.machine, sample, weight, entry);
+        }
         let sum = self.profile.sum(entry);
         sum.add(weight, self.weight_scale);
         sum.thinned_out = sum.thinned_out.saturating_add(sample.thinned_out);
@@ -299,9 +359,17 @@ impl Profiler {
         self.resolver.apply(record);
         #[cfg(feature = "explore")]
         self.follow(record)?;
+        #[cfg(feature = "waits")]
+        self.follow_waits(record);
+        #[cfg(feature = "pc")]
+        if let Some(timeline) = &mut self.timeline {
+            timeline.see(record, &self.resolver.machine);
+        }
         self.current = None;
-        let tasks = &mut self.resolver.machine.tasks;
-        if tasks.has_stale_comms() {
+        if self.machine().tasks.has_stale_comms() {
+            #[cfg(feature = "waits")]
+            self.settle_all();
+            let tasks = &mut self.resolver.machine.tasks;
             self.profile.renumber_comms(&mut |held| tasks.renumber_comms(held));
         }
         // Without decay, every frame that was hit stays in use.

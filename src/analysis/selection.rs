@@ -90,6 +90,15 @@ impl Selection {
         self.first_time..=self.last_time
     }
 
+    /// From the first chosen moment of the recording to the last.
+    #[cfg(feature = "pc")]
+    pub(super) fn window(&self) -> std::ops::Range<u64> {
+        let parts = self.times.iter().map(|range| range.times(self.first_time).into_inner());
+        let (start, end) = parts.reduce(|a, b| (a.0.min(b.0), a.1.max(b.1))).unwrap_or((0, u64::MAX));
+        let start = start.clamp(self.first_time, self.last_time.max(self.first_time));
+        start..end.min(self.last_time).max(start)
+    }
+
     /// How much of a stretch of time is selected; `None` if no moment of it is.
     pub(super) fn overlap(&self, stretch: RangeInclusive<u64>) -> Option<u64> {
         let (start, end) = stretch.into_inner();

@@ -66,8 +66,10 @@ pub fn shortcomings(profiler: &Profiler, entries: &mut dyn Iterator<Item = Entry
     let (mut unnamed, mut cut, mut total) = (Tally::default(), Tally::default(), 0);
     for entry in entries.map(|id| profiler.profile.entry(id)) {
         total += entry.sum.samples;
-        let (leaf, outermost) =
-            (&machine.frames[entry.frame(0)], &machine.frames[entry.frame(entry.depth() - 1)]);
+        let leaf = entry.frame(0);
+        #[cfg(feature = "waits")]
+        let leaf = profiler.waits.function_of(leaf);
+        let (leaf, outermost) = (&machine.frames[leaf], &machine.frames[entry.frame(entry.depth() - 1)]);
         if leaf.name == NameId::NONE {
             unnamed.add(machine, leaf.dso, machine.dsos[leaf.dso].unnamed as u32, entry.sum.samples);
         }

@@ -34,7 +34,7 @@ pub struct Stacks {
     /// In proportion to the weights.
     pub counts: Vec<u64>,
     /// Whether the counts are samples. Where those differ in weight by more than a whole factor, as with
-    /// `cycles`, they are events.
+    /// `cycles`, they are events. Those of waits are microseconds.
     #[cfg_attr(not(feature = "pc"), allow(dead_code))]
     pub are_samples: bool,
 }
@@ -52,6 +52,9 @@ impl Profiler {
     /// The weight of an ordinary sample, if there is such a thing.
     fn sample_weight(&self, event: usize) -> Option<u64> {
         let attr = &self.run().events.get(event)?.attr;
+        if self.run().has_waits(event) {
+            return None;
+        }
         if !attr.samples(field::PERIOD) {
             return Some(if attr.has(flag::FREQ) { 1 } else { attr.period });
         }
@@ -110,7 +113,11 @@ impl Stacks {
             if index == stacks.counts.len() {
                 stacks.counts.push(0);
             }
-            let count = in_samples(&entry.sum, unit.unwrap_or(1), &mut remainder);
+            let count = in_samples(
+                &entry.sum,
+                unit.unwrap_or(if machine.run.has_waits(event) { 1000 } else { 1 }),
+                &mut remainder,
+            );
             stacks.counts[index] = stacks.counts[index].saturating_add(count);
         }
         stacks

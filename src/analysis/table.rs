@@ -21,10 +21,12 @@ pub enum SortKey {
     Symbol,
     SymbolOffset,
     SourceLine,
+    #[cfg(feature = "waits")]
+    Waker,
 }
 
 /// Each key's name and its column's title, in the order of the variants.
-const SORT_KEYS: [(SortKey, &str, &str); 8] = [
+const SORT_KEYS: &[(SortKey, &str, &str)] = &[
     (SortKey::Comm, "comm", "Command"),
     (SortKey::Pid, "pid", "Pid:Command"),
     (SortKey::Tid, "tid", "Tid:Command"),
@@ -33,6 +35,8 @@ const SORT_KEYS: [(SortKey, &str, &str); 8] = [
     (SortKey::Symbol, "sym", "Symbol"),
     (SortKey::SymbolOffset, "symoff", "Symbol Offset"),
     (SortKey::SourceLine, "srcline", "Source:Line"),
+    #[cfg(feature = "waits")]
+    (SortKey::Waker, "waker", "Woken by"),
 ];
 
 impl SortKey {
@@ -75,6 +79,8 @@ pub struct Table<'a> {
     /// Whether rows are also counted where they are callers.
     pub has_children: bool,
     pub total: u64,
+    /// Whether the weights are nanoseconds that can be shown as such.
+    pub has_seconds: bool,
     /// Largest first.
     pub rows: Vec<Row>,
     /// What tells functions apart: a path, a name and an offset. Empty while each frame is one of its own.
@@ -113,6 +119,9 @@ impl<'a> Table<'a> {
             keys,
             has_children,
             total: 0,
+            has_seconds: entries
+                .first()
+                .is_some_and(|&first| profiler.has_seconds(profiler.profile.entry(first).thread.event)),
             rows: Vec::new(),
             functions: Interner::default(),
             function_of_frame: Vec::new(),
@@ -203,6 +212,8 @@ impl<'a> Table<'a> {
                             (self.function_of(frame), (place ^ place >> 32) as u32)
                         }
                         SortKey::SourceLine => (machine.frames[frame].line.0, 0),
+                        #[cfg(feature = "waits")]
+                        SortKey::Waker => (entry.thread.waker.0, 0),
                     };
                 }
                 let row = row_keys.intern(&key) as usize;
@@ -283,6 +294,8 @@ impl SortKey {
             ),
             SortKey::SourceLine if frame.line == NameId::NONE => "??:0".to_owned(),
             SortKey::SourceLine => name(frame.line),
+            #[cfg(feature = "waits")]
+            SortKey::Waker => comm(thread.waker),
         }
     }
 }

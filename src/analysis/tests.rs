@@ -120,7 +120,7 @@ fn names_of_processes_that_are_gone_are_forgotten() {
                 let comm = machine.tasks.comm(entry.thread.comm);
                 let number: u32 = std::str::from_utf8(&comm[4..]).unwrap().parse().unwrap();
                 assert!(1 + number % 300 == entry.thread.pid && number + 500 >= round, "{number} {round}");
-                assert_eq!(machine.frames[entry.frame(0)].place, (number % 1000).into());
+                assert_eq!(machine.frames[entry.frame(0)].place, u64::from(number % 1000));
                 assert!(entry.thread.comm.0 < 2000 && entry.frame(0).0 < 2000, "{round}");
             }
         }

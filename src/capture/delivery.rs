@@ -29,6 +29,8 @@ pub struct Delivery {
     pub lost_exits: LostExits,
     #[cfg(feature = "explore")]
     pub command_lines: Option<super::command_lines::CommandLines>,
+    #[cfg(feature = "waits")]
+    pub off_cpu: Option<Box<super::off_cpu::OffCpu>>,
     /// One sample in this many is kept.
     one_in: usize,
     /// Which one, so that spans with few samples do not all lose theirs.
@@ -54,6 +56,8 @@ impl Delivery {
             lost_exits: LostExits::default(),
             #[cfg(feature = "explore")]
             command_lines: None,
+            #[cfg(feature = "waits")]
+            off_cpu: None,
             one_in: 1,
             phase: 0,
             has_thinned: false,
@@ -64,10 +68,34 @@ impl Delivery {
     }
 
     pub fn add_event(&mut self, attr: Attr, ids: &[u64], sink: &mut dyn Sink) -> Result<()> {
+        self.learn_event(attr, ids)?;
+        self.synthesize(Body::Attr { attr, ids }, sink)
+    }
+
+    /// Call it after the events that the sink gets.
+    #[cfg(feature = "waits")]
+    pub fn add_helpers(&mut self, sink: &mut dyn Sink) -> Result<()> {
+        let Some(off_cpu) = self.off_cpu.take() else { return Ok(()) };
+        off_cpu.helpers.iter().try_for_each(|helper| self.learn_event(helper.attr, &helper.ids))?;
+        self.off_cpu.insert(off_cpu).announce(sink)
+    }
+
+    /// Runs `step` if waits are followed.
+    #[cfg(feature = "waits")]
+    pub fn with_off_cpu(
+        &mut self,
+        step: impl FnOnce(&mut super::off_cpu::OffCpu, &mut Decoder) -> Result<()>,
+    ) -> Result<()> {
+        self.off_cpu.as_mut().map_or(Ok(()), |off_cpu| step(off_cpu, &mut self.decoder))
+    }
+
+    fn learn_event(&mut self, attr: Attr, ids: &[u64]) -> Result<()> {
         self.packed = PackedLayout::of(&attr).filter(|_| !self.decoder.has_events());
         let id_bytes: Vec<u8> = ids.iter().flat_map(|id| id.to_ne_bytes()).collect();
-        self.decoder.add_event(attr, &id_bytes).map_err(|fault| failure!("cannot record this: {fault}"))?;
-        self.synthesize(Body::Attr { attr, ids }, sink)
+        self.decoder
+            .add_event(attr, &id_bytes)
+            .map(drop)
+            .map_err(|fault| failure!("cannot record this: {fault}"))
     }
 
     pub fn is_thinning(&self) -> bool {
@@ -166,10 +194,24 @@ impl Delivery {
                 sink.samples(samples)?;
             }
             let Some((header, encoded)) = take_record(&mut records, ENDIAN) else { return Ok(()) };
+            #[cfg(feature = "waits")]
+            if let (kind::SWITCH | kind::SWITCH_CPU_WIDE, Some(off_cpu)) = (header.kind, &mut self.off_cpu) {
+                off_cpu.switch(header, encoded, &mut self.decoder, sink)?;
+                if !off_cpu.passes_switches {
+                    continue;
+                }
+            }
             let mut sample = Sample::default();
             if header.kind != kind::SAMPLE {
                 self.side_band(header, encoded, sink)?;
             } else if self.decoder.decode_sample(header, encoded, &mut sample).is_ok() {
+                #[cfg(feature = "waits")]
+                if let Some(off_cpu) =
+                    self.off_cpu.as_mut().filter(|off_cpu| sample.event >= off_cpu.first_event)
+                {
+                    off_cpu.sample(&sample, encoded);
+                    continue;
+                }
                 sink.record(&Record { time: sample.time, body: Body::Sample(&sample), encoded })?;
             } else {
                 self.synthesize(Body::LostSamples(1), sink)?;
@@ -179,6 +221,8 @@ impl Delivery {
 
     #[inline(never)]
     fn side_band(&mut self, header: Header, encoded: &[u8], sink: &mut dyn Sink) -> Result<()> {
+        #[cfg(feature = "waits")]
+        let before = self.decoder.time;
         let Ok(record) = self.decoder.decode(header, encoded) else {
             self.needs_snapshot = true;
             return Ok(());
@@ -187,6 +231,11 @@ impl Delivery {
             self.needs_snapshot = true;
             self.lost_in_kernel += count;
         }
+        #[cfg(feature = "waits")]
+        self.with_off_cpu(|off_cpu, decoder| match record.body {
+            Body::Lost(_) => off_cpu.lose([before, record.time], decoder, sink),
+            _ => off_cpu.see(&record.body, Some(record.time), decoder, sink),
+        })?;
         self.see(&record.body);
         sink.record(&Record { encoded, ..record })
     }
@@ -209,6 +258,8 @@ impl Delivery {
     /// Delivers a record that does not come from the kernel.
     #[inline(never)]
     pub fn synthesize(&mut self, body: Body, sink: &mut dyn Sink) -> Result<()> {
+        #[cfg(feature = "waits")]
+        self.with_off_cpu(|off_cpu, decoder| off_cpu.see(&body, None, decoder, sink))?;
         self.see(&body);
         sink.record(&Record::new(self.decoder.time, body))
     }

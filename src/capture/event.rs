@@ -41,6 +41,9 @@ pub struct Event {
     pub attr: Attr,
     /// Whether a lower precision will do.
     pub precision_may_drop: bool,
+    /// It watches whole CPUs, whatever the targets.
+    #[cfg(feature = "waits")]
+    pub is_on_cpus: bool,
     pub format: Option<Format>,
     /// The kernel's filter, for a tracepoint.
     pub filter: Option<CString>,
@@ -63,6 +66,8 @@ impl Event {
             attr: Attr { kind, config, ..Attr::default() },
             sampling: Sampling::default(),
             precision_may_drop: false,
+            #[cfg(feature = "waits")]
+            is_on_cpus: false,
             format: None,
             filter: None,
             #[cfg(feature = "pmu")]
@@ -94,6 +99,14 @@ impl Event {
         return self.augmenter.is_some();
         #[cfg(not(feature = "bpf"))]
         false
+    }
+
+    pub fn ignores_targets(&self) -> bool {
+        #[cfg(feature = "waits")]
+        if self.is_on_cpus {
+            return true;
+        }
+        self.is_bpf_output()
     }
 
     /// Whether each hit carries data, and so is sampled unless the user sets a rate.
@@ -135,6 +148,9 @@ pub struct Events {
     pub list: Vec<Event>,
     /// For the default event, which is taken if the list is empty.
     pub default_sampling: Sampling,
+    /// Opened beside those, for the session's own use.
+    #[cfg(feature = "waits")]
+    pub helpers: Vec<Event>,
     /// For BPF filters that name the kernel's variables.
     pub vmlinux: Option<PathBuf>,
     tracefs: Option<Tracefs>,
@@ -210,6 +226,13 @@ impl Events {
     #[cfg(not(feature = "bpf"))]
     fn add_object(&mut self, _: &str) -> Result<()> {
         Err(no_bpf())
+    }
+
+    pub fn helpers(&self) -> &[Event] {
+        #[cfg(feature = "waits")]
+        return &self.helpers;
+        #[cfg(not(feature = "waits"))]
+        &[]
     }
 
     pub fn sample_all(&mut self, sampling: Sampling) {

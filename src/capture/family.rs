@@ -4,7 +4,7 @@
 //! An event on a whole CPU misses none. The records of tasks still come from an event that follows the
 //! targets, so every thread that they name is one.
 
-use crate::format::record::{kind, Header};
+use crate::format::record::{kind, take_record, Header};
 use crate::sys::{ENDIAN, MILLISECOND};
 
 /// The kernel's work to end a thread goes on after its `EXIT`. No ID is given out again this soon.
@@ -16,6 +16,9 @@ pub struct Family {
     tids: Vec<u32>,
     /// By the low bits of the ID: a thread that has exited, and until when its samples count.
     exited: [(u32, u64); 8],
+    /// The IDs of events whose samples all pass.
+    #[cfg(feature = "waits")]
+    pub exempt: Vec<u64>,
 }
 
 impl Family {
@@ -27,6 +30,23 @@ impl Family {
         }
     }
 
+    /// Removes the others' samples from the records that follow `start`.
+    #[inline(never)]
+    #[cfg_attr(board_build, optimize(speed))]
+    pub fn keep_own(&mut self, records: &mut Vec<u8>, start: usize) {
+        let (mut at, mut kept) = (start, start);
+        while let Some((header, record)) = take_record(&mut &records[at..], ENDIAN) {
+            if self.takes(header, record) {
+                if kept != at {
+                    records.copy_within(at..at + header.size, kept);
+                }
+                kept += header.size;
+            }
+            at += header.size;
+        }
+        records.truncate(kept);
+    }
+
     /// Records come in time order.
     #[cfg_attr(board_build, optimize(speed))]
     pub fn takes(&mut self, header: Header, record: &[u8]) -> bool {
@@ -34,6 +54,8 @@ impl Family {
         // Samples and the records of tasks have it at the same place.
         let time = ENDIAN.u64(record, 24).unwrap_or(0);
         match header.kind {
+            #[cfg(feature = "waits")]
+            kind::SAMPLE if self.exempt.iter().any(|&id| ENDIAN.u64(record, 32) == Some(id)) => {}
             kind::SAMPLE => {
                 let (tid, (exited, until)) = (tid_at(20), self.exited[tid_at(20) as usize % 8]);
                 return self.tids.binary_search(&tid).is_ok() || tid == exited && time < until;

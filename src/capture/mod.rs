@@ -1,6 +1,8 @@
 //! Opens events on the running kernel, with every fallback, and yields their records.
 
 mod batch;
+#[cfg(feature = "waits")]
+mod brake;
 #[cfg(feature = "tracing")]
 pub mod carriers;
 #[cfg(feature = "explore")]
@@ -16,12 +18,16 @@ mod family;
 mod hotplug;
 mod lost_exits;
 pub mod negotiate;
+#[cfg(feature = "waits")]
+mod off_cpu;
 #[cfg(feature = "pmu")]
 pub mod pmu;
 pub mod procfs;
 mod queue;
 mod rings;
 mod sampler;
+#[cfg(feature = "waits")]
+mod scheduler;
 mod session;
 mod snapshot;
 #[cfg(feature = "tracing")]

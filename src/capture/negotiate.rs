@@ -73,6 +73,10 @@ impl Refusal {
                 );
             }
         }
+        #[cfg(feature = "waits")]
+        if event.attr.has(flag::CONTEXT_SWITCH) && self.errno() == libc::EINVAL {
+            return failure!("this kernel has no switch records, which came with Linux 4.3\n`record -g -e context-switches -c 1` shows where threads wait, but not for how long.");
+        }
         let is_hardware = !matches!(event.attr.kind, kind::SOFTWARE | kind::TRACEPOINT);
         match (self.errno(), kernel.setting("perf_event_paranoid")) {
             (libc::ENOSYS, None) => failure!("this kernel has no perf_event_open (ENOSYS)\nRebuild it with CONFIG_PERF_EVENTS=y."),

@@ -53,6 +53,9 @@ pub struct Stat {
     pub is_exiting: bool,
     /// Whether it has waited for the end of a child.
     pub has_had_children: bool,
+    /// The clock ticks for which it has run.
+    #[cfg(feature = "waits")]
+    pub ticks: u64,
     pub threads: u64,
     /// With the ID, it tells a process from a later one.
     pub start_time: u64,
@@ -94,6 +97,8 @@ impl Stat {
             is_kernel_thread: flags & KERNEL_THREAD != 0,
             is_exiting: flags & EXITING != 0,
             has_had_children: field(11) != 0,
+            #[cfg(feature = "waits")]
+            ticks: field(14) + field(15),
             threads: field(20),
             start_time: field(22),
             cpu: field(39) as i32,

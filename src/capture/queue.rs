@@ -36,6 +36,8 @@ struct State {
     /// For each of the rest: its CPU, its ID, and the one that the recording knows its event by.
     aliases: Vec<(i32, u64, u64)>,
     family: Option<Family>,
+    #[cfg(feature = "waits")]
+    brake: super::brake::Brake,
     /// It holds at most two passes over the rings, however far behind the sink is.
     sorter: Sorter,
     /// Tells each record's time.
@@ -52,15 +54,16 @@ impl State {
     fn drain(&mut self) {
         let State { rings, sorter, decoder, batch, bound, stack_bytes, aliases, family, .. } = self;
         let is_in_order = rings.len() == 1;
-        let takes_all = family.is_none() && aliases.is_empty();
         for (_, ring) in rings {
             ring.drain(&mut |parts| {
                 if is_in_order
-                    && takes_all
+                    && aliases.is_empty()
                     && batch.dropped_samples == 0
                     && batch.make_room(parts[0].len() + parts[1].len(), *bound)
                 {
-                    return append(&mut batch.records, parts, *stack_bytes);
+                    let start = batch.records.len();
+                    append(&mut batch.records, parts, *stack_bytes);
+                    return family.iter_mut().for_each(|family| family.keep_own(&mut batch.records, start));
                 }
                 sorter.push_all(decoder, &|records| append(records, parts, *stack_bytes));
             });
@@ -129,6 +132,8 @@ impl Queue {
             fds,
             aliases: Vec::new(),
             family: None,
+            #[cfg(feature = "waits")]
+            brake: Default::default(),
             sorter,
             decoder,
             batch,
@@ -152,7 +157,47 @@ impl Queue {
     /// Starts the events of whole CPUs, which no `exec` enables.
     pub fn start_cpus(&self) -> Result<()> {
         let fds = &self.state().fds;
-        negotiate::switch(&fds[fds.iter().position(|(slot, _)| slot.tid < 0).unwrap_or(fds.len())..], true)
+        let mut on_cpus = fds.iter().filter(|(slot, _)| slot.tid < 0);
+        on_cpus.try_for_each(|fd| negotiate::switch(std::slice::from_ref(fd), true))
+    }
+
+    /// Starts or stops one event: these of the first descriptors, and those that have replaced any under `id`.
+    #[cfg(feature = "waits")]
+    pub fn switch_event(&self, first: std::ops::Range<usize>, id: u64, is_on: bool) -> Result<()> {
+        let state = self.state();
+        let is_alias =
+            |event: &EventFd| state.aliases.iter().any(|alias| (alias.1, alias.2) == (read(event).id, id));
+        for (index, fd) in state.fds.iter().enumerate().filter(|_| !state.is_stopped) {
+            if first.contains(&index) || index >= state.first_fds && is_alias(&fd.1) {
+                negotiate::switch(std::slice::from_ref(fd), is_on)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Sets the descriptors that a flood disables from now on. Returns whether one has disabled the last.
+    #[cfg(feature = "waits")]
+    pub fn set_brake(&self, fds: std::ops::Range<usize>) -> bool {
+        let brake = &mut self.state().brake;
+        brake.fds = fds;
+        std::mem::take(&mut brake.is_applied)
+    }
+
+    #[cfg(feature = "waits")]
+    fn watch_for_flood(&self) {
+        let State { brake, fds, .. } = &mut *self.state();
+        if brake.see_wake(sys::now()) {
+            // The main thread does the same when it gets there, and reports a failure.
+            let _ = negotiate::switch(fds.get(brake.fds.clone()).unwrap_or(&[]), false);
+        }
+    }
+
+    /// The samples with these IDs pass, whichever thread they are of.
+    #[cfg(feature = "waits")]
+    pub fn exempt(&self, ids: Vec<u64>) {
+        if let Some(family) = &mut self.state().family {
+            family.exempt = ids;
+        }
     }
 
     /// From now on, only the samples of some threads pass, and of those that they start.
@@ -198,10 +243,15 @@ impl Queue {
         }
     }
 
-    /// That of the CPU's newest event, which stands still once the CPU has been offline. `None` if it has none.
+    /// That of the first of the CPU's newest events, which stands still once the CPU has been offline. `None` if it has none.
     pub fn time_enabled(&self, cpu: i32) -> Option<u64> {
-        let fds = &self.state().fds;
-        fds.iter().rfind(|(slot, _)| *slot == Slot { tid: -1, cpu }).map(|(_, event)| read(event).enabled)
+        let State { fds, first_fds, .. } = &*self.state();
+        let (first, newer) = fds.split_at((*first_fds).min(fds.len()));
+        newer
+            .iter()
+            .chain(first)
+            .find(|(slot, _)| *slot == Slot { tid: -1, cpu })
+            .map(|(_, event)| read(event).enabled)
     }
 
     /// Drains the rings, and takes everything that waits.
@@ -280,6 +330,10 @@ impl Queue {
             kernel.wait(&mut watches, deadline);
             for (_, fds) in watches.iter().zip(&mut live).filter(|(watch, _)| watch.is_closed()) {
                 fds.pop();
+            }
+            #[cfg(feature = "waits")]
+            if watches.iter().any(|watch| watch.is_ready() && !watch.is_closed()) {
+                self.watch_for_flood();
             }
             self.state().drain();
             signals::wake();

@@ -17,11 +17,17 @@ impl Sampler {
             self.events.iter().map(|event| bytes_per_second(&event.attr)).fold(0, u64::saturating_add);
         // A ring holds about half a second, up to 512 KiB, and is drained when it is half full.
         let suitable = (bytes_per_second / 2).clamp(SMALLEST_RING, LARGEST_RING).next_power_of_two() as usize;
-        let wanted_pages = pages.unwrap_or((suitable / kernel.page_size()).max(2));
         let owner = |cpu: i32| self.fds.iter().find(|(slot, _)| slot.cpu == cpu).map(|(_, event)| event.fd);
         let owners: Vec<_> = self.scope.all_cpus().filter_map(|cpu| Some((cpu, owner(cpu)?))).collect();
         let stack_bytes =
             self.events.iter().map(|event| event.attr.user_stack_bytes as usize).max().unwrap_or(0);
+        // A flood of switches must fit until eprof has seen it, and asks for fewer stacks.
+        #[cfg(feature = "waits")]
+        let suitable = match self.events.iter().any(|event| event.attr.has(flag::CONTEXT_SWITCH)) {
+            true => (128 * stack_bytes).next_power_of_two().clamp(LARGEST_RING as usize, 2 << 20),
+            false => suitable,
+        };
+        let wanted_pages = pages.unwrap_or((suitable / kernel.page_size()).max(2));
         let wanted_pages = within_budget(wanted_pages, kernel.page_size(), owners.len(), stack_bytes);
         let mut pages = wanted_pages;
         self.rings = loop {

@@ -39,9 +39,10 @@ pub struct Sampler {
     pub ring_bytes: usize,
 }
 
-struct Plan {
+struct Plan<'a> {
     kernel: &'static dyn Kernel,
     scope: Scope,
+    helpers: &'a [Event],
 }
 
 impl Sampler {
@@ -52,7 +53,7 @@ impl Sampler {
         ring_pages: Option<usize>,
         scope: Scope,
     ) -> Result<Sampler> {
-        let mut plan = Plan { kernel, scope };
+        let mut plan = Plan { kernel, scope, helpers: events.helpers() };
         let mut chosen = plan.choose(events);
         if plan.scope.is_whole_cpus() && chosen.as_ref().is_err_and(|(_, refusal)| refusal.is_denied()) {
             plan.scope = plan.scope.own_processes();
@@ -85,6 +86,8 @@ impl Sampler {
         }
 
         let tracker = plan.widen(&mut chosen);
+        #[cfg(feature = "waits")]
+        plan.open_helpers(&mut chosen)?;
         let needs_ids = chosen.len() > 1;
         let mut sampler = Sampler {
             scope: plan.scope,
@@ -118,6 +121,9 @@ impl Sampler {
             let event = Event { attr, ..event };
             sampler.events.push(Sampled { name: event.name(), attr, ids });
             sampler.fds.append(&mut fds);
+            // A helper is switched off at times, so it cannot be what tells that a CPU has been offline.
+            #[cfg(feature = "waits")]
+            let is_on_cpus = is_on_cpus && !(event.is_on_cpus && sampler.cpu_events.is_empty());
             if is_on_cpus {
                 let attr = if sampler.is_widened { on_whole_cpu(attr) } else { attr };
                 sampler.cpu_events.push(CpuEvent {
@@ -198,7 +204,7 @@ impl Event {
 type Choice = OrRefused<(&'static str, Vec<(Event, Opened)>)>;
 type OrRefused<T> = std::result::Result<T, (Box<Event>, Refusal)>;
 
-impl Plan {
+impl Plan<'_> {
     fn choose(&self, events: &Events) -> Choice {
         if !events.list.is_empty() {
             let opened = self.open_all(&events.list)?;
@@ -227,18 +233,45 @@ impl Plan {
 
     fn open_all(&self, events: &[Event]) -> OrRefused<Vec<(Event, Opened)>> {
         let slots = self.scope.slots();
-        process::allow_open_files(slots.len() * events.len());
+        process::allow_open_files(slots.len() * (events.len() + self.helpers.len()));
         let mut opened = Vec::new();
         for (index, event) in events.iter().enumerate() {
-            let attr = self.attr(event, index == 0, events);
-            let slots = match event.is_bpf_output() {
-                true => &self.scope.cpu_slots(),
-                false => &slots,
-            };
-            let fds = negotiate::open(self.kernel, event, attr, &self.scope, slots);
+            let fds = self.open(event, self.attr(event, index == 0, events), &slots);
             opened.push((event.clone(), fds.map_err(|refusal| (Box::new(event.clone()), refusal))?));
         }
         Ok(opened)
+    }
+
+    fn open(
+        &self,
+        event: &Event,
+        attr: Attr,
+        slots: &[(Slot, bool)],
+    ) -> std::result::Result<Opened, Refusal> {
+        let slots = match event.ignores_targets() {
+            true => &self.scope.cpu_slots(),
+            false => slots,
+        };
+        negotiate::open(self.kernel, event, attr, &self.scope, slots)
+    }
+
+    /// One that watches whole CPUs may fail.
+    #[cfg(feature = "waits")]
+    fn open_helpers(&self, chosen: &mut Vec<(Event, Opened)>) -> Result<()> {
+        let (slots, has_cpu) = (self.scope.slots(), chosen[0].1.attr.sample_type & field::CPU);
+        for event in self.helpers {
+            let mut attr = self.attr(event, false, &[]);
+            attr.sample_type |= has_cpu;
+            match self.open(event, attr, &slots) {
+                Ok(opened) if opened.attr.has(flag::EXCLUDE_KERNEL) => {
+                    return Err(failure!("cannot sample switches, which happen in the kernel: kernel.perf_event_paranoid forbids it\nRun eprof as root, or `sysctl kernel.perf_event_paranoid=1`."))
+                }
+                Ok(opened) => chosen.push((event.clone(), opened)),
+                Err(refusal) if event.is_on_cpus => verbose!("{}", refusal.explain(self.kernel, event)),
+                Err(refusal) => return Err(refusal.explain(self.kernel, event)),
+            }
+        }
+        Ok(())
     }
 
     /// Moves the events to whole CPUs, if the targets start tasks and the kernel allows it. Returns the event
@@ -267,7 +300,9 @@ impl Plan {
     }
 
     fn attr(&self, event: &Event, is_first: bool, all: &[Event]) -> Attr {
-        let (has_company, has_tracepoints) = (all.len() > 1, all.iter().any(Event::has_data));
+        let has_company = all.len() > 1 || cfg!(feature = "waits") && !self.helpers.is_empty();
+        let has_tracepoints = all.iter().any(Event::has_data)
+            || cfg!(feature = "waits") && self.helpers.iter().any(Event::has_data);
         let mut attr = event.attr;
         attr.sample_type |= field::IP | field::TID | field::TIME;
         // On a clock that we can read too, a mapping's time tells whether its file has changed since.
@@ -275,7 +310,7 @@ impl Plan {
         if is_first {
             attr.flags |= flag::TRACKING;
         }
-        if self.scope.starts_at_exec && !event.is_bpf_output() {
+        if self.scope.starts_at_exec && !event.ignores_targets() {
             attr.flags |= flag::ENABLE_ON_EXEC;
         }
         // perf 6.1 misnames a tracepoint whose samples lack the CPU.

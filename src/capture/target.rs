@@ -37,6 +37,9 @@ pub struct Scope {
     pub offline_cpus: Vec<i32>,
     /// Empty for whole CPUs.
     pub threads: Vec<Thread>,
+    /// The threads that were asked for, where whole CPUs are watched for their sake.
+    #[cfg(feature = "waits")]
+    pub watched: Vec<Thread>,
     /// The one thread is a workload that has not been executed yet.
     pub starts_at_exec: bool,
     /// The threads are likely to start short tasks, whose samples are best picked from those of whole CPUs.
@@ -150,6 +153,32 @@ impl Targets {
 impl Scope {
     pub fn is_whole_cpus(&self) -> bool {
         self.threads.is_empty()
+    }
+
+    /// What delays a thread is other threads, so whole CPUs must be recorded. The facts say for whom.
+    #[cfg(feature = "waits")]
+    pub fn widen(&mut self, facts: &mut crate::event::Facts) {
+        use crate::event::fact::{WATCHED_PIDS, WATCHED_TIDS};
+        self.watched = std::mem::take(&mut self.threads);
+        (self.starts_at_exec, self.starts_tasks) = (false, false);
+        for (key, inherits) in [(WATCHED_PIDS, true), (WATCHED_TIDS, false)] {
+            let chosen = self.watched.iter().filter(|thread| thread.inherits == inherits);
+            let mut ids: Vec<i32> =
+                chosen.map(|thread| if inherits { thread.pid } else { thread.tid }).collect();
+            ids.dedup();
+            if !ids.is_empty() {
+                facts.set(key, list(&ids).as_bytes());
+            }
+        }
+    }
+
+    /// Those whose end is that of the session.
+    pub fn targets(&self) -> &[Thread] {
+        #[cfg(feature = "waits")]
+        if !self.watched.is_empty() {
+            return &self.watched;
+        }
+        &self.threads
     }
 
     pub fn all_cpus(&self) -> impl Iterator<Item = i32> + '_ {

@@ -5,7 +5,7 @@ use super::target::Thread;
 use crate::arch::syscalls::Table;
 use crate::arch::Abi;
 use crate::event::syscall::Waiting;
-use crate::files::{open_elf, read_small};
+use crate::files::{for_each_line, open_elf, read_small};
 use crate::message::Cause;
 use crate::sys;
 use crate::text::{find, lines, parse_number, words};
@@ -13,9 +13,29 @@ use std::fs::File;
 use std::io::Read;
 use std::os::unix::fs::FileExt;
 
+/// How many bytes from `address` on lie in its mapping, by the text of `/proc/PID/maps`. None do in a device's:
+/// the kernel would read its registers for us, and that may change them.
+fn readable_bytes(maps: &mut dyn Read, address: u64) -> u64 {
+    let mut readable = 0;
+    let _ = for_each_line(maps, &mut |line| {
+        let mut ends =
+            line.splitn(3, |byte| b"- ".contains(byte)).map(|end| parse_number(end, 16).unwrap_or(0));
+        let (start, end) = (ends.next().unwrap_or(0), ends.next().unwrap_or(0));
+        if (start..end).contains(&address) {
+            let has = |part: &[u8]| find(line, part).is_some();
+            let is_device = has(b" /sys/") || has(b" /dev/") && !has(b" /dev/shm/") && !has(b" /dev/zero");
+            readable = if is_device { 0 } else { end - address };
+        }
+        end <= address
+    });
+    readable
+}
+
 /// Up to `size` bytes of a thread's memory.
 pub fn read_memory(tid: u32, address: u64, size: usize) -> Vec<u8> {
-    let mut bytes = vec![0; size];
+    let readable =
+        File::open(format!("/proc/{tid}/maps")).map_or(0, |mut maps| readable_bytes(&mut maps, address));
+    let mut bytes = vec![0; readable.min(size as u64) as usize];
     let count = File::open(format!("/proc/{tid}/mem")).and_then(|memory| memory.read_at(&mut bytes, address));
     bytes.truncate(count.unwrap_or(0));
     bytes
@@ -56,7 +76,10 @@ pub fn call_of(&Thread { pid, tid, .. }: &Thread, table: &Table) -> Option<Waiti
     let (path, mut text) = (format!("/proc/{tid}/syscall"), [0; 256]);
     let length = File::open(&path).and_then(|mut file| file.read(&mut text)).inspect_err(|error| {
         if Stat::read(pid, tid).is_some() {
-            note_once!("calls that began earlier are not shown: cannot read {path}: {}", Cause(error))
+            note_once!(
+                "the calls that threads already wait in are not shown: cannot read {path}: {}",
+                Cause(error)
+            )
         }
     });
     let mut call = parse(&text[..length.ok()?]).filter(|_| matches!(state, b'S' | b'D'))?;
@@ -83,6 +106,13 @@ pub fn has_returned(call: &Waiting) -> bool {
     let text = read_small(&format!("/proc/{}/syscall", call.tid));
     let place = |call: &Waiting| (call.registers, call.stack_pointer, call.program_counter);
     !text.is_empty() && parse(&text).is_none_or(|now| place(&now) != place(call))
+}
+
+#[test]
+fn memory_is_read_within_one_mapping_and_never_from_a_device() {
+    let maps = b"1000-3000 rw-p 00000000 00:00 0\n3000-4000 rw-s 44e07000 00:05 7   /dev/mem\n5000-6000 rw-s 00000000 00:05 8   /dev/shm/a\n";
+    let readable = |address| readable_bytes(&mut &maps[..], address);
+    assert_eq!([0x2f00, 0x3000, 0x4000, 0x5800, 0x9000].map(readable), [0x100, 0, 0, 0x800, 0]);
 }
 
 #[test]

@@ -1,6 +1,8 @@
 //! The flags that say what to sample, for every command that does.
 
 use super::args::{Args, Seconds, Word};
+#[cfg(feature = "waits")]
+use crate::analysis::Clock;
 use crate::arch::{Abi, Chain};
 use crate::capture::event::Events;
 use crate::capture::target::{parse_list, Targets};
@@ -66,13 +68,29 @@ pub struct EventFlags {
     filter: Vec<String>,
 }
 
+/// What `-e` and `--off-cpu` ask to be shown of waits.
+#[cfg(feature = "waits")]
+pub fn clock(args: &Args) -> Clock {
+    let mut named =
+        args.values().filter(|given| given.0 == "--event").map(|given| Clock::of_event(Some(given.1)));
+    named.find(|&clock| clock != Clock::Cpu).unwrap_or(if args.has("--off-cpu") {
+        Clock::OffCpu
+    } else {
+        Clock::Cpu
+    })
+}
+
 pub fn events(args: &Args) -> Result<Events> {
+    events_but(args, &|_| false)
+}
+
+fn events_but(args: &Args, is_left_out: &dyn Fn(&str) -> bool) -> Result<Events> {
     let (mut events, mut last_added) = (Events::default(), 0);
     let vmlinux = args.values().find(|(flag, _)| *flag == "--vmlinux");
     events.vmlinux = vmlinux.and_then(|(_, path)| Some(path.parse::<Word>().ok()?.path()));
     for (flag, value) in args.values() {
         match flag {
-            "--event" => {
+            "--event" if !is_left_out(value) => {
                 last_added = events.list.len();
                 events.add(value)?;
             }
@@ -107,6 +125,11 @@ pub struct SamplingFlags {
     /// take them in another way: fp is the kernel's chain, and dwarf[,SIZE] keeps SIZE bytes of raw stack
     #[argh(option, arg_name = "MODE")]
     call_graph: Option<CallGraph>,
+    /// also take each wait of a thread, with its length and its stack; implies -g
+    #[cfg(feature = "waits")]
+    #[argh(switch)]
+    #[allow(dead_code, reason = "`clock` reads it")]
+    off_cpu: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -124,9 +147,26 @@ pub fn open_session(args: &Args, streams: Streams) -> Result<(Session, bool)> {
         (_, Some(period)) => Rate::Period(period),
         _ => Rate::Default,
     };
-    let stacks = stacks(flags.stacks, flags.call_graph)?;
-    let mut events = events(args)?;
+    #[cfg(feature = "waits")]
+    let (has_waits, is_wait) =
+        (clock(args) != Clock::Cpu, |name: &str| Clock::of_event(Some(name)) != Clock::Cpu);
+    #[cfg(not(feature = "waits"))]
+    let (has_waits, is_wait) = (false, |_: &str| false);
+    let stacks = stacks(flags.stacks || has_waits, flags.call_graph)?;
+    let mut events = events_but(args, &is_wait)?;
     events.sample_all(Sampling { rate, stacks: stacks.map(|(stacks, _)| stacks) });
+    #[cfg(feature = "waits")]
+    {
+        if (has_waits || args.has("--sched")) && !target.cpu.is_empty() {
+            return Err(usage!("--off-cpu and --sched follow threads from CPU to CPU; leave out -C"));
+        }
+        if has_waits {
+            events.add_off_cpu(events.default_sampling.stacks);
+        }
+        if args.has("--sched") {
+            events.add_scheduler()?;
+        }
+    }
     let mut session = Session::open(
         &Linux,
         Options {
@@ -137,6 +177,8 @@ pub fn open_session(args: &Args, streams: Streams) -> Result<(Session, bool)> {
             streams,
             realtime_priority: flags.realtime,
             duration: target.duration.map(|duration| duration.0),
+            #[cfg(feature = "waits")]
+            is_for_scheduler: args.has("--sched"),
         },
     )?;
     let attr = session.events[0].attr;
@@ -233,7 +275,7 @@ fn frequency(text: &str) -> Parsed<u64> {
     }
 }
 
-fn priority(text: &str) -> Parsed<i32> {
+pub fn priority(text: &str) -> Parsed<i32> {
     text.parse()
         .ok()
         .filter(|priority| (1..=99).contains(priority))

@@ -133,8 +133,12 @@ fn read(
         settings,
     );
     profile.select_by(selection);
+    profile.set_clock(crate::analysis::Clock::of_event(flags.event.as_deref()));
     let (ending, name) = (recording.read_all(&mut profile)?, escape(&path.0));
-    profile.check_selection().map_err(|error| failure!("{name}: {error}"))?;
+    profile
+        .check_clock()
+        .and_then(|()| profile.check_selection())
+        .map_err(|error| failure!("{name}: {error}"))?;
     profile.add_unmeasured();
     Ok(Read { name, profile, filter, ending })
 }
@@ -193,10 +197,10 @@ fn run(args: &Args) -> Result<u8> {
     }
     let format = match flags.format.as_deref() {
         Some(name) if !["text", "json", "svg"].contains(&name) => None,
-        name => Some(Format::choose(name, flags.output.as_ref())?),
+        name => Some(Format::choose(name, flags.output.as_ref(), false)?),
     };
     let format = format
-        .filter(|format| !matches!(format, Format::Folded | Format::Pprof))
+        .filter(|format| matches!(format, Format::Text | Format::Json | Format::Svg))
         .ok_or_else(|| usage!("diff writes text, json or svg"))?;
     let limit = flags.fail_above.as_deref().map(|limit| {
         parse_decimal(limit.strip_suffix('%').unwrap_or(limit), 6)

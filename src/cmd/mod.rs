@@ -9,6 +9,8 @@ mod diff;
 #[cfg(feature = "checks")]
 mod doctor;
 mod help;
+#[cfg(feature = "waits")]
+mod latency;
 mod list;
 mod output;
 #[cfg(feature = "tracing")]
@@ -66,6 +68,8 @@ const COMMANDS: &[&Command] = &[
     &annotate::COMMAND,
     #[cfg(feature = "pc")]
     &diff::COMMAND,
+    #[cfg(feature = "waits")]
+    &latency::COMMAND,
     &stat::COMMAND,
     &list::COMMAND,
     #[cfg(feature = "tracing")]
@@ -109,7 +113,8 @@ fn not_in_min(what: &[u8]) -> Error {
 }
 
 fn find(name: &[u8]) -> Result<&'static Command> {
-    if ABSENT.iter().any(|absent| absent.as_bytes() == name) {
+    if ABSENT.iter().any(|absent| absent.as_bytes() == name) || !cfg!(feature = "waits") && name == b"latency"
+    {
         return Err(not_in_min(name));
     }
     if !cfg!(feature = "pc") && matches!(name, b"annotate" | b"diff") {

@@ -14,15 +14,19 @@ pub enum Format {
     Svg,
     Pprof,
     Json,
+    Firefox,
+    Timeline,
 }
 
 /// Each format's name, and the endings of file names that imply it.
-const FORMATS: [(Format, &str, &[&str]); 5] = [
+const FORMATS: [(Format, &str, &[&str]); 7] = [
     (Format::Text, "text", &[]),
     (Format::Folded, "folded", &[".folded", ".collapsed"]),
     (Format::Svg, "svg", &[".svg"]),
     (Format::Pprof, "pprof", &[".pprof", ".pb.gz", ".pprof.gz"]),
-    (Format::Json, "json", &[".json"]),
+    (Format::Json, "json", &[]),
+    (Format::Firefox, "firefox", &[".json", ".json.gz"]),
+    (Format::Timeline, "timeline", &[]),
 ];
 
 /// A file of text under such a name would not open.
@@ -30,28 +34,29 @@ const FOREIGN_ENDINGS: &str =
     ".png .jpg .jpeg .gif .webp .bmp .pdf .ps .eps .svgz .html .htm .xml .csv .xlsx .dot .pb .gz .xz .zst .zip";
 
 impl Format {
-    /// From `--format` and `-o`.
-    pub fn choose(name: Option<&str>, output: Option<&Word>) -> Result<Format> {
+    /// From `--format` and `-o`. Without `has_timeline`, a name that ends in `.json` can only mean a table.
+    pub fn choose(name: Option<&str>, output: Option<&Word>, has_timeline: bool) -> Result<Format> {
         let given = output.map_or(&b""[..], |output| &output.0);
         let path = given.to_ascii_lowercase();
         let ends = |ending: &str| path.ends_with(ending.as_bytes());
         let known = FORMATS.iter().find(|format| match name {
             Some(name) => format.1 == name,
+            None if ends(".json") && !has_timeline => format.0 == Format::Json,
             None => format.2.iter().any(|ending| ends(ending)),
         });
         let format = match known {
             Some(format) => format.0,
-            None if name.is_some() => return Err(usage!("--format is text, json, folded, svg or pprof")),
+            None if name.is_some() => return Err(usage!("--format is text, json, folded, svg, pprof, firefox or timeline")),
             None if FOREIGN_ENDINGS.split(' ').any(ends) => {
                 return Err(usage!(
-                    "eprof writes no file of the kind that the name {} implies\nEnd it in .svg for a flame graph, .txt, .json, .folded or .pprof; or give --format.",
+                    "eprof writes no file of the kind that the name {} implies\nEnd it in .svg for a flame graph, .json for the Firefox Profiler, .txt, .folded or .pprof; or give --format.",
                     Escaped(given)
                 ))
             }
             None => Format::Text,
         };
         match format {
-            Format::Svg | Format::Pprof if !cfg!(feature = "pc") => {
+            Format::Svg | Format::Pprof | Format::Firefox | Format::Timeline if !cfg!(feature = "pc") => {
                 Err(failure!("only the PC's build of eprof writes {}", format.name()))
             }
             Format::Json if !cfg!(feature = "explore") => Err(super::not_in_min(b"json")),

@@ -27,6 +27,8 @@ pub const COMMAND: Command = Command {
     flags: &[flags::<Flags>, flags::<TargetFlags>, flags::<EventFlags>, flags::<SamplingFlags>],
     examples: &[
         ("A command, with call stacks, into perf.data", "eprof record -g sleep 1"),
+        #[cfg(feature = "waits")]
+        ("Where a command waits", "ssh board /tmp/eprof record --off-cpu -o - ./app > run.data"),
         (
             "A whole board for ten seconds, onto the PC",
             "ssh board /tmp/eprof record -ag -o - sleep 10 > run.data",
@@ -54,6 +56,11 @@ struct Flags {
     /// leave names and command lines out; report then needs --sysroot
     #[argh(switch)]
     no_symbols: bool,
+    /// also take the scheduler's and the interrupts' events on all CPUs, for `latency -i` and timelines
+    #[cfg(feature = "waits")]
+    #[argh(switch)]
+    #[allow(dead_code, reason = "`open_session` reads it")]
+    sched: bool,
     /// the kernel's ELF file, for a BPF filter that names its variables
     #[argh(option, short = 'k', arg_name = "FILE")]
     #[allow(dead_code, reason = "`events` reads it, for every command that has it")]
@@ -97,8 +104,8 @@ fn run(args: &Args) -> Result<u8> {
         names: !flags.no_symbols,
         unwinds: session.events[0].attr.samples(field::CALLCHAIN) && !keeps_raw_stacks,
     };
-    let has_tracepoints = session.events.iter().any(|event| event.attr.samples(field::RAW));
-    let (encoder, name) = (Encoder::new(ENDIAN, has_tracepoints && !keeps_raw_stacks), output.name.clone());
+    let (encoder, name) =
+        (Encoder::new(ENDIAN, session.has_raw_data() && !keeps_raw_stacks), output.name.clone());
     let spool = Spool::new(encoder, &mut output, &name, flags.max_size.or(safe_size).unwrap_or(u64::MAX));
     let recorder = Recorder::new(Machine::new(ENDIAN, Origin::Live), Sources::default(), spool, content);
     let mut flushing = Flushing { recorder, link: link(), next_flush: sys::now() + FLUSH_INTERVAL };

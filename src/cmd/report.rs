@@ -6,6 +6,8 @@ use super::output::{self, Format};
 use super::select_flags::SelectFlags;
 use super::view_flags::{one_event, rows, InputFlags, RowFlags};
 use super::{conclude, Command, Operands};
+#[cfg(feature = "waits")]
+use crate::analysis::Clock;
 use crate::analysis::{Order, Profiler, Settings, Shape};
 use crate::event::{Body, Record, Sink};
 use crate::machine::{Machine, Origin};
@@ -31,6 +33,8 @@ pub const COMMAND: Command = Command {
         ("Who started what, and what each took", "eprof report --tree"),
         #[cfg(feature = "explore")]
         ("What main calls, in the first half second", "eprof report --callees-of main --time +0,+0.5"),
+        #[cfg(feature = "pc")]
+        ("What ran when, as a picture", "eprof report --format timeline -o run.svg"),
         ("A flame graph", "eprof report -o flame.svg"),
         (
             "A board's recording, with names for its stripped programs",
@@ -49,16 +53,20 @@ struct Flags {
     /// with stacks, count only a function's own time
     #[argh(switch)]
     no_children: bool,
+    /// count its callees' too; the default, but for waits
+    #[cfg(feature = "waits")]
+    #[argh(switch)]
+    children: bool,
     /// the tree under each row: none, caller (from the root down) or callee (from the function up)
     #[argh(option, short = 'g', arg_name = "ORDER")]
     call_graph: Option<String>,
-    /// text, json, folded, svg or pprof; by default what the extension of -o implies, or else text
+    /// text, json, folded, svg, pprof, firefox or timeline; by default what the extension of -o implies, or else text
     #[argh(option, arg_name = "FORMAT")]
     format: Option<String>,
     /// write to this file
     #[argh(option, short = 'o', arg_name = "FILE")]
     output: Option<Word>,
-    /// the event for folded, svg and pprof; the first with samples by default
+    /// offcpu-time or wall-time for the waits; or the event for folded, svg and pprof, the first with samples by default
     #[argh(option, short = 'e', arg_name = "NAME")]
     event: Option<String>,
     /// show the processes as a tree, with their lives and CPU time
@@ -106,7 +114,7 @@ impl Flags {
 }
 
 /// Says which of the flags given mean nothing to this view.
-fn note_unused(args: &Args, format: Format, is_tree: bool) {
+fn note_unused(args: &Args, format: Format, is_tree: bool, shows_waits: bool) {
     const OF_ROWS: &str = "--sort --percent-limit --show-nr-samples --no-children --call-graph --header";
     const OF_STACKS: &str = "--event --merge-threads --reverse --inverted";
     let unused = match format {
@@ -116,8 +124,13 @@ fn note_unused(args: &Args, format: Format, is_tree: bool) {
         Format::Folded => [OF_ROWS, "--inverted"],
         Format::Svg => [OF_ROWS, ""],
         Format::Pprof => [OF_ROWS, "--merge-threads --reverse --inverted"],
+        Format::Firefox | Format::Timeline => [OF_ROWS, "--event --merge-threads --reverse --inverted --dsos --symbols"],
     };
-    for flag in unused.iter().flat_map(|list| list.split(' ')).filter(|flag| args.has(flag)) {
+    for flag in unused
+        .iter()
+        .flat_map(|list| list.split(' '))
+        .filter(|flag| args.has(flag) && !(shows_waits && *flag == "--event"))
+    {
         match is_tree {
             true => note!("{flag} has no effect on --tree"),
             false => note!("{flag} has no effect on the format {}", format.name()),
@@ -137,11 +150,11 @@ impl Sink for WithoutSamples<'_> {
     }
 }
 
-#[cfg_attr(not(feature = "explore"), allow(unused_mut))]
+#[cfg_attr(not(feature = "waits"), allow(unused_mut))]
 fn run(args: &Args) -> Result<u8> {
-    let (input, flags) = (args.group::<InputFlags>()?, args.group::<Flags>()?);
+    let (input, mut flags) = (args.group::<InputFlags>()?, args.group::<Flags>()?);
     let (keys, mut filter) = rows(args, &input)?;
-    let format = Format::choose(flags.format.as_deref(), flags.output.as_ref())?;
+    let format = Format::choose(flags.format.as_deref(), flags.output.as_ref(), !args.has("--tree"))?;
     #[cfg(feature = "explore")]
     let selection = args.group::<SelectFlags>()?.select(&mut filter)?;
     #[cfg(feature = "explore")]
@@ -157,8 +170,20 @@ fn run(args: &Args) -> Result<u8> {
     if is_tree && !has_rows {
         return Err(usage!("--tree is written as text or json, not as {}", format.name()));
     }
+    let is_timeline = matches!(format, Format::Firefox | Format::Timeline);
+    #[cfg(feature = "waits")]
+    let clock = Clock::of_event(flags.event.as_deref().filter(|_| !is_tree && !is_timeline));
+    #[cfg(feature = "waits")]
+    let shows_waits = clock != Clock::Cpu;
+    #[cfg(not(feature = "waits"))]
+    let shows_waits = false;
+    #[cfg(feature = "waits")]
+    {
+        // Every wait has the kernel's frames as callers, whose rows would bury those of the waits.
+        flags.no_children |= shows_waits && !flags.children;
+    }
     let tree = flags.call_tree(looks_outward)?.filter(|_| format == Format::Text);
-    let layout = Layout {
+    let mut layout = Layout {
         keys,
         filter,
         shows_samples: flags.show_nr_samples,
@@ -166,7 +191,7 @@ fn run(args: &Args) -> Result<u8> {
         tree,
     };
     if !flags.stats {
-        note_unused(args, format, is_tree);
+        note_unused(args, format, is_tree, shows_waits);
     }
     let (sources, detail) = (input.sources()?, input.detail(&layout.keys)?);
     let destination = output::destination(flags.output.as_ref())?;
@@ -182,8 +207,14 @@ fn run(args: &Args) -> Result<u8> {
     #[cfg(feature = "explore")]
     if is_tree {
         profile.count_by_process(selection);
-    } else if selection.is_partial() || needs_stacks {
+    } else if selection.is_partial() || needs_stacks || is_timeline {
         profile.select_by(selection);
+    }
+    #[cfg(feature = "waits")]
+    profile.set_clock(clock);
+    #[cfg(feature = "pc")]
+    if is_timeline {
+        profile.keep_timeline();
     }
     let ending = match flags.stats {
         true => recording.read_all(&mut WithoutSamples(&mut profile))?,
@@ -191,10 +222,22 @@ fn run(args: &Args) -> Result<u8> {
     };
     #[cfg(feature = "explore")]
     profile.check_selection()?;
+    #[cfg(feature = "waits")]
+    profile.check_clock()?;
+    #[cfg(feature = "waits")]
+    if profile.has_wakers() && !args.has("--sort") {
+        layout.keys.insert(1, crate::analysis::SortKey::Waker);
+    }
     profile.add_unmeasured();
+    #[cfg(feature = "pc")]
+    let lanes = profile.take_lanes(&layout.filter);
+    #[cfg(feature = "pc")]
+    if is_timeline && !flags.stats && (lanes.lanes.is_empty() || lanes.window.is_empty()) {
+        return Err(failure!("no thread passes the filters, or the recording's samples have no time"));
+    }
 
     let mut event = 0;
-    if !has_rows && !flags.stats {
+    if !has_rows && !is_timeline && !flags.stats {
         event = one_event(flags.event.as_deref(), &profile, &layout.filter)?;
         view::remarks(&profile).lines().for_each(|line| note!("{line}"));
     }
@@ -212,6 +255,20 @@ fn run(args: &Args) -> Result<u8> {
             }
             #[cfg(feature = "pc")]
             Format::Pprof => view::pprof(&profile, event, &layout.filter, out),
+            #[cfg(feature = "pc")]
+            Format::Firefox
+                if flags
+                    .output
+                    .as_ref()
+                    .is_some_and(|name| name.0.to_ascii_lowercase().ends_with(b".gz")) =>
+            {
+                let mut packed = flate2::write::GzEncoder::new(out, flate2::Compression::default());
+                view::firefox(&profile, &lanes, &mut packed).and_then(|()| packed.try_finish())
+            }
+            #[cfg(feature = "pc")]
+            Format::Firefox => view::firefox(&profile, &lanes, out),
+            #[cfg(feature = "pc")]
+            Format::Timeline => view::timeline(&profile, &lanes, out),
             #[cfg(feature = "explore")]
             Format::Json if is_tree => view::process_tree_json(&profile, &layout.filter, out),
             #[cfg(feature = "explore")]

@@ -98,7 +98,7 @@ impl InputFlags {
 /// Which rows.
 #[derive(FromArgs, ArgsInfo)]
 pub struct RowFlags {
-    /// columns, from comm, pid, tid, cpu, dso, sym, symoff and srcline; comm,dso,sym by default, and in diff dso,sym
+    /// columns, from comm, pid, tid, cpu, dso, sym, symoff, srcline and waker; comm,dso,sym by default, and in diff dso,sym
     #[argh(option, short = 's', arg_name = "KEYS")]
     sort: Option<String>,
     /// leave out rows below this share
@@ -112,7 +112,7 @@ pub fn rows(args: &Args, input: &InputFlags) -> Result<(Vec<SortKey>, Filter)> {
     let key = |name: &str| {
         SortKey::from_name(name.trim_ascii()).ok_or_else(|| {
             usage!(
-                "cannot sort by `{}`; the keys are comm, pid, tid, cpu, dso, sym, symoff and srcline",
+                "cannot sort by `{}`; the keys are comm, pid, tid, cpu, dso, sym, symoff, srcline and waker",
                 Escaped(name.as_bytes())
             )
         })
@@ -128,7 +128,8 @@ pub fn rows(args: &Args, input: &InputFlags) -> Result<(Vec<SortKey>, Filter)> {
 /// The event for a view that shows only one: the one that is named, or else the first with samples.
 pub fn one_event(name: Option<&str>, profile: &Profiler, filter: &Filter) -> Result<usize> {
     let run = profile.run();
-    let mut candidates = (0..run.events.len())
+    let mut candidates = profile
+        .shown_events()
         .filter(|&event| name.is_none_or(|name| name == run.events[event].name))
         .filter(|&event| profile.has_samples(event, filter));
     let names = run.events.iter().fold(String::new(), |text, event| text + " " + &event.name);

@@ -57,6 +57,8 @@ pub mod flag {
     pub const COMM_EXEC: u64 = 1 << 24;
     /// We only ever ask for `CLOCK_MONOTONIC`.
     pub const USE_CLOCKID: u64 = 1 << 25;
+    #[cfg(feature = "waits")]
+    pub const CONTEXT_SWITCH: u64 = 1 << 26;
     pub const KSYMBOL: u64 = 1 << 29;
 
     /// These ask for the records of tasks and their mappings.

@@ -23,6 +23,11 @@ pub mod fact {
     pub const WHOLE_CPUS: &str = "whole cpus";
     /// Present when the targets' samples were picked from those of whole CPUs.
     pub const SAMPLED_BY: &str = "sampled by";
+    /// With `--sched`, whole CPUs are recorded. These are the processes, and the single threads, that were asked for.
+    #[cfg(feature = "waits")]
+    pub const WATCHED_PIDS: &str = "watched pids";
+    #[cfg(feature = "waits")]
+    pub const WATCHED_TIDS: &str = "watched tids";
     /// Why the event is not the default.
     pub const FALLBACK: &str = "fallback";
     /// How stacks were taken.

@@ -14,6 +14,8 @@ mod sample;
 #[cfg(feature = "tracing")]
 pub mod syscall;
 pub mod tracepoint;
+#[cfg(feature = "waits")]
+pub mod wait;
 
 pub use crate::sys::{MILLISECOND, SECOND};
 pub use attr::Attr;

@@ -33,6 +33,15 @@ pub enum Body<'a> {
         copies_maps: bool,
     },
     Exit(Task),
+    /// A thread leaves its CPU, or gets it.
+    #[cfg(feature = "waits")]
+    Switch {
+        tid: u32,
+        cpu: u32,
+        is_out: bool,
+        /// It leaves, and could run on. Never set before Linux 4.17.
+        is_preempted: bool,
+    },
     /// Code that the kernel has generated, such as a BPF program's. Without a name, it has been removed.
     KernelCode {
         start: u64,

@@ -1,8 +1,10 @@
 //! The samples that a trace of system calls is made of.
 
+use super::attr::field;
+use super::sample::UserState;
 use super::tracepoint::{Field, Format};
-use super::Sample;
-use crate::arch::Endian;
+use super::{Attr, Sample};
+use crate::arch::{Abi, Endian, Writer};
 use crate::text::until_nul;
 
 /// The order of a trace's events. The augmenter's follows the last of those that are there.
@@ -43,6 +45,63 @@ pub struct Waiting {
     pub word_size: usize,
     pub stack_pointer: u64,
     pub program_counter: u64,
+}
+
+/// What a sample can hold of such a thread. Only two registers are known, so its stack is cut where a frame
+/// needs another.
+pub struct SleepingStack {
+    pub program_counter: u64,
+    is_32_bit: bool,
+    registers: Vec<u8>,
+    memory: Vec<u8>,
+}
+
+impl SleepingStack {
+    /// As much as the kernel could copy for a sample.
+    pub const MOST_BYTES: u32 = 65528;
+
+    /// The numbers of the stack pointer and the program counter. A kernel that is wider than the process has its
+    /// own number for the second.
+    fn registers(kernel: Abi, is_32_bit: bool) -> Option<[u8; 2]> {
+        Some([kernel.of_process(is_32_bit).registers()?.sp, kernel.registers()?.pc])
+    }
+
+    fn register_mask(kernel: Abi) -> u64 {
+        let numbers = [false, true].into_iter().filter_map(|is_32_bit| Self::registers(kernel, is_32_bit));
+        numbers.flatten().fold(0, |mask, number| mask | 1 << number)
+    }
+
+    /// For the event of such samples.
+    pub fn attr(like: Attr, kernel: Abi) -> Attr {
+        Attr {
+            sample_type: like.sample_type | field::CALLCHAIN | field::REGS_USER | field::STACK_USER,
+            user_registers: Self::register_mask(kernel),
+            user_stack_bytes: Self::MOST_BYTES,
+            ..like
+        }
+    }
+
+    /// `memory` is that from the stack pointer up.
+    pub fn new(call: &Waiting, kernel: Abi, memory: Vec<u8>) -> Option<SleepingStack> {
+        let (is_32_bit, mask, mut registers) = (call.word_size == 4, Self::register_mask(kernel), Vec::new());
+        let [sp, pc] = Self::registers(kernel, is_32_bit)?;
+        for number in (0..64).filter(|number| mask >> number & 1 != 0) {
+            // The mask may have the other word size's stack pointer too, and nothing is known of that register.
+            let value = if number == sp {
+                call.stack_pointer
+            } else if number == pc {
+                call.program_counter
+            } else {
+                0
+            };
+            Writer::new(&mut registers, kernel.endian()).u64(value);
+        }
+        Some(SleepingStack { program_counter: call.program_counter, is_32_bit, registers, memory })
+    }
+
+    pub fn user_state(&self) -> UserState<'_> {
+        UserState { is_32_bit: self.is_32_bit, registers: &self.registers, stack: &self.memory }
+    }
 }
 
 /// Gives up to that many bytes from an address of a process.

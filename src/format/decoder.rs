@@ -123,6 +123,8 @@ impl Decoder {
             kind::FEATURE => fields.u64().map(|_| Body::Other),
             kind::EVENT_UPDATE => self.event_update(fields),
             kind::THROTTLE | kind::UNTHROTTLE if self.is_ours => self.throttle(header, fields),
+            #[cfg(feature = "waits")]
+            kind::SWITCH | kind::SWITCH_CPU_WIDE => Some(self.switch(header, record).unwrap_or(Body::Other)),
             _ => decode_side_band(header, &mut fields),
         };
         match body {
@@ -146,6 +148,30 @@ impl Decoder {
         let slot = (body.u32().unwrap_or(0) as usize).wrapping_mul(self.attrs.len()).wrapping_add(event);
         let change = Change { is_throttle: header.kind == kind::THROTTLE, time, stream, tid };
         Some(Body::Throttled(self.throttling.see(slot, change)))
+    }
+
+    /// Only the trailer tells whose it is.
+    #[cfg(feature = "waits")]
+    fn switch(&self, header: Header, record: &[u8]) -> Option<Body<'static>> {
+        let attr = self.attr_of_trailer(record).filter(|attr| attr.has(flag::SAMPLE_ID_ALL))?;
+        let at = |wanted: u64| {
+            let from_there = TRAILER.iter().skip_while(|&&field| field != wanted);
+            let size = 8 * from_there.filter(|&&field| attr.samples(field)).count();
+            record.len().checked_sub(size).filter(|_| attr.samples(wanted))
+        };
+        Some(Body::Switch {
+            tid: self.endian.u32(record, at(field::TID)? + 4)?,
+            cpu: at(field::CPU).and_then(|at| self.endian.u32(record, at)).unwrap_or(0),
+            is_out: header.misc & misc::SWITCH_OUT != 0,
+            is_preempted: header.misc & misc::SWITCH_OUT_PREEMPT != 0,
+        })
+    }
+
+    #[inline(always)]
+    fn attr_of_trailer(&self, record: &[u8]) -> Option<&Attr> {
+        let first = self.attrs.first()?;
+        let id = self.endian.u64(record, record.len() - 8).filter(|_| first.samples(field::IDENTIFIER));
+        Some(id.and_then(|id| self.event_of_id.get(&id)).map_or(first, |&event| &self.attrs[event as usize]))
     }
 
     fn event_update<'a>(&self, mut body: Cursor<'a>) -> Option<Body<'a>> {
@@ -193,10 +219,7 @@ impl Decoder {
                     .u64(record, HEADER_SIZE + 8 * before as usize)
                     .filter(|_| attr.samples(field::TIME));
             }
-            let id = self.endian.u64(record, record.len() - 8).filter(|_| attr.samples(field::IDENTIFIER));
-            let attr = id
-                .and_then(|id| self.event_of_id.get(&id))
-                .map_or(attr, |&event| &self.attrs[event as usize]);
+            let attr = self.attr_of_trailer(record)?;
             let from_end = 8 * TRAILER[1..].iter().filter(|&&field| attr.samples(field)).count();
             let at = record
                 .len()

@@ -80,11 +80,13 @@ impl Encoder {
                 }
             }
             #[cfg(feature = "pmu")]
-            Body::EventName { event, name } if name.contains(&b'/') => {
+            Body::EventName { event, name } if name.contains(&b'/') || name == b"offcpu-time" => {
                 let start = out.begin_record(kind::EVENT_UPDATE, 0);
                 out.u64(super::record::UPDATE_OF_NAME).u64(self.events.get(event).map_or(0, |event| event.1));
                 out.c_string(name).end_record(start, &[]);
             }
+            #[cfg(feature = "waits")]
+            Body::Switch { .. } => {}
             // Other names follow from the attribute or the tracing data. Only perf's own recordings have
             // single facts, and only the kernel's bytes have the others.
             Body::EventName { .. } | Body::Fact { .. } | Body::Throttled(_) | Body::Other => {}

@@ -24,6 +24,10 @@ pub mod kind {
     pub const SAMPLE: u32 = 9;
     pub const MMAP2: u32 = 10;
     pub const LOST_SAMPLES: u32 = 13;
+    #[cfg(feature = "waits")]
+    pub const SWITCH: u32 = 14;
+    #[cfg(feature = "waits")]
+    pub const SWITCH_CPU_WIDE: u32 = 15;
     pub const KSYMBOL: u32 = 17;
     /// From here on, records come from the tool and not the kernel, and have no time.
     pub const ATTR: u32 = 64;
@@ -62,6 +66,10 @@ pub mod misc {
     pub const CUT_MASK: u16 = 15 << CUT_SHIFT;
     /// On `COMM`, an exec. On `FORK`, one made up from `/proc`. On `MMAP`, data and not code.
     pub const EXEC_OR_DATA: u16 = 1 << 13;
+    #[cfg(feature = "waits")]
+    pub const SWITCH_OUT: u16 = 1 << 13;
+    #[cfg(feature = "waits")]
+    pub const SWITCH_OUT_PREEMPT: u16 = 1 << 14;
     pub const MMAP_BUILD_ID: u16 = 1 << 14;
     pub const BUILD_ID_SIZE: u16 = 1 << 15;
 }

@@ -49,6 +49,10 @@ pub fn to_little_endian(mut records: &[u8], decoder: &mut Decoder) -> Vec<u8> {
                 fields.swap(match header.kind {
                     kind::MMAP2 => b"44888448844",
                     kind::COMM => b"44",
+                    #[cfg(feature = "waits")]
+                    kind::SWITCH => b"",
+                    #[cfg(feature = "waits")]
+                    kind::SWITCH_CPU_WIDE => b"44",
                     kind::FORK | kind::EXIT => b"44448",
                     kind::LOST => b"88",
                     kind::LOST_SAMPLES => b"8",

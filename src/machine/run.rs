@@ -10,6 +10,16 @@ use crate::text::escape;
 pub struct EventInfo {
     pub attr: Attr,
     pub name: String,
+    #[cfg(feature = "waits")]
+    pub has_waits: bool,
+}
+
+#[cfg(feature = "pc")]
+impl EventInfo {
+    /// Whether its weights are nanoseconds.
+    pub fn is_time(&self) -> bool {
+        self.attr.is_clock() || self.has_waits
+    }
 }
 
 pub struct Run {
@@ -79,6 +89,16 @@ impl Run {
         self.is_ours || self.events[event].attr.samples(field::CPU)
     }
 
+    /// Whether an event's samples are [`crate::event::wait::Wait`]s.
+    #[inline(always)]
+    #[cfg_attr(not(feature = "waits"), allow(unused_variables))]
+    pub fn has_waits(&self, event: usize) -> bool {
+        #[cfg(feature = "waits")]
+        return self.events.get(event).is_some_and(|event| event.has_waits);
+        #[cfg(not(feature = "waits"))]
+        false
+    }
+
     /// Whether an event's samples have more than their leaf.
     #[inline(always)]
     pub fn has_stacks(&self, event: usize) -> bool {
@@ -90,7 +110,15 @@ impl Run {
             Body::Lost(count) => self.lost_records = self.lost_records.saturating_add(count),
             Body::LostSamples(count) => self.lost_samples = self.lost_samples.saturating_add(count),
             Body::Attr { attr, .. } => {
-                self.events.push(EventInfo { name: attr.name(), attr });
+                self.events.push(EventInfo {
+                    name: attr.name(),
+                    attr,
+                    #[cfg(feature = "waits")]
+                    has_waits: self.is_ours
+                        && attr.kind == kind::SOFTWARE
+                        && attr.has(crate::event::attr::flag::CONTEXT_SWITCH)
+                        && attr.samples(field::RAW),
+                });
             }
             Body::EventName { event, name } => {
                 if let Some(event) = self.events.get_mut(event).filter(|_| !name.is_empty()) {

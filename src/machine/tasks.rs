@@ -143,6 +143,13 @@ impl Tasks {
         context
     }
 
+    /// The process and the name of a thread, if it is known.
+    #[cfg(feature = "waits")]
+    pub fn describe(&self, tid: u32) -> Option<(u32, &[u8])> {
+        let pid = self.threads.get(&tid)?.pid;
+        Some((pid, self.comm(self.known_context(pid, tid).comm)))
+    }
+
     fn known_context(&self, pid: u32, tid: u32) -> Context {
         let comm = |tid| self.threads.get(&tid).filter(|thread| thread.pid == pid).map(|thread| thread.comm);
         Context {

@@ -240,7 +240,7 @@ impl Tracefs {
 
     /// Removes those of this process, which no [`Temporary`] owns any more.
     pub fn remove_own(&self) {
-        self.remove_temporary(&|pid| pid == std::process::id().into());
+        self.remove_temporary(&|pid| pid == u64::from(std::process::id()));
     }
 
     fn remove_temporary(&self, is_orphaned: &dyn Fn(u64) -> bool) {

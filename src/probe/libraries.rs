@@ -109,7 +109,7 @@ impl Image {
         while let (Some(found @ 1..), Some(value)) =
             (cursor.uint(file.word_size()), cursor.uint(file.word_size()))
         {
-            strings.extend((found == tag.into()).then(|| string(symbols, value)));
+            strings.extend((found == u64::from(tag)).then(|| string(symbols, value)));
         }
         strings
     }

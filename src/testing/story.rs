@@ -99,15 +99,18 @@ impl Story {
         self.run_in((PID, PID), stack, samples)
     }
 
-    pub fn run_in(&mut self, (pid, tid): (u32, u32), stack: &str, samples: u64) {
+    pub fn chain(&self, stack: &str) -> Vec<u8> {
         let address =
             |name| self.functions.iter().find(|known| known.0 == name).map_or(0, |known| known.1 + 4);
-        let addresses: Vec<u64> = stack.rsplit(';').map(address).collect();
-        let chain: Vec<u8> =
-            [CONTEXT_USER].iter().chain(&addresses).flat_map(|address| address.to_le_bytes()).collect();
+        [CONTEXT_USER].into_iter().chain(stack.rsplit(';').map(address)).flat_map(u64::to_le_bytes).collect()
+    }
+
+    pub fn run_in(&mut self, (pid, tid): (u32, u32), stack: &str, samples: u64) {
+        let chain = self.chain(stack);
         for _ in 0..samples {
             self.time += self.period;
-            let (time, period, cpu, ip) = (self.time, self.period, self.cpu, addresses[0]);
+            let (time, period, cpu, ip) =
+                (self.time, self.period, self.cpu, Endian::Little.uint(&chain[8..16]));
             self.profile.take_sample(Sample {
                 mode: Mode::User,
                 ip,

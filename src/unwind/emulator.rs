@@ -113,7 +113,7 @@ impl Emulator {
         let (value, regs) = (self.get(register), self.regs);
         self.is_lost |= value == Value::Stale;
         let matters = |number| [regs.sp, regs.link, regs.frame[0], regs.frame[1]].contains(&number);
-        let carries = register == regs.scratch.into();
+        let carries = register == u32::from(regs.scratch);
         if let Some(store) = self.stores.iter_mut().find(|store| store.0 == address) {
             store.1 = value;
         } else if matches!(address, Value::Reg(..))

@@ -23,6 +23,8 @@ mod landmarks;
 mod regions;
 mod rule;
 mod search;
+#[cfg(feature = "tracing")]
+mod sleeping;
 mod stack;
 mod tables;
 #[cfg(test)]

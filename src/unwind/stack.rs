@@ -21,7 +21,7 @@ pub struct Frame<'a> {
     backend: &'static Backend,
     /// The address of the copy.
     base: u64,
-    sp: u64,
+    pub(super) sp: u64,
     source: Source,
     /// A signal handler's own stack has been left for the one that it interrupted.
     is_on_other_stack: bool,
@@ -43,7 +43,13 @@ impl<'a> Frame<'a> {
         })
     }
 
-    fn read(&self, address: u64) -> Result<u64, Cut> {
+    /// That of a caller, of which only these are known.
+    #[cfg(feature = "tracing")]
+    pub(super) fn guessed(&self, sp: u64, frame_pointer: u64) -> Frame<'a> {
+        Frame { sp, source: Source::Unwound([Ok(frame_pointer); 2]), ..*self }
+    }
+
+    pub(super) fn read(&self, address: u64) -> Result<u64, Cut> {
         let Snapshot { arch, endian, stack, .. } = *self.snapshot;
         let word =
             usize::try_from(address.wrapping_sub(self.base)).ok().and_then(|at| match arch.word_size() {
@@ -160,7 +166,19 @@ impl Unwinder {
         frames: &mut Vec<u64>,
     ) -> Result<(), Cut> {
         let before = frames.len();
-        self.apply_rules(snapshot, space, frames).map_err(|cut| match frames[before..] {
+        let frame = Frame::sampled(snapshot).ok_or(Cut::NoRegisters)?;
+        let pc = frame.register(frame.regs.pc)?;
+        #[cfg(feature = "tracing")]
+        let is_asleep = snapshot.register(frame.regs.link).is_none();
+        let outcome = self.apply_rules(frame, pc, PcKind::Interrupted, space, frames);
+        #[cfg(feature = "tracing")]
+        let outcome = match outcome {
+            Err(Cut::NoRegisters) if is_asleep && frames.len() == before + 1 => {
+                self.pass_unknown_caller(snapshot, space, frames).unwrap_or(outcome)
+            }
+            _ => outcome,
+        };
+        outcome.map_err(|cut| match frames[before..] {
             // Without tables, the frame was worked out from the instructions, and wrongly.
             [ref callees @ .., last] if cut == Cut::BadReturnAddress => {
                 let code = space.code(last.wrapping_sub((!callees.is_empty()).into()));
@@ -173,16 +191,16 @@ impl Unwinder {
         })
     }
 
-    fn apply_rules(
+    pub(super) fn apply_rules(
         &mut self,
-        snapshot: &Snapshot,
+        mut frame: Frame,
+        mut pc: u64,
+        mut pc_kind: PcKind,
         space: &mut dyn AddressSpace,
         frames: &mut Vec<u64>,
     ) -> Result<(), Cut> {
-        let (abi, instructions) = (snapshot.arch, &snapshot.arch.facts().instructions);
-        let mut frame = Frame::sampled(snapshot).ok_or(Cut::NoRegisters)?;
-        let (mut pc, mut pc_kind) = (frame.register(frame.regs.pc)?, PcKind::Interrupted);
-        for depth in 0..MOST_FRAMES {
+        let (abi, instructions) = (frame.snapshot.arch, &frame.snapshot.arch.facts().instructions);
+        for depth in usize::from(pc_kind == PcKind::ReturnAddress)..MOST_FRAMES {
             let rule = self.rule(abi, space, pc, pc_kind);
             let has_returned = pc_kind == PcKind::ReturnAddress && rule != Rule::Outermost;
             if frame.backend.is_first_frame.is_some_and(|is_first| has_returned && is_first(&frame)) {

@@ -24,7 +24,7 @@ pub struct Diff<'a> {
 
 impl Diff<'_> {
     fn is_time(&self) -> bool {
-        self.comparison.sides[0].event().attr.is_clock()
+        self.comparison.sides[0].event().is_time()
     }
 
     fn unit(&self) -> String {

@@ -29,15 +29,17 @@ pub fn top_lines(profile: &Profiler, earlier: Option<Status>) -> Vec<String> {
         fact(fact::CPU_MODEL)
     );
 
-    let mut event = run
-        .events
-        .first()
-        .map_or("no event yet".to_owned(), |event| format!("{} at {}", event.name, rate(event)));
-    if run.events.len() > 1 {
-        let _ = write!(event, " and {} more", run.events.len() - 1);
+    let shown = profile.shown_events();
+    let mut event = match run.events.get(shown.start) {
+        None => "no event yet".to_owned(),
+        Some(event) if run.has_waits(shown.start) => event.name.clone(),
+        Some(event) => format!("{} at {}", event.name, rate(event)),
+    };
+    if shown.len() > 1 {
+        let _ = write!(event, " and {} more", shown.len() - 1);
     }
     for (key, before, after) in [(fact::FALLBACK, " (not cycles: ", ")"), (fact::TARGET, ", ", "")] {
-        if !run.facts.get(key).is_empty() {
+        if !run.facts.get(key).is_empty() && (key == fact::TARGET || !run.has_waits(shown.start)) {
             let _ = write!(event, "{before}{}{after}", run.facts.get(key));
         }
     }
@@ -79,6 +81,8 @@ To sample it, record the command, or use -a, as root.\n"
         }
     });
     let mut text = [thinned, lost, unsampled].concat();
+    #[cfg(feature = "waits")]
+    profile.wait_remarks().for_each(|remark| text += remark);
     #[cfg(feature = "explore")]
     if let Some(selection) = profile.selection() {
         if selection.is_partial() {

@@ -47,7 +47,7 @@ pub(super) fn write_cell(key: SortKey, cell: &str, out: &mut dyn Write) -> io::R
         SortKey::Symbol | SortKey::SymbolOffset => {
             write!(out, r#", "{name}": {}, "kernel": {}"#, Quoted(&cell[4..]), cell.starts_with("[k]"))
         }
-        SortKey::Comm | SortKey::Dso | SortKey::SourceLine => write!(out, r#", "{name}": {}"#, Quoted(cell)),
+        _ => write!(out, r#", "{name}": {}"#, Quoted(cell)),
     }
 }
 
@@ -63,14 +63,16 @@ pub(super) fn write_head(profile: &Profiler, out: &mut dyn Write) -> io::Result<
 pub fn report_json(profile: &Profiler, layout: &Layout, out: &mut dyn Write) -> io::Result<()> {
     write_head(profile, out)?;
     write!(out, r#""events": ["#)?;
-    for (event, (info, entries)) in profile.run().events.iter().zip(profile.entries_by_event()).enumerate() {
+    let entries = profile.entries_by_event();
+    for (index, event) in profile.shown_events().enumerate() {
+        let (info, entries) = (&profile.run().events[event], &entries[event]);
         let has_children = layout.shows_children && profile.has_stacks(event);
-        let table = Table::new(profile, &entries, &layout.keys, has_children, &layout.filter, usize::MAX);
+        let table = Table::new(profile, entries, &layout.keys, has_children, &layout.filter, usize::MAX);
         let (name, samples) = (Quoted(&info.name), profile.sample_counts()[event]);
         write!(
             out,
             r#"{}{{"event": {name}, "samples": {samples}, "weight": {}, "rows": ["#,
-            before_item(event),
+            before_item(index),
             table.total
         )?;
         for (index, row) in table.rows.iter().enumerate() {

@@ -5,10 +5,14 @@ mod annotation;
 mod counts;
 #[cfg(feature = "pc")]
 pub mod diff;
+#[cfg(feature = "pc")]
+mod firefox;
 mod folded;
 mod header;
 #[cfg(feature = "explore")]
 mod json;
+#[cfg(feature = "waits")]
+pub mod latency;
 #[cfg(feature = "pc")]
 mod pprof;
 #[cfg(feature = "explore")]
@@ -21,6 +25,8 @@ mod svg;
 mod table;
 #[cfg(test)]
 mod tests;
+#[cfg(feature = "pc")]
+mod timeline;
 mod top;
 #[cfg(feature = "tracing")]
 pub mod trace;
@@ -29,6 +35,8 @@ mod tree;
 #[cfg(feature = "pc")]
 pub use annotation::annotation_lines;
 pub use counts::{counter_rows, counter_table, INTERVAL_HEADING};
+#[cfg(feature = "pc")]
+pub use firefox::firefox;
 pub use folded::folded;
 pub use header::{describe, remarks};
 #[cfg(feature = "explore")]
@@ -42,4 +50,6 @@ pub use screen::Screen;
 pub use script::{Fields, Script};
 #[cfg(feature = "pc")]
 pub use svg::{flame_graph, FlameStyle};
+#[cfg(feature = "pc")]
+pub use timeline::timeline;
 pub use top::{Reaction, Top};

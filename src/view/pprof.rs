@@ -197,8 +197,11 @@ pub fn pprof(profile: &Profiler, event: usize, filter: &Filter, out: &mut dyn Wr
     }
 
     let (period, event) = (profile.nominal_period(event), &run.events[event]);
-    let (name, unit) =
-        if event.attr.is_clock() { ("cpu", "nanoseconds") } else { (&event.name[..], "count") };
+    let (name, unit) = if event.attr.is_clock() {
+        ("cpu", "nanoseconds")
+    } else {
+        (&event.name[..], if event.has_waits { "nanoseconds" } else { "count" })
+    };
     let weight = ValueType { name: builder.text(name), unit: builder.text(unit) };
     let samples = ValueType { name: builder.text("samples"), unit: builder.text("count") };
     let document = Document {

@@ -19,7 +19,7 @@ pub fn report(profile: &Profiler, layout: &Layout, out: &mut dyn Write) -> io::R
     writeln!(out, "# Total Lost Samples: {}", run.lost())?;
     super::remarks(profile).lines().try_for_each(|line| writeln!(out, "# {line}"))?;
     let shown: Vec<usize> =
-        (0..run.events.len()).filter(|&event| samples[event] != 0 || !entries[event].is_empty()).collect();
+        profile.shown_events().filter(|&event| samples[event] != 0 || !entries[event].is_empty()).collect();
     if shown.is_empty() && profile.is_partial() {
         return writeln!(out, "# No sample lies in the chosen times and CPUs.");
     }
@@ -42,7 +42,12 @@ pub fn report(profile: &Profiler, layout: &Layout, out: &mut dyn Write) -> io::R
         );
 
         writeln!(out, "#\n# Samples: {} of event '{}'", samples[event], run.events[event].name)?;
-        writeln!(out, "# Event count (approx.): {}", table.total)?;
+        match table.has_seconds {
+            true => {
+                writeln!(out, "# Time of all threads together: {} s", super::table::seconds(table.total))?
+            }
+            false => writeln!(out, "# Event count (approx.): {}", table.total)?,
+        }
         if profile.counts_idle_time(event) {
             writeln!(out, "# Shares are of elapsed CPU time; [idle] is idle time that gave no samples.")?;
         }

@@ -37,7 +37,7 @@ fn colour(label: &Label) -> Color {
     }
 }
 
-fn as_xml(text: &str) -> String {
+pub(super) fn as_xml(text: &str) -> String {
     text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
 }
 
@@ -206,7 +206,12 @@ pub fn flame_graph(
             host => format!("{} on {host}", run.events[event].name),
         },
         subtitle: "Blue is user code, orange the kernel. Click to zoom, Ctrl-F to search.".to_owned(),
-        count_name: if stacks.are_samples { "samples" } else { "events" }.to_owned(),
+        count_name: match stacks.are_samples {
+            _ if run.has_waits(event) => "µs",
+            true => "samples",
+            false => "events",
+        }
+        .to_owned(),
         is_inverted: style.is_inverted,
     }
     .write(out)

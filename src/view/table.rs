@@ -1,7 +1,13 @@
 //! Lays a table's rows out as perf does.
 
 use crate::analysis::{Row, Table, WIDEST_CELL};
+use crate::event::SECOND;
+use crate::text::Decimal;
 use std::fmt::Write;
+
+pub(super) fn seconds(value: u64) -> Decimal {
+    Decimal { value, unit: SECOND, decimals: 3 }
+}
 
 #[derive(Default)]
 pub struct Columns {
@@ -23,12 +29,21 @@ impl Columns {
     /// The line of a row, or that of the titles. Cells but the last are cut to their columns.
     pub fn line(&self, table: &Table, row: Option<&Row>) -> String {
         let share = |weight| format!("{}%", table.share(weight));
-        let figures: [&dyn std::fmt::Display; 3] = match row {
-            Some(row) => [&share(row.with_children), &share(row.own), &row.samples],
-            None => [&"Children", if table.has_children { &"Self" } else { &"Overhead" }, &"Samples"],
+        let figures: [&dyn std::fmt::Display; 4] = match row {
+            Some(row) => [
+                &share(row.with_children),
+                &share(row.own),
+                &seconds(if table.has_children { row.with_children } else { row.own }),
+                &row.samples,
+            ],
+            None => {
+                [&"Children", if table.has_children { &"Self" } else { &"Overhead" }, &"Seconds", &"Samples"]
+            }
         };
         let mut line = String::new();
-        for (figure, is_shown) in figures.iter().zip([table.has_children, true, self.shows_samples]) {
+        for (figure, is_shown) in
+            figures.iter().zip([table.has_children, true, table.has_seconds, self.shows_samples])
+        {
             if is_shown {
                 let _ = write!(line, "{figure:>8}  ");
             }

@@ -176,7 +176,7 @@ impl<'a> Comparison<'a> {
         let (texts, known) = (&mut cells.texts, &mut cells.by_frame[column][frame]);
         let file = || self.matching.file(side, machine, frame);
         match key {
-            SortKey::Comm | SortKey::Pid | SortKey::Tid | SortKey::Cpu => {
+            SortKey::Comm | SortKey::Pid | SortKey::Tid | SortKey::Cpu | SortKey::Waker => {
                 texts.intern(key.cell(machine, &entry.thread, frame).as_bytes())
             }
             SortKey::SourceLine => {

@@ -76,7 +76,7 @@ impl<Printer: CallPrinter> Tracer<'_, Printer> {
         if output.choice.lines && !output.choice.only_failures {
             read_contents(&mut call, memory);
             if let Some(stacks) = &mut self.stacks {
-                call.stack = stacks.of_waiting(waiting, syscall.abi, memory)?;
+                call.stack = stacks.of_waiting(waiting, memory)?;
             }
             let (thread_name, outcome) = (&thread.name[..], Outcome::Unfinished);
             output.printer.call(&Finished {

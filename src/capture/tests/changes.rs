@@ -124,7 +124,7 @@ fn a_cpu_is_sampled_and_accounted_for_whenever_it_is_online() {
     assert_eq!(read(4, 150, true), (5500, 4000, 3, 4));
     // As over a suspend, it has been offline between two readings.
     let newest = kernel.opened.lock().unwrap().len() as i32 - 1;
-    kernel.ended.lock().unwrap().push(newest);
+    kernel.ended.lock().unwrap().extend([newest - 1, newest]);
     assert_eq!(read(5, 250, true), (7500, 5000, 3, 4));
     assert_eq!(read(6, 350, true), (9500, 6000, 4, 6));
 

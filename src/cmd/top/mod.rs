@@ -60,11 +60,22 @@ struct Flags {
     entries: usize,
 }
 
+#[cfg_attr(not(feature = "waits"), allow(unused_variables))]
+fn shows_waits(args: &Args) -> bool {
+    #[cfg(feature = "waits")]
+    return super::capture_flags::clock(args) != crate::analysis::Clock::Cpu;
+    #[cfg(not(feature = "waits"))]
+    false
+}
+
 fn open_recording(args: &Args, input: &InputFlags) -> Result<Recording> {
     let groups = [flags::<TargetFlags>(), flags::<EventFlags>(), flags::<SamplingFlags>()];
     let mut given =
         groups.into_iter().flat_map(|group| args.words_for(group)).filter(|word| word.starts_with("--"));
-    let extra = given.find(|flag| !matches!(*flag, "--duration" | "--stacks"));
+    let extra = given.find(|flag| {
+        !matches!(*flag, "--duration" | "--stacks" | "--off-cpu")
+            && (*flag != "--event" || !shows_waits(args))
+    });
     if let Some(extra) = extra.or((!args.operands.is_empty()).then_some("a command")) {
         return Err(usage!("with -i the recorder chooses what is sampled; give {extra} to it instead"));
     }
@@ -84,12 +95,14 @@ fn run(args: &Args) -> Result<u8> {
         && std::env::var_os("TERM").is_none_or(|name| name != "dumb");
     let is_live = input.input.is_none();
     let (mut source, endian): (Box<dyn Source>, _) = if is_live {
-        (
-            Box::new(
-                open_session(args, if is_full_screen { Streams::OffTerminal } else { Streams::Shared })?.0,
-            ),
-            ENDIAN,
-        )
+        #[cfg_attr(not(feature = "waits"), allow(unused_mut))]
+        let (mut session, _) =
+            open_session(args, if is_full_screen { Streams::OffTerminal } else { Streams::Shared })?;
+        #[cfg(feature = "waits")]
+        {
+            session.longest_wait_piece = 0;
+        }
+        (Box::new(session), ENDIAN)
     } else {
         let recording = open_recording(args, &input)?;
         let endian = recording.endian();
@@ -102,6 +115,8 @@ fn run(args: &Args) -> Result<u8> {
     let machine = Machine::new(endian, if is_live { Origin::Live } else { Origin::Recording });
     let settings = Settings { thread_keys, wants_stacks: is_full_screen, decays: true };
     let mut profile = Profiler::new(Resolver::new(machine, sources, detail), settings);
+    #[cfg(feature = "waits")]
+    profile.set_clock(super::capture_flags::clock(args));
     // Reading /proc and kallsyms is done once, and would top the first screens of a quiet board.
     profile.ignored_pid = is_live.then(std::process::id);
     // A session keeps its own time.

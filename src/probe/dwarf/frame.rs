@@ -77,7 +77,7 @@ impl Dwarf<'_> {
             || self.number(function, dw::DW_AT_external).is_some()
             || self.is_unoptimised(function);
         let result = self.kind_of(function);
-        if !C_LANGUAGES.iter().any(|&known| language == known.into())
+        if !C_LANGUAGES.iter().any(|&known| language == u64::from(known))
             || !is_bound
             || self.number(function, dw::DW_AT_calling_convention).is_some_and(|convention| convention != 1)
             || self.type_of(function).is_some()

@@ -303,7 +303,7 @@ impl Elf {
         loop {
             match (cursor.uint(self.word_size())?, cursor.uint(self.word_size())?) {
                 (0, _) => return None,
-                (found, value) if found == tag.into() => return Some(value),
+                (found, value) if found == u64::from(tag) => return Some(value),
                 _ => {}
             }
         }

@@ -2,6 +2,8 @@
 
 mod aarch64;
 mod arm;
+#[cfg(feature = "tracing")]
+pub mod calls;
 mod mips;
 mod ppc32;
 mod riscv64;

@@ -182,7 +182,7 @@ fn folded_stacks_are_written_without_being_held() {
     take_largest_allocation();
     folded(&program.0, 0, &Filter::default(), Default::default(), &mut out).unwrap();
     assert!(take_largest_allocation() < 50_000);
-    assert_eq!(out.len(), (1..=30).map(|depth| "app 1\n".len() + depth * 10_001).sum());
+    assert_eq!(out.len(), (1..=30).map(|depth| "app 1\n".len() + depth * 10_001).sum::<usize>());
 }
 
 #[test]

@@ -81,10 +81,12 @@ impl Top {
     /// One screen as plain text, with at most `most` rows for each event.
     pub fn plain(&self, profile: &Profiler, most: usize) -> String {
         let mut lines = self.header(profile);
-        let events = &profile.run().events;
-        for (event, entries) in profile.entries_by_event().iter().enumerate() {
+        let (events, shown) = (&profile.run().events, profile.shown_events());
+        for (event, entries) in
+            profile.entries_by_event().iter().enumerate().skip(shown.start).take(shown.len().max(1))
+        {
             let table = Table::new(profile, entries, &self.keys, false, &self.filter, most);
-            lines.push(if events.len() > 1 { format!("\n{}:", events[event].name) } else { String::new() });
+            lines.push(if shown.len() > 1 { format!("\n{}:", events[event].name) } else { String::new() });
             lines.append(&mut Columns::default().lines(&table, usize::MAX));
             if table.rows.is_empty() {
                 lines.push(self.why_empty(profile, event, !entries.is_empty()));
@@ -108,6 +110,9 @@ impl Top {
         let room = rows.saturating_sub(lines.len() + 1 + below).max(1);
         let (most, mut highlighted) =
             (if self.page == Page::Rows { self.cursor.max(room - 1) + 1 } else { usize::MAX }, None);
+        self.event = Some(self.event)
+            .filter(|event| profile.shown_events().contains(event))
+            .unwrap_or(profile.shown_events().start);
         let entries = profile.entries_by_event().swap_remove(self.event);
         let keys = self.keys.clone();
         let mut table = Table::new(profile, &entries, &keys, self.shows_children, &self.filter, most);
@@ -196,7 +201,7 @@ impl Top {
         let mut state = String::new();
         #[cfg(feature = "explore")]
         let mut state = self.zoom_state();
-        let event = profile.run().events.get(self.event).filter(|_| profile.run().events.len() > 1);
+        let event = profile.run().events.get(self.event).filter(|_| profile.shown_events().len() > 1);
         let filter = (!self.filter.text.is_empty()).then(|| format!("filter: {filter}"));
         for part in
             [self.is_paused.then_some("paused"), event.map(|event| &event.name[..]), filter.as_deref()]

@@ -109,7 +109,7 @@ pub fn push_pointee(
             };
             push_time(
                 out,
-                &own.filter(|own| is_there && own.bytes.len() == time.size().into())?.bytes,
+                &own.filter(|own| is_there && own.bytes.len() == usize::from(time.size()))?.bytes,
                 time,
                 abi,
             );

@@ -1,41 +1,23 @@
-//! One run of sampling, from opening the events to the last record.
+//! One run of sampling, from its start to the last record.
+
+mod open;
+
+pub use open::Options;
 
 use super::cpus::Cpus;
 use super::delivery::Delivery;
 use super::event::Events;
 use super::queue::{Backlog, Queue};
-use super::sampler::{Sampled, Sampler};
-use super::target::{Scope, Targets, Thread};
+use super::sampler::Sampled;
+use super::target::{Scope, Thread};
 use super::workload::Workload;
-use super::{facts, procfs, snapshot};
-use crate::event::attr::{field, flag};
-use crate::event::{fact, Body, End, Facts, Note, Sink, Source, Status};
-use crate::format::record::{HEADER_SIZE, LARGEST_RECORD};
-use crate::format::ATTR_SIZE;
+use super::{procfs, snapshot};
+use crate::event::attr::field;
+use crate::event::{Body, End, Facts, Note, Sink, Source, Status};
 use crate::message::{Cause, Result};
 use crate::sys::perf::Kernel;
-use crate::sys::process::{self, Streams};
 use crate::sys::{self, signals, Watch, SECOND};
 use crate::text::Escaped;
-use std::ffi::OsString;
-
-/// Nothing is thinned while a batch is written whole, so a serial line must take one before the
-/// queue is full. Each further CPU fills that sooner.
-const MOST_UNSLICED_BYTES: usize = 64 << 10;
-
-#[derive(Default)]
-pub struct Options {
-    pub targets: Targets,
-    /// None means the default event.
-    pub events: Events,
-    /// For each CPU; by default about half a second of samples, up to 512 KiB.
-    pub ring_pages: Option<usize>,
-    pub workload: Vec<OsString>,
-    pub streams: Streams,
-    pub realtime_priority: Option<i32>,
-    /// In nanoseconds.
-    pub duration: Option<u64>,
-}
 
 pub struct Session {
     kernel: &'static dyn Kernel,
@@ -45,7 +27,7 @@ pub struct Session {
     pub scope: Scope,
     tracing_data: Vec<u8>,
     queue: Queue,
-    /// See [`Sampler`].
+    /// See [`super::sampler::Sampler`].
     counting: usize,
     is_widened: bool,
     /// A larger batch goes out in slices, and may be thinned.
@@ -57,105 +39,38 @@ pub struct Session {
     started: u64,
     deadline: u64,
 
+    /// A wait that goes on is told at least this often.
+    #[cfg(feature = "waits")]
+    pub longest_wait_piece: u64,
     next_snapshot: u64,
     has_named_hog: bool,
     cpus: Cpus,
     /// What these hold in the kernel must outlast the descriptors.
-    _requested: Events,
+    requested: Events,
 }
 
 impl Session {
-    /// Does all that can fail for want of a kernel feature or a privilege. Nothing runs yet.
-    pub fn open(kernel: &'static dyn Kernel, mut options: Options) -> Result<Session> {
-        // First, so that it inherits neither our handlers nor our priority and limits.
-        let workload = (!options.workload.is_empty())
-            .then(|| Workload::prepare(&options.workload, options.streams))
-            .transpose()?;
-        signals::catch()?;
-        if let Some(priority) = options.realtime_priority {
-            process::set_realtime(priority).map_err(|error| {
-                failure!("cannot run at real-time priority {priority}: {}\nThat takes root or `ulimit -r`; or leave out -r.", Cause(&error))
-            })?;
-        }
-        let scope = options.targets.resolve(workload.as_ref().map(Workload::pid))?;
-        if !procfs::is_mounted() {
-            note!("/proc is not mounted, so the kernel and running processes have no names; run `mount -t proc proc /proc`");
-        }
-        let spare = process::reserve_descriptors().map_err(|error| {
-            failure!("cannot keep descriptors for reading names: {}\nRaise `ulimit -n`.", Cause(&error))
-        })?;
-        let sampler = Sampler::open(kernel, &options.events, options.ring_pages, scope)?;
-        drop(spare);
-        let Sampler { scope, events, fallback, fds, counting, cpu_events, is_widened, rings, ring_bytes } =
-            sampler;
-        const MOST_IDS: usize = (LARGEST_RECORD - HEADER_SIZE - ATTR_SIZE) / 8;
-        if events.iter().any(|event| event.ids.len() > MOST_IDS) {
-            return Err(failure!(
-                "several events fit at most {MOST_IDS} pairs of thread and CPU\nUse one event, -C or -a."
-            ));
-        }
-        for Sampled { name, attr, .. } in &events {
-            let unit = if attr.has(flag::FREQ) {
-                "samples a second"
-            } else if attr.is_clock() {
-                "ns a sample"
-            } else {
-                "events a sample"
-            };
-            verbose!("event {name}: {} {unit}", attr.period);
-        }
-        verbose!("target: {}; {} buffers of {} KiB", scope.description, rings.len(), ring_bytes >> 10);
-
-        let mut facts = facts::machine();
-        facts.set(fact::TARGET, scope.description.as_bytes());
-        if scope.is_whole_cpus() {
-            facts.set(fact::WHOLE_CPUS, scope.cpus.len().to_string().as_bytes());
-        }
-        if is_widened {
-            verbose!("picking the targets' samples from those of whole CPUs; --per-task prevents that");
-            facts.set(fact::SAMPLED_BY, b"whole CPUs");
-        }
-        if !fallback.is_empty() {
-            facts.set(fact::FALLBACK, fallback.as_bytes());
-        }
-
-        let ring_count = rings.len();
-        let queue = Queue::new(rings, fds, ring_bytes, &events[0].attr);
-        for thread in scope.threads.iter().filter(|_| is_widened) {
-            // Until its `exec`, the command is a copy of eprof.
-            queue.set_member(thread.tid as u32, !scope.starts_at_exec);
-        }
-
-        Ok(Session {
-            kernel,
-            facts,
-            counting,
-            is_widened,
-            cpus: Cpus::new(kernel, cpu_events, &scope, queue.clone()),
-            // A tracepoint's hits are read one by one, and a call's entry is of no use without its exit.
-            unsliced_bytes: match events.iter().any(|event| event.attr.samples(field::RAW)) {
-                true => usize::MAX,
-                false => (ring_bytes * ring_count).min(MOST_UNSLICED_BYTES / ring_count.max(1)),
-            },
-            queue,
-            delivery: Delivery::new(),
-            events,
-            scope,
-            tracing_data: options.events.tracing_data()?,
-            workload,
-            duration: options.duration,
-            started: 0,
-            deadline: u64::MAX,
-
-            next_snapshot: 0,
-            has_named_hog: false,
-            _requested: options.events,
+    /// Call it after each batch, with the time at which the rings were emptied for that.
+    #[cfg(feature = "waits")]
+    fn tell_waits(&mut self, drained: u64, is_due: bool, sink: &mut dyn Sink) -> Result<()> {
+        self.delivery.with_off_cpu(|off_cpu, decoder| {
+            off_cpu.adapt(drained, &self.queue)?;
+            if is_due {
+                off_cpu.tell(drained, false, decoder, sink)?;
+            }
+            off_cpu.read_sleepers(drained);
+            Ok(())
         })
+    }
+
+    /// Whether any of the samples that a sink gets hold raw data.
+    pub fn has_raw_data(&self) -> bool {
+        !self.requested.helpers().is_empty() || self.events.iter().any(|event| event.attr.samples(field::RAW))
     }
 
     /// Adds a note with each process's command line. `workload` is that of the options.
     #[cfg(feature = "explore")]
-    pub fn read_command_lines(&mut self, workload: &[OsString]) {
+    pub fn read_command_lines(&mut self, workload: &[std::ffi::OsString]) {
         let pid = self.workload.as_ref().map(Workload::pid);
         self.delivery.command_lines = Some(super::command_lines::CommandLines::new(pid, workload));
     }
@@ -186,7 +101,7 @@ impl Session {
         // Kernels before 3.18 do not report an event's end.
         let is_gone =
             |thread: &Thread| procfs::owner(if thread.inherits { thread.pid } else { thread.tid }).is_none();
-        let are_all_gone = !self.scope.is_whole_cpus() && self.scope.threads.iter().all(is_gone);
+        let are_all_gone = !self.scope.targets().is_empty() && self.scope.targets().iter().all(is_gone);
         (are_all_gone || self.queue.have_targets_exited()).then_some(End::TargetsExited)
     }
 
@@ -215,6 +130,8 @@ impl Session {
     }
 
     fn deliver_batch(&mut self, sink: &mut dyn Sink) -> Result<()> {
+        #[cfg(feature = "waits")]
+        let taken = sys::now().min(self.deadline);
         let batch = self.queue.take();
         let delivery = &mut self.delivery;
         let mut backlog = || {
@@ -235,6 +152,10 @@ impl Session {
             self.queue.give_back(batch.records);
         }
         delivery.needs_snapshot |= batch.dropped_others;
+        #[cfg(feature = "waits")]
+        if batch.dropped_others {
+            delivery.with_off_cpu(|off_cpu, decoder| off_cpu.lose([decoder.time, taken], decoder, sink))?;
+        }
         delivery.lost_in_kernel += batch.lost_in_kernel;
         delivery.report_lost(batch.dropped_samples, sink)
     }
@@ -288,6 +209,8 @@ impl Source for Session {
     fn start(&mut self, sink: &mut dyn Sink) -> Result<()> {
         self.delivery.synthesize(Body::Note(Note::Facts(&self.facts.encode())), sink)?;
         self.events.iter().try_for_each(|event| self.delivery.add_event(event.attr, &event.ids, sink))?;
+        #[cfg(feature = "waits")]
+        self.delivery.add_helpers(sink)?;
         #[cfg(feature = "pmu")]
         for (event, Sampled { name, .. }) in
             self.events.iter().enumerate().filter(|(_, event)| event.name.contains('/'))
@@ -301,6 +224,10 @@ impl Source for Session {
 
         self.started = sys::now();
         self.deadline = self.duration.map_or(u64::MAX, |duration| self.started.saturating_add(duration));
+        #[cfg(feature = "waits")]
+        if let Some(off_cpu) = &mut self.delivery.off_cpu {
+            off_cpu.start(self.started, self.longest_wait_piece);
+        }
         // Before `/proc` is read, so that no change falls between the two.
         match self.scope.starts_at_exec {
             true => self.queue.start_cpus()?,
@@ -320,6 +247,9 @@ impl Source for Session {
         let until = until.min(self.deadline);
         #[cfg(feature = "explore")]
         let until = self.delivery.command_lines.as_ref().map_or(until, |lines| lines.next_look().min(until));
+        #[cfg(feature = "waits")]
+        let until =
+            self.delivery.off_cpu.as_ref().map_or(until, |off_cpu| off_cpu.next_look(sys::now()).min(until));
         let mut watches = [Watch::readable(signals::wake_fd()), *other];
         sys::poll(&mut watches, until);
         *other = watches[1];
@@ -336,7 +266,11 @@ impl Source for Session {
             return self.stop(sink).map(|()| Some(end));
         }
         let status = (with_status || self.cpus.have_changed()).then(|| self.read_status());
+        #[cfg(feature = "waits")]
+        let drained = sys::now().min(self.deadline);
         self.deliver_queued(sink)?;
+        #[cfg(feature = "waits")]
+        self.tell_waits(drained, with_status, sink)?;
         status.map_or(Ok(()), |status| self.report_status(status, sink))?;
         Ok(None)
     }
@@ -351,8 +285,12 @@ impl Source for Session {
         self.next_snapshot = u64::MAX;
         let status = self.read_status();
         // While the workload lives, its files can still be reached through `/proc`.
-        let delivered = self
-            .deliver_queued(sink)
+        let delivered = self.deliver_queued(sink);
+        #[cfg(feature = "waits")]
+        let delivered = delivered.and_then(|()| {
+            self.delivery.with_off_cpu(|off_cpu, decoder| off_cpu.tell(self.deadline, true, decoder, sink))
+        });
+        let delivered = delivered
             .and_then(|()| self.report_last_losses(sink))
             .and_then(|()| self.report_status(status, sink));
         self.workload = None;

@@ -1,0 +1,77 @@
+//! One thread's waits that got no stack. Their time goes to the next wait of like length that gets one, so
+//! a rare long wait is never drowned by many short ones, and the thread's total stays exact.
+
+#[derive(Clone, Copy)]
+struct Class {
+    /// Twice the logarithm to base four of the length, and one more if the thread was preempted.
+    key: u8,
+    /// Since the last that got a stack.
+    count: u32,
+    time: i64,
+    /// What the weights so far fall short of the true sum. It may be negative.
+    shortfall: i64,
+}
+
+#[derive(Default)]
+pub struct Unsampled(Vec<Class>);
+
+impl Unsampled {
+    #[inline(always)]
+    fn class(&mut self, length: u64, is_preempted: bool) -> &mut Class {
+        let key = (length.leading_zeros() as u8 & !1) | u8::from(is_preempted);
+        let index = self.0.iter().position(|class| class.key == key).unwrap_or_else(|| {
+            self.0.push(Class { key, count: 0, time: 0, shortfall: 0 });
+            self.0.len() - 1
+        });
+        &mut self.0[index]
+    }
+
+    #[cfg_attr(board_build, optimize(speed))]
+    pub fn add(&mut self, length: u64, is_preempted: bool) {
+        let class = self.class(length, is_preempted);
+        class.count = class.count.saturating_add(1);
+        class.time += length as i64;
+    }
+
+    /// The time that a wait with a stack stands for.
+    pub fn weigh(&mut self, length: u64, is_preempted: bool) -> u64 {
+        let class = self.class(length, is_preempted);
+        if class.count == 0 {
+            return length;
+        }
+        // Lengths differ within a class, so the weight must follow this one's own. Part of the earlier
+        // shortfall goes with it, whatever its length, and keeps that small.
+        let length = length as i64;
+        let weight = (length * (i64::from(class.count) + 1) + class.shortfall / 8).max(length);
+        class.shortfall += class.time + length - weight;
+        (class.count, class.time) = (0, 0);
+        weight as u64
+    }
+
+    /// Takes what no stack stands for: the time blocked, and the time preempted.
+    pub fn take_rest(&mut self) -> [u64; 2] {
+        let mut sums = [0; 2];
+        self.0.drain(..).for_each(|class| sums[usize::from(class.key & 1)] += class.time + class.shortfall);
+        sums.map(|sum| sum.max(0) as u64)
+    }
+}
+
+#[test]
+fn sampled_waits_keep_the_true_shares_and_the_total() {
+    let lengths = [1_100_000, 3_300_000, 20_000, 20_000, 90_000_000];
+    let (mut unsampled, mut random) = (Unsampled::default(), crate::testing::Random(1));
+    let (mut truth, mut weights) = ([0u64; 5], [0u64; 5]);
+    for turn in 0..400_000 {
+        let place = if turn % 200 == 0 { 4 } else { random.next() as usize % 4 };
+        truth[place] += lengths[place];
+        match turn % 7 {
+            0 => weights[place] += unsampled.weigh(lengths[place], false),
+            _ => unsampled.add(lengths[place], false),
+        }
+    }
+    let (total, rest) = (truth.iter().sum::<u64>(), unsampled.take_rest());
+    assert!((weights.iter().sum::<u64>() + rest[0]).abs_diff(total) < total / 1000 && rest[1] == 0);
+    for (weight, truth) in weights.iter().zip(truth) {
+        assert!(weight.abs_diff(truth) < total / 50, "{weights:?}");
+    }
+}
