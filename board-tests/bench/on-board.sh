@@ -42,8 +42,8 @@ hot_rows perf
 hot_rows eprof
 run alone 0 '' split 5000
 run with-stacks 0 '' eprof record -g -o - split 5000
-run paced 0 '' blocked paced 6000
-run with-waits 0 '' eprof record --off-cpu -g -o - blocked paced 6000
+run paced 0 '' blocked paced 15000
+run with-waits 0 '' eprof record --off-cpu -g -o - blocked paced 15000
 export NO_SLEEP=1
-run flood 0 '' blocked flood 90000
-run with-flood 0 '' eprof record --off-cpu -g -o - blocked flood 90000
+run flood 0 '' blocked flood 300000
+run with-flood 0 '' eprof record --off-cpu -g -o - blocked flood 300000

@@ -48,8 +48,8 @@ END {
 	row("The same: peak memory, KiB", "perf-trees", "eprof-trees", "rss_kib", 1 / 3)
 	printf "\nThe floor: %d ms of CPU, %d KiB, %d bytes.\n", value["floor", "cpu_ms"], value["floor", "rss_kib"], value["floor", "bytes"]
 	slowdown("`record -g` slows `split`", "with-stacks", "alone")
-	slowdown(sprintf("`record --off-cpu -g` slows %d switches a second", 12000000 / value["paced", "wall_ms"]), "with-waits", "paced")
-	slowdown(sprintf("It slows %d a second", 180000000 / value["flood", "wall_ms"]), "with-flood", "flood")
+	slowdown(sprintf("`record --off-cpu -g` slows %d switches a second", 30000000 / value["paced", "wall_ms"]), "with-waits", "paced")
+	slowdown(sprintf("It slows %d a second", 600000000 / value["flood", "wall_ms"]), "with-flood", "flood")
 	complete("with-waits", 1000)
 	complete("with-flood", 1000)
 	# top leaves out its own samples until its first screen.

@@ -19,6 +19,7 @@
 
 static pthread_mutex_t first = PTHREAD_MUTEX_INITIALIZER, second = PTHREAD_MUTEX_INITIALIZER;
 static int there[2], back[2], rounds, work;
+static volatile int turns;
 /* It keeps each call from being its function's last instruction. */
 static volatile int returns;
 
@@ -48,6 +49,7 @@ KEEP static void *worker(void *unused)
 	for (int round = 0; round < rounds; round++) {
 		write_pipe(there);
 		take_lock(&first);
+		turns++;
 		pthread_mutex_unlock(&first);
 		spent[0] += now() - time, time = now();
 		read_pipe(back);
@@ -70,6 +72,9 @@ static void shares(void)
 		sleep_until(began + 50000);
 		pthread_mutex_unlock(&first);
 		sleep_until(began + 80000);
+		/* On a busy board, the worker may not have had the lock yet. */
+		while (turns <= round)
+			usleep(1000);
 		take_lock(&first);
 		write_pipe(back);
 	}
@@ -114,17 +119,20 @@ KEEP static void *echo(void *unused)
 
 KEEP static void flood(void)
 {
-	long long began = now();
+	long long began = now(), slept = 0;
 	pthread_t thread;
 	pthread_create(&thread, NULL, echo, NULL);
 	for (int round = 1; round <= rounds; round++) {
 		pass(there);
 		read_pipe(back);
-		if (!work && round % (rounds / 3) == 0 && !getenv("NO_SLEEP"))
+		if (!work && round % (rounds / 3) == 0 && !getenv("NO_SLEEP")) {
+			slept -= now();
 			rare_sleep();
+			slept += now();
+		}
 	}
 	pthread_join(thread, NULL);
-	printf("life %lld\n", now() - began);
+	printf("life %lld\nrare_sleep %lld\n", now() - began, slept);
 }
 
 static void run_at(int priority, const char *name)

@@ -11,7 +11,7 @@ kill $!
 wait
 END
 put boot
-board -n 'eprof record -g -e cpu-clock -F 499 ./boot'
+board -n 'eprof record -g -e cpu-clock -F 499 -m 1024 ./boot'
 board -n 'eprof report --tree' >tree
 column() { awk -v column="$1" "/$2/ { print \$column + 0 }" tree; }
 match tree '^ +0\.0[0-9]+ .* [0-9]+  \./boot$'

@@ -1,6 +1,8 @@
 # A real-time loop that is held up gets the delay, the task and its function named, live and from a recording.
 # boot: slow
 cc_gcc blocked blocked.c
+# An idle board's clock follows the PC's, and a busy PC would make the timer itself late.
+background 'while :; do :; done'
 check() {
 	worst=$(sed -n 's/^worst //p' "$1")
 	in_range "the loop's own measure" "$worst" 18000 22000

@@ -98,16 +98,14 @@ impl Processes {
             Body::Fork { task, .. } if task.pid == task.tid => {
                 let (parent, command) = (self.find(task.parent_pid), self.texts.intern(b""));
                 let (pid, name) = (task.pid, self.all[parent].name);
-                self.add(Process {
-                    pid,
-                    parent: parent as u32,
-                    parent_pid: NONE,
-                    name,
-                    command,
-                    start: time,
-                    end: 0,
-                    own: 0,
-                });
+                let parent = parent as u32;
+                let process =
+                    Process { pid, parent, parent_pid: NONE, name, command, start: time, end: 0, own: 0 };
+                // What is read from `/proc` can overtake the record of the fork.
+                match self.by_pid.get(&pid.into()).map(|&index| &mut self.all[index as usize]) {
+                    Some(early @ Process { parent: NONE, end: 0, own: 0, .. }) => *early = process,
+                    _ => _ = self.add(process),
+                }
             }
             Body::Comm { pid, tid, name, is_exec } if pid == tid => {
                 let (index, name, empty) = (self.find(pid), self.texts.intern(name), self.texts.intern(b""));

@@ -265,7 +265,7 @@ impl Timeline {
         entries: [Option<EntryId>; 2],
     ) {
         // Such a sample stands for short waits that lie anywhere before it.
-        if wait.length == 0 && sample.period != 0 {
+        if wait.length == 0 && sample.period != 0 && wait.ran == 0 {
             return;
         }
         let (start, woken) =

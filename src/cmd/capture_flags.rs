@@ -161,6 +161,10 @@ pub fn open_session(args: &Args, streams: Streams) -> Result<(Session, bool)> {
             return Err(usage!("--off-cpu and --sched follow threads from CPU to CPU; leave out -C"));
         }
         if has_waits {
+            // The time on the CPU is measured, so its samples only have to say where that went.
+            if let (Some(stacks), false) = (&mut events.default_sampling.stacks, args.has("--sched")) {
+                stacks.default_frequency = stacks.default_frequency.min(97);
+            }
             events.add_off_cpu(events.default_sampling.stacks);
         }
         if args.has("--sched") {

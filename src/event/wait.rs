@@ -29,6 +29,8 @@ pub struct Wait<'a> {
     pub absence: Absence,
     /// If not, the sample's address and chain mean nothing.
     pub has_stack: bool,
+    /// Switches were watched only part of the time.
+    pub is_estimate: bool,
     /// The name of what ended it, if that is known.
     pub waker: &'a [u8],
     /// The call that it waited in, where the sample has no frames of the kernel to tell that.
@@ -44,8 +46,18 @@ impl<'a> Wait<'a> {
             1 => Absence::Preempted,
             _ => Absence::Unknown,
         };
-        let (has_stack, waker, call) = (fields.u8()? != 0, fields.c_string()?, fields.c_string()?);
-        Some(Wait { length, runnable: runnable.min(length), ran, absence, has_stack, waker, call })
+        let (flags, waker, call) = (fields.u8()?, fields.c_string()?, fields.c_string()?);
+        let (has_stack, is_estimate) = (flags & 1 != 0, flags & 2 != 0);
+        Some(Wait {
+            length,
+            runnable: runnable.min(length),
+            ran,
+            absence,
+            has_stack,
+            is_estimate,
+            waker,
+            call,
+        })
     }
 
     pub fn encode(&self, raw: &mut Vec<u8>) {
@@ -54,7 +66,7 @@ impl<'a> Wait<'a> {
         out.u64(self.length)
             .u64(self.runnable)
             .u64(self.ran)
-            .bytes(&[self.absence as u8, self.has_stack.into()]);
+            .bytes(&[self.absence as u8, u8::from(self.has_stack) | u8::from(self.is_estimate) << 1]);
         out.c_string(self.waker).c_string(self.call);
         // With its 32-bit size, raw data is a multiple of eight bytes.
         raw.resize((raw.len() + 4).next_multiple_of(8) - 4, 0);

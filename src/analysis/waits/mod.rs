@@ -54,6 +54,7 @@ pub(super) struct Waits {
     /// The first event with waits, which all are counted under.
     pub event: Option<usize>,
     is_sampled: bool,
+    is_estimate: bool,
     has_wakers: bool,
     has_unsampled: bool,
     has_lost: bool,
@@ -114,13 +115,14 @@ impl Profiler {
 
     /// What a reader of the tables should know.
     pub fn wait_remarks(&self) -> impl Iterator<Item = &'static str> {
-        let Waits { clock, event, is_sampled, has_unsampled, has_lost, .. } = self.waits;
+        let Waits { clock, event, is_sampled, is_estimate, has_unsampled, has_lost, .. } = self.waits;
         let remarks = [
             (
                 event.is_some() && clock == Clock::Cpu,
                 "The recording has waits too: see -e offcpu-time and -e wall-time.\n",
             ),
             (is_sampled, "Only some waits have a stack. They stand for the others of like length.\n"),
+            (is_estimate, "Where threads switched most, times are estimated from a tenth of the time.\n"),
             (has_unsampled, "[unsampled] is measured time for which there is no stack.\n"),
             (has_lost, "[lost] is time whose switches were lost. Raise -m, or use -r 1.\n"),
         ];
@@ -251,6 +253,7 @@ impl Profiler {
             let ran = self.selected(sample, wait.ran, sample.time.saturating_sub(wait.length), wait.ran);
             self.count_ran(sample, ran, thread);
         }
+        self.waits.is_estimate |= wait.is_estimate;
         self.waits.is_sampled |= sample.period != wait.length;
         let runnable = match wait.absence {
             Absence::Preempted => sample.period,

@@ -10,7 +10,7 @@ use crate::testing::Take;
 fn wait(story: &mut Story, stack: &str, [ran, length, runnable]: [u64; 3], absence: Absence) {
     let (mut raw, [ran, length, runnable]) =
         (Vec::new(), [ran, length, runnable].map(|time| time * MILLISECOND));
-    Wait { length, runnable, ran, absence, has_stack: !stack.is_empty(), waker: b"other", call: b"" }
+    Wait { length, runnable, ran, absence, has_stack: !stack.is_empty(), waker: b"other", ..Wait::default() }
         .encode(&mut raw);
     story.time += length;
     let (chain, time) = (story.chain(stack), story.time);

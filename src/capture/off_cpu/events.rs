@@ -20,7 +20,7 @@ impl Events {
             event.attr.wakeup = STACKS_PER_WAKE;
             self.helpers.push(event);
         }
-        // The coarsest is never switched off.
+        // The coarsest runs whenever any does.
         self.helpers[PERIODS.len() - 1].attr.flags |= flag::CONTEXT_SWITCH;
         if sys::machine::version() < MARKS_PREEMPTION_SINCE {
             note!("counting every wait as blocked: kernels before Linux 4.17 do not tell which threads were preempted");

@@ -6,16 +6,17 @@
 mod asleep;
 mod events;
 mod pace;
+mod steering;
 #[cfg(test)]
 mod tests;
 mod thread;
 mod unsampled;
+mod windows;
 mod writer;
 
 pub use events::MARKS_PREEMPTION_SINCE;
 
 use super::procfs::Stat;
-use super::queue::Queue;
 use super::sampler::Sampled;
 use super::target::Scope;
 use crate::event::tracepoint::{Field, Format};
@@ -28,6 +29,7 @@ use crate::message::Result;
 use crate::sys::{memory, ENDIAN};
 use pace::{Pace, Setting, PERIODS};
 use thread::{Stack, State, Tell, Thread};
+use windows::Windows;
 use writer::Writer;
 
 /// A shorter wait is not looked up in `/proc`.
@@ -59,6 +61,9 @@ pub struct OffCpu {
     stranger: (u32, Vec<u8>),
     pace: Pace,
     applied: Option<Setting>,
+    windows: Windows,
+    /// Its records are in the batch.
+    has_new_window: bool,
     next_read: u64,
     writer: Writer,
 }
@@ -88,6 +93,8 @@ impl OffCpu {
             stranger: Default::default(),
             pace: Pace::default(),
             applied: None,
+            windows: Windows::default(),
+            has_new_window: false,
             next_read: 0,
             writer: Writer::new(first_event, helpers[0].attr),
             helpers,
@@ -120,11 +127,18 @@ impl OffCpu {
             return Ok(());
         };
         decoder.time = time;
-        let Some(thread) = self.threads.get_mut(&tid) else { return Ok(()) };
+        let Some(thread) = self.threads.get_mut(&tid).filter(|_| self.windows.is_watched(time)) else {
+            return Ok(());
+        };
+        let time = self.windows.stretch(time);
         let (writer, mut outcome) = (&mut self.writer, Ok(()));
         let tell: Tell = &mut |thread, told| writer.write(thread, told, decoder, sink, &mut outcome);
         if header.misc & misc::SWITCH_OUT != 0 {
             self.pace.switches += 1;
+            // It has come onto the CPU in a gap.
+            if self.windows.due.is_some() && thread.began < self.windows.stretched.start {
+                thread.forget(self.windows.stretched.start, tell);
+            }
             let cpu = ENDIAN.u32(record, at + 24).unwrap_or(0);
             thread.leave(time, cpu, header.misc & misc::SWITCH_OUT_PREEMPT != 0, tell);
         } else {
@@ -144,7 +158,8 @@ impl OffCpu {
             self.wake(sample);
         } else if let Some(thread) = self.threads.get_mut(&sample.tid) {
             self.pace.stacks += 1;
-            if matches!(thread.state, State::Running | State::Unknown) && memory::has_room(record.len()) {
+            let may_run = matches!(thread.state, State::Running | State::Unknown);
+            if may_run && self.windows.is_watched(sample.time) && memory::has_room(record.len()) {
                 record.clone_into(&mut thread.sample);
                 thread.stack = Stack::Sampled;
             }
@@ -190,6 +205,7 @@ impl OffCpu {
         sink: &mut dyn Sink,
     ) -> Result<()> {
         let (now, mut outcome) = (time.unwrap_or(decoder.time).max(self.started), Ok(()));
+        let (is_in_gap, now) = (!self.windows.is_watched(now), self.windows.stretch(now));
         self.awaits_exec &= !(time.is_some() && matches!(body, Body::Comm { is_exec: true, .. }));
         let is_followed = match *body {
             Body::Comm { pid, tid, .. } => self.follows(pid, tid),
@@ -209,20 +225,23 @@ impl OffCpu {
                     // This sample only says from when on the thread is followed.
                     let mut thread = Thread::new(pid, tid, State::Running, now);
                     thread.tell_all(now, tell);
-                    thread.state = if has_executed { State::Running } else { State::Unknown };
+                    thread.state = if has_executed && !is_in_gap { State::Running } else { State::Unknown };
                     thread
                 });
                 name.clone_into(&mut thread.name);
             }
             Body::Fork { task, .. } if is_followed => {
-                let mut thread = Thread::new(task.pid, task.tid, State::Preempted, now);
-                thread.stack = Stack::Unborn;
+                let mut thread = Thread::new(task.pid, task.tid, State::Unknown, now);
+                if !is_in_gap {
+                    (thread.state, thread.stack) = (State::Preempted, Stack::Unborn);
+                }
                 thread.name = threads.get(&task.parent_tid).map_or(Vec::new(), |parent| parent.name.clone());
                 threads.insert(task.tid, thread);
             }
             Body::Exit(task) => {
                 if let Some(mut thread) = threads.remove(&task.tid) {
                     match time {
+                        Some(_) if is_in_gap => thread.tell_all(now, tell),
                         Some(_) if matches!(thread.state, State::Running | State::Unknown) => {
                             thread.state = State::Running;
                             thread.tell_all(now, tell)
@@ -240,7 +259,7 @@ impl OffCpu {
 
     /// Switch records between the two times may be missing.
     pub fn lose(&mut self, [from, to]: [u64; 2], decoder: &mut Decoder, sink: &mut dyn Sink) -> Result<()> {
-        let mut outcome = Ok(());
+        let (from, to, mut outcome) = (self.windows.stretch(from), self.windows.stretch(to), Ok(()));
         let tell: Tell = &mut |thread, told| self.writer.write(thread, told, decoder, sink, &mut outcome);
         for thread in self.threads.values_mut() {
             if thread.state != State::Unknown || matches!(thread.stack, Stack::Read(_)) {
@@ -259,19 +278,13 @@ impl OffCpu {
         decoder: &mut Decoder,
         sink: &mut dyn Sink,
     ) -> Result<()> {
-        let mut outcome = Ok(());
+        let (now, mut outcome) = (if is_final { now } else { self.windows.stretch(now) }, Ok(()));
         let tell: Tell = &mut |thread, told| self.writer.write(thread, told, decoder, sink, &mut outcome);
         for thread in self.threads.values_mut() {
             if is_final || thread.is_due(now, self.longest_piece) {
-                match (thread.state, thread.ticks, &thread.stack) {
-                    // It has not switched, so it has run all the time or not at all.
-                    (State::Unknown, Some(ticks), _) => {
-                        let stat = Stat::read(thread.pid as i32, thread.tid as i32);
-                        let has_run = stat.is_none_or(|stat| stat.ticks != ticks);
-                        thread.state = if has_run { State::Running } else { State::Preempted };
-                    }
-                    (State::Unknown, None, Stack::None) => thread.lose(now, tell),
-                    _ => {}
+                thread.look_at_ticks();
+                if thread.state == State::Unknown && matches!(thread.stack, Stack::None) {
+                    thread.lose(now, tell);
                 }
                 thread.tell_all(now, tell);
             }
@@ -281,7 +294,8 @@ impl OffCpu {
     }
 
     /// Looks up the threads whose state is not known, and the one that has been blocked longest without a stack.
-    pub fn read_sleepers(&mut self, now: u64) {
+    #[inline(never)]
+    fn read_sleepers(&mut self, now: u64) {
         let lacks_stack = |thread: &&Thread| {
             thread.state == State::Blocked
                 && matches!(thread.stack, Stack::None)
@@ -309,45 +323,5 @@ impl OffCpu {
             }
             true
         });
-    }
-
-    /// When the rings should be looked at, if they do not call for it sooner.
-    pub fn next_look(&self, now: u64) -> u64 {
-        match self.applied {
-            None => now,
-            Some(Setting { tier: 0, skips_wakers: false }) => u64::MAX,
-            Some(_) => now + pace::WINDOW,
-        }
-    }
-
-    /// Has a flood disable all but the coarsest event.
-    pub fn set_brake(&self, queue: &Queue) {
-        let finer = self.helpers[..PERIODS.len() - 1].iter().map(|helper| helper.ids.len()).sum::<usize>();
-        queue.set_brake(self.first_fd..self.first_fd + finer);
-    }
-
-    /// Switches the helpers on and off, to suit the rate of switches up to `now`.
-    pub fn adapt(&mut self, now: u64, queue: &Queue) -> Result<()> {
-        if queue.set_brake(0..0) {
-            self.pace.setting.tier = PERIODS.len() - 1;
-            self.applied = self.applied.map(|applied| Setting { tier: PERIODS.len() - 1, ..applied });
-        }
-        self.pace.choose(now);
-        let (setting, mut first_fd) = (self.pace.setting, self.first_fd);
-        let runs = |setting: Setting| [setting.tier == 0, setting.tier == 1, true, !setting.skips_wakers];
-        let ran = self.applied.replace(setting).map_or([true; 4], runs);
-        for (index, helper) in self.helpers.iter().enumerate() {
-            if runs(setting)[index] != ran[index] {
-                queue.switch_event(first_fd..first_fd + helper.ids.len(), helper.ids[0], !ran[index])?;
-            }
-            first_fd += helper.ids.len();
-        }
-        if setting.tier < PERIODS.len() - 1 {
-            self.set_brake(queue);
-        }
-        if setting.tier != 0 {
-            note_once!("threads switch so often that only some waits get a stack; those stand for others of like length");
-        }
-        Ok(())
     }
 }

@@ -2,6 +2,7 @@
 
 use super::asleep::Asleep;
 use super::unsampled::Unsampled;
+use crate::capture::procfs::Stat;
 use crate::event::wait::{Absence, Wait};
 use crate::event::{MILLISECOND, SECOND};
 
@@ -14,7 +15,7 @@ const PATIENCE: u64 = 10 * SECOND;
 
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum State {
-    /// It has had no record since recording began, or since a loss.
+    /// It has had no record since recording began, or since a loss or a gap.
     #[default]
     Unknown,
     Running,
@@ -88,7 +89,7 @@ impl Thread {
     pub fn arrive(&mut self, time: u64, tell: Tell) {
         let length = time.saturating_sub(self.since);
         match (self.state, &self.stack) {
-            (State::Blocked | State::Preempted, Stack::None) if length < SHORTEST_TOLD => {
+            (State::Blocked | State::Preempted | State::Unknown, Stack::None) if length < SHORTEST_TOLD => {
                 self.unsampled.add(length, self.state == State::Preempted)
             }
             (State::Running, _) => self.lose(time, tell),
@@ -134,6 +135,7 @@ impl Thread {
             ran,
             absence: if is_preempted { Absence::Preempted } else { Absence::Blocked },
             has_stack,
+            is_estimate: false,
             waker: woken.map_or(&[], |woken| &woken.1),
             call: match &self.stack {
                 Stack::Read(asleep) if has_stack => &asleep.call,
@@ -152,6 +154,27 @@ impl Thread {
         tell(self, Told { time, weight: length, wait });
         (self.state, self.began, self.since) = (State::Unknown, time, time.max(self.since));
         (self.stack, self.woken, self.ticks) = Default::default();
+    }
+
+    /// Takes its state to have lasted up to `time`, and to be unknown from then on.
+    #[inline(never)]
+    pub fn forget(&mut self, time: u64, tell: Tell) {
+        self.look_at_ticks();
+        match self.state {
+            State::Running => self.ran += time.saturating_sub(self.since),
+            _ => self.arrive(time, tell),
+        }
+        (self.state, self.began, self.since) = (State::Unknown, time, time.max(self.since));
+        (self.stack, self.ticks) = Default::default();
+    }
+
+    /// One that could run and has not switched has run all the time, or not at all.
+    #[inline(never)]
+    pub fn look_at_ticks(&mut self) {
+        if let (State::Unknown, Some(ticks)) = (self.state, self.ticks) {
+            let has_run = Stat::read(self.pid as i32, self.tid as i32).is_none_or(|stat| stat.ticks != ticks);
+            self.state = if has_run { State::Running } else { State::Preempted };
+        }
     }
 
     /// Whether [`Thread::tell_all`] is due. A wait is told in pieces that double, up to `longest_piece`.

@@ -13,6 +13,8 @@ use crate::sys::ENDIAN;
 
 pub struct Writer {
     pub sleepers: Reader,
+    /// Times are stretched, as [`super::windows`] says.
+    pub is_estimate: bool,
     /// The sink's event for waits. The next is for those whose stack comes from `/proc`, with other registers.
     event: usize,
     attr: Attr,
@@ -27,7 +29,7 @@ impl Writer {
             flags: sampled.flags | flag::CONTEXT_SWITCH,
             ..sampled
         };
-        Writer { sleepers: Reader::new(), event, attr, raw: Vec::new() }
+        Writer { sleepers: Reader::new(), is_estimate: false, event, attr, raw: Vec::new() }
     }
 
     pub fn announce(&self, ids: &[u64], sink: &mut dyn Sink) -> Result<()> {
@@ -72,13 +74,17 @@ impl Writer {
             }
             _ => {}
         }
-        // A thread of the kernel has none in `/proc`.
+        let is_made_up = self.is_estimate && told.wait.length < super::windows::SHORTEST_MEASURED;
         Wait {
+            length: if is_made_up { 0 } else { told.wait.length },
+            is_estimate: self.is_estimate,
+            // A thread of the kernel has none in `/proc`.
             has_stack: told.wait.has_stack && (event != self.event || matches!(thread.stack, Stack::Sampled)),
             ..told.wait
         }
         .encode(&mut self.raw);
-        let Told { time, weight, .. } = told;
+        // A stretched time may lie ahead.
+        let (time, weight) = (if self.is_estimate { decoder.time } else { told.time }, told.weight);
         let (pid, tid, raw) = (thread.pid, thread.tid, &self.raw[..]);
         let sample = Sample { event, pid, tid, time, period: weight, weight, raw, ..sample };
         *outcome = sink.record(&Record::new(time, Body::Sample(&sample)));

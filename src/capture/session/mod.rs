@@ -54,12 +54,10 @@ impl Session {
     #[cfg(feature = "waits")]
     fn tell_waits(&mut self, drained: u64, is_due: bool, sink: &mut dyn Sink) -> Result<()> {
         self.delivery.with_off_cpu(|off_cpu, decoder| {
-            off_cpu.adapt(drained, &self.queue)?;
             if is_due {
                 off_cpu.tell(drained, false, decoder, sink)?;
             }
-            off_cpu.read_sleepers(drained);
-            Ok(())
+            off_cpu.adapt(drained, &self.queue)
         })
     }
 
@@ -265,6 +263,8 @@ impl Source for Session {
         if let Some(end) = self.end() {
             return self.stop(sink).map(|()| Some(end));
         }
+        #[cfg(feature = "waits")]
+        self.delivery.with_off_cpu(|off_cpu, decoder| off_cpu.watch_window(&self.queue, decoder, sink))?;
         let status = (with_status || self.cpus.have_changed()).then(|| self.read_status());
         #[cfg(feature = "waits")]
         let drained = sys::now().min(self.deadline);

@@ -107,6 +107,20 @@ fn tree_story() -> Story {
 }
 
 #[test]
+fn a_process_that_is_read_from_proc_before_its_fork_arrives_has_one_row() {
+    let mut story = tree_story();
+    story.run("", 10);
+    story.exec(30, "sleep");
+    story.time += SECOND;
+    story.fork(PID, 30);
+    story.exec(30, "sleep");
+    story.time += SECOND;
+    story.exit(30);
+    let shown = rows(&text(|out| process_tree(&story.profile, &Filter::default(), out)));
+    assert_eq!(shown[1..], ["1.010 1.000 0.000 0.000 0.0% 30 sleep"]);
+}
+
+#[test]
 fn like_siblings_merge_and_long_commands_stay_apart() {
     let mut story = tree_story();
     let describe = |story: &mut Story, pid, command| {
