@@ -14,7 +14,7 @@ cp "$ROOT/board-tests/programs/lines.c" src
 for mode in $modes; do
 	# With a literal pool, which ARMv7 could do without.
 	[ "$mode" = -marm ] && pool=-mword-relocations || pool=-g
-	cc_gcc lines src/lines.c -g "$mode" $pool -fdebug-prefix-map="$PWD"=/build
+	cc_gcc lines src/lines.c -g "$mode" "$pool" -fdebug-prefix-map="$PWD"=/build
 	cp lines full
 	"$GNU-strip" -o stripped/lines lines
 	"$GNU-objdump" -dz --no-show-raw-insn --disassemble=loops lines |

@@ -20,15 +20,15 @@ check over over
 
 board -n 'eprof record --sched ./blocked late' >truth
 get perf.data
-eprof latency -i perf.data --comms loop >read
-check truth read
-board -n 'eprof latency -i perf.data --comms loop' | diff - read
+eprof latency -i perf.data --comms loop >on-pc
+check truth on-pc
+board -n 'eprof latency -i perf.data --comms loop' | diff - on-pc
 eprof latency -i perf.data --threshold 1s >all
 match all '^hog/[0-9]+ +rt 80 '
 no_match all '^(dropbear|eprof|k)'
 
 # The picture of the time around that delay.
-times=$(sed -n 's/^  from \([0-9.]*\) to \([0-9.]*\),.*/\1,\2/p' read | head -n 1)
+times=$(sed -n 's/^  from \([0-9.]*\) to \([0-9.]*\),.*/\1,\2/p' on-pc | head -n 1)
 eprof report --format timeline --time "$times" -o delay.svg
 match delay.svg '<title>waiting for a CPU for (18|19|20|21)\.[0-9]+ ms from '
 match delay.svg '>hold_the_cpu</text>'

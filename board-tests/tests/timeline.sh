@@ -13,14 +13,14 @@ export PROFILER_CLI_SESSION_DIR
 trap '"$loader" stop --all; rm -r "$PROFILER_CLI_SESSION_DIR"' EXIT
 "$loader" load run.json.gz
 "$loader" thread select t-0
-"$loader" thread markers >markers
-match markers 'sched:sched_process_fork +1 marker'
-"$loader" thread select t-1 >thread
-match thread worker
-"$loader" thread samples --include-idle >samples
-match samples 'take_lock -> [a-z_]+ - total: [0-9]+ \((4|5)[0-9]\.[0-9]%\)'
-"$loader" thread markers >markers
-match markers 'Blocked +(29|3[0-9]) markers'
+"$loader" thread markers >shown
+match shown 'sched:sched_process_fork +1 marker'
+"$loader" thread select t-1 >shown
+match shown worker
+"$loader" thread samples --include-idle >shown
+match shown 'take_lock -> [a-z_]+ - total: [0-9]+ \((4|5)[0-9]\.[0-9]%\)'
+"$loader" thread markers >shown
+match shown 'Blocked +(29|3[0-9]) markers'
 
 eprof report --format timeline -o run.svg
 python3 -c 'import sys, xml.dom.minidom; xml.dom.minidom.parse(sys.argv[1])' run.svg

@@ -38,6 +38,11 @@ pub struct Sum {
 }
 
 impl Sum {
+    /// Only a wait's time is ever taken away again.
+    fn is_empty(&self) -> bool {
+        cfg!(feature = "waits") && self.weight | self.samples == 0
+    }
+
     #[inline(always)]
     pub fn add(&mut self, weight: u64, scale: u32) {
         let weight = weight.wrapping_mul(scale.into());
@@ -131,14 +136,15 @@ impl Profile {
     pub fn entries(&self, event: usize) -> impl Iterator<Item = Entry<'_>> {
         EntryId::up_to(self.sums.len())
             .map(|id| self.entry(id))
-            .filter(move |entry| entry.thread.event == event)
+            .filter(move |entry| entry.thread.event == event && !entry.sum.is_empty())
     }
 
     /// Each event's entries, found in one pass.
     pub fn entries_by_event(&self, events: usize) -> Vec<Vec<EntryId>> {
         let mut entries = Vec::new();
         entries.resize_with(events, Vec::new);
-        EntryId::up_to(self.sums.len()).for_each(|id| entries[self.entry(id).thread.event].push(id));
+        let used = EntryId::up_to(self.sums.len()).filter(|&id| !self.sums[id].is_empty());
+        used.for_each(|id| entries[self.entry(id).thread.event].push(id));
         entries
     }
 

@@ -50,7 +50,7 @@ pub struct Profiler {
     pub(super) waits: super::waits::Waits,
     #[cfg(feature = "pc")]
     pub(super) timeline: Option<Box<super::timeline::Timeline>>,
-    settings: Settings,
+    pub(super) settings: Settings,
     pub(super) weight_scale: u32,
     /// For each event, every sample that was counted.
     pub(super) samples: Vec<u64>,

@@ -105,7 +105,8 @@ fn no_samples(profile: &Profiler, wanted: &[u8]) -> Error {
         }
         (None, None) => "The recording has none at all.".to_owned(),
     };
-    failure!("no function called {} has samples that pass the filters\n{hint}", Escaped(wanted))
+    let unnamed = view::why_unnamed(profile).map_or(String::new(), |why| format!("\n{why}"));
+    failure!("no function called {} has samples that pass the filters{unnamed}\n{hint}", Escaped(wanted))
 }
 
 fn run(args: &Args) -> Result<u8> {

@@ -197,11 +197,12 @@ fn run(args: &Args) -> Result<u8> {
     }
     let format = match flags.format.as_deref() {
         Some(name) if !["text", "json", "svg"].contains(&name) => None,
-        name => Some(Format::choose(name, flags.output.as_ref(), false)?),
+        name => Format::choose(name, flags.output.as_ref(), false).ok(),
     };
-    let format = format
-        .filter(|format| matches!(format, Format::Text | Format::Json | Format::Svg))
-        .ok_or_else(|| usage!("diff writes text, json or svg"))?;
+    let format =
+        format.filter(|format| matches!(format, Format::Text | Format::Json | Format::Svg)).ok_or_else(
+            || usage!("diff writes text, json or svg; name one with --format, or by the ending of -o"),
+        )?;
     let limit = flags.fail_above.as_deref().map(|limit| {
         parse_decimal(limit.strip_suffix('%').unwrap_or(limit), 6)
             .ok_or_else(|| usage!("--fail-above takes a percentage such as 5 or 0.5"))
@@ -226,7 +227,7 @@ fn run(args: &Args) -> Result<u8> {
     let comparison = Comparison::new(sides, basis, keys, flags.children);
     // A gate on a misspelt name would always pass.
     if comparison.rows.is_empty() || format == Format::Svg && comparison.total.new == 0.0 {
-        return Err(failure!("nothing but idle time passes the filters, so there is nothing to compare"));
+        return Err(failure!("no busy time passes the filters, so there is nothing to compare\nGive names as `report` prints them, or patterns."));
     }
     let names = [reads[0].name.clone(), reads[1].name.clone()];
     let diff =

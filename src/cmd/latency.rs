@@ -5,6 +5,7 @@ use super::capture_flags::{pages, priority, TargetFlags};
 use super::view_flags::InputFlags;
 use super::{conclude, Command, Operands};
 use crate::analysis::latency::{Latency, Settings};
+use crate::analysis::Filter;
 use crate::capture::event::Events;
 use crate::capture::{Options, Session};
 use crate::event::{self, Consumer, Demand, Sink, Source, MILLISECOND, SECOND};
@@ -143,6 +144,11 @@ fn run(args: &Args) -> Result<u8> {
             return Err(failure!("the recording has no switches between threads\nRecord it with --sched."));
         }
         let summaries = reporting.latency.finish();
+        // A gate on a mistyped name or number would always pass.
+        let Filter { comms, pids, tids, .. } = &reporting.latency.settings.filter;
+        if summaries.is_empty() && comms.len() + pids.len() + tids.len() != 0 {
+            return Err(failure!("no thread that -p, -t or --comms chooses has waited for a CPU"));
+        }
         reporting.end_round()?;
         let Reporting { latency, out } = &mut reporting;
         write_summary(latency, &summaries, out).and_then(|()| out.flush()).map_err(Error::writing)?;

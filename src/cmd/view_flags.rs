@@ -133,9 +133,10 @@ pub fn one_event(name: Option<&str>, profile: &Profiler, filter: &Filter) -> Res
         .filter(|&event| name.is_none_or(|name| name == run.events[event].name))
         .filter(|&event| profile.has_samples(event, filter));
     let names = run.events.iter().fold(String::new(), |text, event| text + " " + &event.name);
-    let event = candidates
-        .next()
-        .ok_or_else(|| failure!("no samples pass -e and the filters; the recording's events are:{names}"))?;
+    let event = candidates.next().ok_or_else(|| {
+        let flag = if name.is_some() { "-e and " } else { "" };
+        failure!("no samples pass {flag}the filters; the recording's events are:{names}")
+    })?;
     if candidates.next().is_some() {
         note!("showing only {}; -e picks one of:{names}", run.events[event].name);
     }

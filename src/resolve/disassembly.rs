@@ -210,7 +210,7 @@ fn add_sources(
 ) {
     let built = std::fs::metadata(&file.origin)
         .map_or(i64::MAX, |metadata| metadata.mtime().saturating_add(NEWER_BY_SECONDS));
-    let mut paths = Vec::new();
+    let (mut paths, mut too_short) = (Vec::new(), None);
     for instruction in
         disassembly.instructions.iter_mut().filter(|instruction| !instruction.text.starts_with('.'))
     {
@@ -223,10 +223,19 @@ fn add_sources(
             .and_then(|source| source.lines.get(number as usize - 1))
             .cloned()
             .unwrap_or_default();
+        if source.as_ref().is_ok_and(|source| source.lines.len() < number as usize) {
+            too_short = Some((path, number));
+        }
         instruction.source = Some(SourceLine { file: escape(base_name(path.as_bytes())), number, text });
         if !paths.contains(&path) {
             paths.push(path);
         }
+    }
+    if let Some((path, number)) = too_short {
+        let path = Escaped(path.as_bytes());
+        disassembly
+            .remarks
+            .push(format!("{path} has no line {number}, so it is not the source that was built."));
     }
     if paths.is_empty() {
         disassembly.remarks.push("No source: there is no debug information for it; build with -g, or give its debug file with --sysroot.".to_owned());

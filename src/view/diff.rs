@@ -69,10 +69,11 @@ impl Diff<'_> {
         let mut remarks = Vec::new();
         for (side, name) in self.comparison.sides.iter().zip(["Old", "New"]) {
             remarks.extend(super::remarks(side.profiler).lines().map(|line| format!("{name}: {line}")));
+            remarks.extend(super::report::why_unnamed(side.profiler).map(|line| format!("{name}: {line}")));
         }
         for &(ref file, side) in self.comparison.nameless_files() {
             let side = SIDES[side];
-            remarks.push(format!("{file} has no names in the {side} recording, so its functions cannot be matched. Use --{side}-sysroot."));
+            remarks.push(format!("{file} has no names in the {side} recording, so it is compared as a whole. Use --{side}-sysroot."));
         }
         remarks
     }

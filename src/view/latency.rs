@@ -30,6 +30,7 @@ fn describe(holder: &Holder) -> String {
     match (holder.level, id) {
         (Level::Hardirq, Holder::UNKNOWN) => "an interrupt".to_owned(),
         (Level::Hardirq, _) => format!("interrupt {id} {name}"),
+        (Level::Softirq, Holder::UNKNOWN) => "a softirq".to_owned(),
         (Level::Softirq, _) => format!("softirq {name}"),
         (Level::Task, 0) => "the idle task".to_owned(),
         (Level::Task, _) if holder.priority.is_none() => format!("{name}/{id}"),

@@ -45,6 +45,8 @@ pub use json::report_json;
 pub use pprof::pprof;
 #[cfg(feature = "explore")]
 pub use processes::{process_tree, process_tree_json};
+#[cfg(feature = "pc")]
+pub use report::why_unnamed;
 pub use report::{record_counts, report, Layout};
 pub use screen::Screen;
 pub use script::{Fields, Script};

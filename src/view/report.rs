@@ -84,6 +84,15 @@ pub fn report(profile: &Profiler, layout: &Layout, out: &mut dyn Write) -> io::R
     write_shortcoming("Unnamed", &unnamed, out)
 }
 
+/// The commonest reason for samples without a name, if it holds for a twentieth of all.
+#[cfg(feature = "pc")]
+pub fn why_unnamed(profile: &Profiler) -> Option<String> {
+    let [_, Shortcoming { total, causes, .. }] =
+        shortcomings(profile, &mut profile.entries_by_event().concat().into_iter());
+    let (samples, path, cause) = causes.first().filter(|cause| cause.0 >= total.div_ceil(20))?;
+    Some(format!("{}% of samples have no name: {path}: {cause}", percent(*samples, total, 0)))
+}
+
 fn write_shortcoming(
     title: &str,
     Shortcoming { samples, total, causes }: &Shortcoming,

@@ -111,7 +111,7 @@ impl Drawing<'_> {
 
     /// What follows a box's `<title>`, with its name for its token there and in its `<text>`. `None` for
     /// the root, which has no token.
-    fn with_name(&self, drawn: &str, columns: f64) -> Option<String> {
+    fn with_name(&self, drawn: &str, columns: f64, keeps_ends: bool) -> Option<String> {
         let (token, rest) = drawn.split_once(' ')?;
         let index: usize = token.split_once('#')?.1.parse().ok()?;
         let (node, Paint { name, detail, .. }) = (self.nodes.get(index)?, &self.paints[index]);
@@ -123,6 +123,9 @@ impl Drawing<'_> {
         let text = match room {
             0..3 => String::new(),
             _ if short.chars().count() < room => short.clone(),
+            _ if keeps_ends => {
+                "..".chars().chain(short.chars().skip(short.chars().count() + 2 - room)).collect()
+            }
             _ => short.chars().take(room - 2).chain("..".chars()).collect(),
         };
         // The script takes what is in the last parentheses off a box's text.
@@ -147,7 +150,10 @@ impl Drawing<'_> {
         (options.title, options.count_name) = (self.title.clone(), self.count_name.clone());
         options.subtitle = Some(self.subtitle.clone());
         options.direction = if self.is_inverted { Direction::Inverted } else { Direction::Straight };
-        options.text_truncate_direction = TextTruncateDirection::Right;
+        // In C++ and Rust the function's own name comes last.
+        let keeps_ends = self.paints.iter().any(|paint| paint.name.contains("::"));
+        options.text_truncate_direction =
+            if keeps_ends { TextTruncateDirection::Left } else { TextTruncateDirection::Right };
         options.min_width = 0.0;
         options.palette_map = Some(&mut palette);
         let mut svg = Vec::new();
@@ -165,7 +171,7 @@ impl Drawing<'_> {
         }
         out.write_all(head.as_bytes())?;
         pieces.try_for_each(|drawn| {
-            out.write_all(self.with_name(drawn, columns).as_deref().unwrap_or(drawn).as_bytes())
+            out.write_all(self.with_name(drawn, columns, keeps_ends).as_deref().unwrap_or(drawn).as_bytes())
         })
     }
 }

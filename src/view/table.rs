@@ -9,6 +9,25 @@ pub(super) fn seconds(value: u64) -> Decimal {
     Decimal { value, unit: SECOND, decimals: 3 }
 }
 
+/// Where the name that begins at the character `start` does not fit, it leaves out what precedes the last `::`.
+#[cfg(feature = "explore")]
+fn drop_scopes(line: &mut String, start: usize, screen: usize) {
+    let Some((start, _)) = line.char_indices().nth(start).filter(|_| line.chars().count() > screen) else {
+        return;
+    };
+    let (name, mut depth, mut last) = (&line.as_bytes()[start..], 0, 0);
+    for (at, byte) in name.iter().enumerate() {
+        match byte {
+            b'<' | b'>' if crate::text::is_bracket(name, at) => depth += if *byte == b'<' { 1 } else { -1 },
+            b':' if depth == 0 && name.get(at + 1) == Some(&b':') => last = at,
+            _ => {}
+        }
+    }
+    if last > 2 {
+        *line = [&line[..start], "..", &line[start + last..]].concat();
+    }
+}
+
 #[derive(Default)]
 pub struct Columns {
     pub shows_samples: bool,
@@ -97,12 +116,37 @@ impl Columns {
                 *width = if column < shown { (room / shown - GAP).min(*width) } else { 0 };
             }
         }
-        Columns { widths, ..*self }.fitted_lines(table)
+        let before = Columns::figures_width(table)
+            + widths[..others].iter().filter(|&&width| width != 0).map(|width| width + GAP).sum::<usize>();
+        let mut lines = Columns { widths, ..*self }.fitted_lines(table);
+        lines.iter_mut().for_each(|line| drop_scopes(line, before + "[.] ".len(), screen));
+        lines
+    }
+
+    /// How far a table scrolls sideways at this step: not at all, then by columns, and then by `stride`.
+    #[cfg(feature = "explore")]
+    pub fn offset(&self, step: usize, stride: usize) -> usize {
+        let others = &self.widths[..self.widths.len().saturating_sub(1)];
+        (0..step).map(|column| others.get(column).map_or(stride, |width| width + 2)).sum()
     }
 
     fn fitted_lines(&self, table: &Table) -> Vec<String> {
         let mut lines = vec![self.line(table, None)];
         table.rows.iter().for_each(|row| lines.push(self.line(table, Some(row))));
         lines
+    }
+}
+
+#[cfg(feature = "explore")]
+#[test]
+fn a_name_that_does_not_fit_keeps_its_last_part() {
+    for (name, shown) in [
+        ("a::b", "a::b"),
+        ("radio::Link<std::byte>::send<a::b>", "..::send<a::b>"),
+        ("no_scope_in_this_one", "no_scope_in_this_one"),
+    ] {
+        let mut line = format!("[.] {name}");
+        drop_scopes(&mut line, 4, 16);
+        assert_eq!(&line[4..], shown);
     }
 }

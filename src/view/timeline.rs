@@ -200,7 +200,7 @@ pub fn timeline(profile: &Profiler, lanes: &Lanes, out: &mut dyn Write) -> io::R
     )?;
     writeln!(out, r##"<style>{STYLE}</style><rect width="100%" height="100%" fill="#fff"/>"##)?;
     let from = Decimal { value: window.start, unit: SECOND, decimals: 6 };
-    let host = as_xml(profile.run().facts.get(fact::HOSTNAME));
+    let host = as_xml(profile.run().facts.get(fact::HOSTNAME)).replace("(none)", "");
     writeln!(
         out,
         r#"<text x="4" y="16">{} from {from}  {host}</text>"#,

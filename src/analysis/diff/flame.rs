@@ -29,7 +29,7 @@ impl Comparison<'_> {
                     names.intern(self.matching.function(side, machine, frame, false).as_bytes())
                 })
             }));
-            each(&stack, Comparison::tally(&entry, scale));
+            each(&stack, self.tally(side, &entry, scale));
         }
     }
 

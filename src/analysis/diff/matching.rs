@@ -14,7 +14,9 @@ fn plain_file_name(name: &[u8]) -> Vec<u8> {
         Some(at) => (&name[..at], &b".so"[..]),
         None => return name.to_vec(),
     };
-    let dash = memchr::memrchr(b'-', stem).filter(|&dash| is_version(&stem[dash + 1..]));
+    // A bare number is part of the name, as in `libpcre2-8`.
+    let dash = memchr::memrchr(b'-', stem)
+        .filter(|&dash| is_version(&stem[dash + 1..]) && stem[dash..].contains(&b'.'));
     [&stem[..dash.unwrap_or(stem.len())], ending].concat()
 }
 
@@ -41,6 +43,19 @@ impl File<'_> {
     fn named(&self) -> f64 {
         self.functions.values().sum()
     }
+
+    /// Even a stripped file names its stubs, and the functions that it exports.
+    fn lacks_names_of(&self, other: &File) -> bool {
+        let [own, others] = [self, other].map(|file| {
+            file.functions
+                .iter()
+                .filter(|function| !function.0.ends_with("@plt"))
+                .map(|function| function.1)
+                .sum::<f64>()
+        });
+        own == 0.0 && self.unnamed > 0.0 && others > other.unnamed
+            || own < self.unnamed && others > 20.0 * other.unnamed
+    }
 }
 
 /// What a file is in the comparison.
@@ -49,6 +64,8 @@ struct Match {
     name: String,
     /// Its addresses mean the same in both recordings.
     is_one_build: bool,
+    /// Only one recording has its names, so all of it is one row.
+    is_summed: bool,
 }
 
 pub(super) struct Matching {
@@ -131,7 +148,10 @@ impl Matching {
         let mut matching = Matching { files: Default::default(), nameless: Vec::new() };
         for (matches, files) in matching.files.iter_mut().zip(&files) {
             let alone = |(name, file): (&String, &File)| {
-                (name.clone(), Match { name: name.clone(), is_one_build: file.builds.len() == 1 })
+                (
+                    name.clone(),
+                    Match { name: name.clone(), is_one_build: file.builds.len() == 1, is_summed: false },
+                )
             };
             matches.extend(files.iter().map(alone));
         }
@@ -144,12 +164,13 @@ impl Matching {
                 .iter()
                 .flat_map(|file| &file.builds)
                 .all(|build| is_same_build(build, pair[0].builds[0]));
-            let is_named = pair.map(|file| file.named() > file.unnamed);
-            if let Some(side) = (0..2).find(|&side| pair[side].functions.is_empty() && is_named[1 - side]) {
-                matching.nameless.push((names[side].clone(), side));
-            }
+            let nameless = (0..2).find(|&side| pair[side].lacks_names_of(pair[1 - side]));
+            matching.nameless.extend(nameless.map(|side| (names[side].clone(), side)));
             for (matches, own_name) in matching.files.iter_mut().zip(names) {
-                matches.insert(own_name.clone(), Match { name: name.clone(), is_one_build });
+                matches.insert(
+                    own_name.clone(),
+                    Match { name: name.clone(), is_one_build, is_summed: nameless.is_some() },
+                );
             }
         }
         matching
@@ -157,7 +178,7 @@ impl Matching {
 
     fn of(&self, side: usize, machine: &Machine, frame: FrameId) -> Match {
         let name = file_name(machine, machine.frames[frame].dso);
-        self.files[side].get(&name).cloned().unwrap_or(Match { name, is_one_build: false })
+        self.files[side].get(&name).cloned().unwrap_or(Match { name, is_one_build: false, is_summed: false })
     }
 
     pub fn file(&self, side: usize, machine: &Machine, frame: FrameId) -> String {
@@ -171,6 +192,7 @@ impl Matching {
         let (is_file, offset) =
             (machine.dso_of(id).kind == DsoKind::File, frame.place.wrapping_sub(frame.start));
         match frame.name {
+            _ if file.is_summed => format!("{}+[all]", file.name),
             NameId::NONE if file.is_one_build && is_file && with_offset => {
                 format!("{}+{:#x}", file.name, frame.place)
             }
@@ -193,6 +215,7 @@ fn versions_and_suffixes_are_left_out() {
         ("libc-2.31.so", "libc.so"),
         ("libglib-2.0.so.0.7400.6", "libglib.so"),
         ("ld-linux.so.3", "ld-linux.so"),
+        ("libpcre2-16.so.0", "libpcre2-16.so"),
         ("app-1.2", "app-1.2"),
         ("my.socket", "my.socket"),
     ] {

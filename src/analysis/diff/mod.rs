@@ -166,9 +166,17 @@ impl<'a> Comparison<'a> {
         }
     }
 
-    fn tally(entry: &Entry, scale: f64) -> Tally {
+    fn tally(&self, side: usize, entry: &Entry, scale: f64) -> Tally {
         let (weight, samples) = (entry.sum.weight as f64 * scale, entry.sum.samples as f64);
-        Tally { weight, samples, squares: if samples > 0.0 { weight * weight / samples } else { 0.0 } }
+        let grain = self.sides[side]
+            .profiler
+            .grain_of_waits(entry.frame(0))
+            .map_or(f64::MAX, |grain| grain as f64 * scale);
+        Tally {
+            weight,
+            samples,
+            squares: if samples > 0.0 { weight * (weight / samples).min(grain) } else { 0.0 },
+        }
     }
 
     fn cell(&self, cells: &mut Cells, side: usize, column: usize, entry: &Entry, frame: FrameId) -> u32 {
@@ -196,11 +204,12 @@ impl<'a> Comparison<'a> {
         let (mut rows, mut last_entries) = (Vec::<[Tally; 2]>::new(), Vec::new());
         let (mut total, mut measured, mut unmeasured) =
             ([Tally::default(); 2], [Tally::default(); 2], [0.0; 2]);
+        let mut by_thread = std::collections::BTreeMap::<_, f64>::new();
         for (side, Side { profiler, filter, .. }) in self.sides.iter().enumerate() {
             let (machine, scale, takes_all) = (profiler.machine(), self.scale(side), filter.takes_all());
             cells.by_frame = vec![vec![None; machine.frames.count()]; self.keys.len()];
             for (index, entry) in self.sides[side].entries().enumerate() {
-                let (tally, mut is_taken) = (Comparison::tally(&entry, scale), false);
+                let (tally, mut is_taken) = (self.tally(side, &entry, scale), false);
                 match entry.sum.samples {
                     0 => unmeasured[side] += tally.weight,
                     _ => measured[side].add(tally),
@@ -224,11 +233,23 @@ impl<'a> Comparison<'a> {
                 }
                 if is_taken {
                     total[side].add(tally);
+                    *by_thread.entry((side, entry.thread.tid)).or_default() += entry.sum.weight as f64;
                 }
             }
         }
         self.noise = Noise::new(measured, unmeasured, &rows);
         self.total = self.noise.change(total, self.sides.iter().all(|side| side.filter.takes_all()));
+        if self
+            .sides
+            .iter()
+            .all(|side| side.event().attr.is_clock() && side.profiler.run().is_ours() && side.duration() != 0)
+        {
+            let left = |(&(side, _), time): (&(usize, u32), &f64)| {
+                time * Noise::left_of_variance(time / self.sides[side].duration() as f64)
+            };
+            let (left, all) = (by_thread.iter().map(left).sum::<f64>(), by_thread.values().sum::<f64>());
+            self.total = self.total.with_variance_times(if all > 0.0 { left / all } else { 1.0 });
+        }
         let row = |(tallies, number): ([Tally; 2], u32)| Row {
             cells: row_keys.get(number).iter().map(|&cell| cells.text(cell)).collect(),
             change: self.noise.change(tallies, false),

@@ -32,6 +32,10 @@ pub struct Change {
 }
 
 impl Change {
+    pub fn with_variance_times(self, factor: f64) -> Change {
+        Change { error: self.error * factor.sqrt(), ..self }
+    }
+
     pub fn amount(&self) -> f64 {
         self.new - self.old
     }
@@ -66,6 +70,12 @@ impl Noise {
             unmeasured: [0, 1].map(|side| per_weight(side, unmeasured[side])),
             deviations: (2.0 * (tested as f64 / FALSE_ALARMS).ln()).sqrt(),
         }
+    }
+
+    /// The part of the variance of random sampling that is left in the total of a clock. A thread that runs at a part
+    /// `busy` of the clock's ticks has a binomial count. Some is always left, since no two runs are quite alike.
+    pub fn left_of_variance(busy: f64) -> f64 {
+        (1.0 - busy).max(0.05)
     }
 
     /// With `is_total`, the tallies include the time without samples.

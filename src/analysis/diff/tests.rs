@@ -92,6 +92,21 @@ fn unnamed_code_is_matched_only_within_one_build() {
         with_comparison(&stories, Basis::Totals, false, |comparison| comparison.nameless_files().to_vec()),
         [("libx.so".to_owned(), 0)]
     );
+    assert_eq!(rows(&stories, Basis::Totals, false), ["libx.so [.] libx.so+[all] 10 10"]);
+}
+
+#[test]
+fn the_total_of_a_busy_thread_is_surer_than_that_of_one_that_runs_now_and_then() {
+    let is_noise = |pause| {
+        let stories = [500, 560].map(|time| {
+            let mut story = story(&[("/bin/app", 1, "main")], 1, &[("main", time - 1)]);
+            story.time += pause * MILLISECOND;
+            story.run("main", 1);
+            story
+        });
+        with_comparison(&stories, Basis::Totals, false, |comparison| comparison.total.is_noise())
+    };
+    assert_eq!([0, 5000].map(is_noise), [false, true]);
 }
 
 #[test]

@@ -168,7 +168,8 @@ impl Latency {
             || pids.contains(&(pid as i32))
             || tids.contains(&(thread.id as i32));
         // Until its `exec`, the command bears that name too.
-        !thread.name().starts_with(b"eprof") && is_chosen && (comms.is_empty() || is_named())
+        let is_own = thread.name().split(|&byte| byte == b'-').next() == Some(b"eprof");
+        !is_own && is_chosen && (comms.is_empty() || is_named())
     }
 
     fn leave(&mut self, task: Task, time: u64, cpu: u32, is_preempted: bool) {
@@ -303,7 +304,13 @@ impl Latency {
                 self.arrive(to, time, cpu);
             }
             Step::Wake { task, cpu: target, by } => {
-                let waker = self.cpu(cpu).at(by).unwrap_or(Holder::new(by, Holder::UNKNOWN, b""));
+                let mut waker = self.cpu(cpu).at(by).unwrap_or(Holder::new(by, Holder::UNKNOWN, b""));
+                // It may have executed another program since it came onto the CPU.
+                let mut current = self.holder(waker.id);
+                if by == Level::Task && !current.name().is_empty() {
+                    current.priority = waker.priority;
+                    waker = current;
+                }
                 let thread = self.thread(task);
                 // One that was preempted on its way to sleep has been waiting since then.
                 if thread.legs.is_empty() || thread.waker.is_some() {

@@ -18,7 +18,7 @@ const CALLS: &str = "*futex* pthread_* sem_* mtx_* cnd_* thrd_* epoll_* mq_* sig
     posix_spawn* read readv pread pread64 write writev pwrite pwrite64 open open64 openat close ioctl fcntl flock \
     sync fsync fdatasync msync accept accept4 connect recv recvfrom recvmsg send sendto sendmsg msgrcv semop \
     sched_yield fread fwrite fgets fgetc getc getchar getline getdelim fflush puts fputs printf fprintf vfprintf \
-    new_do_write do_system std::* <std::* core::ops::*";
+    *_unlocked new_do_write do_system std::* <std::* core::ops::*";
 
 fn is_listed(list: &str, name: &[u8]) -> bool {
     list.split(' ').any(|pattern| glob_matches(pattern.as_bytes(), name))
@@ -31,11 +31,12 @@ fn only_makes_the_call(machine: &Machine, frame: FrameId) -> bool {
         || is_listed(CALLS, name.as_bytes())
 }
 
-/// `__libc_read` is `read` to the program.
+/// `__libc_read` is `read` to the program, and `__select_time64` is `select`.
 fn as_called(name: &[u8]) -> &[u8] {
-    match [&b"_"[..], b"libc_", b"GI_", b"new_"].iter().find_map(|prefix| name.strip_prefix(*prefix)) {
+    match [&b"_"[..], b"libc_", b"GI_", b"IO_", b"new_"].iter().find_map(|prefix| name.strip_prefix(*prefix))
+    {
         Some(rest) if !rest.is_empty() => as_called(rest),
-        _ => name,
+        _ => name.strip_suffix(b"_time64").unwrap_or(name),
     }
 }
 
@@ -62,11 +63,15 @@ fn describe(
         [] => kernel.iter().find(|frame| !is_scheduler(frame)),
         _ => depth.map(|depth| &user[depth]),
     };
-    let system_call = kernel.iter().find_map(|frame| Some(&name(frame)[find(name(frame), b"sys_")? + 4..]));
+    // One call's handler may use another's. `x64_sys_call` only picks it.
+    let system_call = kernel.iter().rev().find_map(|frame| {
+        Some(&name(frame)[find(name(frame), b"sys_")? + 4..]).filter(|&call| call != b"call")
+    });
     let is_fault = kernel.iter().any(|frame| is_listed("*_fault *Abort *_exception", name(frame)));
     let library_call = match depth {
         Some(depth) => user[..depth].last(),
-        None => user.first(),
+        // The stack is cut, most likely in a helper that makes all calls.
+        None => user.first().filter(|_| system_call.unwrap_or(told_call).is_empty()),
     };
     let call = match library_call.filter(|&&frame| machine.frames[frame].name != NameId::NONE) {
         _ if user.is_empty() => escape(told_call),

@@ -46,6 +46,16 @@ struct OnCpu {
     /// What takes the time for which no sample has come when the thread ends.
     last: Option<EntryId>,
     thread: Thread,
+    pieces: Option<Pieces>,
+}
+
+/// The thread's last wait so far, if it has no waker. That comes with its last piece.
+#[derive(Clone, Copy)]
+struct Pieces {
+    entry: EntryId,
+    end: u64,
+    weight: u64,
+    count: u64,
 }
 
 #[derive(Default)]
@@ -107,6 +117,14 @@ impl Profiler {
             (Some(event), _) => 0..event,
             (None, _) => 0..self.run().events.len(),
         }
+    }
+
+    /// If the frame names a wait: waits are measured, so their sum is no less sure than that of samples of this length.
+    #[cfg(feature = "pc")]
+    pub fn grain_of_waits(&self, frame: FrameId) -> Option<u64> {
+        let milliseconds = if self.waits.is_sampled { 40 } else { 10 };
+        let is_wait = self.waits.labels.frames.iter().any(|label| label.0 == frame);
+        is_wait.then_some(milliseconds * crate::event::MILLISECOND)
     }
 
     pub fn has_wakers(&self) -> bool {
@@ -273,12 +291,41 @@ impl Profiler {
                 continue;
             };
             self.add_time(entry, weight, 1);
+            if !is_runnable && !self.settings.decays {
+                self.join_pieces(sample, wait, Pieces { entry, end: sample.time, weight, count: 1 });
+            }
             entries[usize::from(is_runnable)] = Some(entry);
         }
         self.samples[thread.event] += u64::from(entries != [None; 2]);
         #[cfg(feature = "pc")]
         if let Some(timeline) = &mut self.timeline {
             timeline.add_wait(&self.resolver.machine, sample, wait, entries);
+        }
+    }
+
+    /// Moves a wait's earlier pieces to the entry of `last`, which has been counted.
+    #[inline(never)]
+    fn join_pieces(&mut self, sample: &Sample, wait: &Wait, mut last: Pieces) {
+        let pieces = &mut self.waits.on_cpu.entry(sample.tid).or_default().pieces;
+        let goes_on = |earlier: &Pieces| {
+            wait.ran == 0 && !wait.is_estimate && earlier.end.wrapping_add(wait.length) == sample.time
+        };
+        let earlier = pieces.take().filter(goes_on);
+        match earlier {
+            _ if wait.waker.is_empty() => {
+                if let Some(earlier) = earlier.filter(|earlier| earlier.entry == last.entry) {
+                    (last.weight, last.count) =
+                        (last.weight.saturating_add(earlier.weight), earlier.count + 1);
+                }
+                *pieces = Some(last);
+            }
+            Some(Pieces { entry, weight, count, .. }) => {
+                let sum = self.profile.sum(entry);
+                (sum.weight, sum.samples) =
+                    (sum.weight.saturating_sub(weight), sum.samples.saturating_sub(count));
+                self.add_time(last.entry, weight, count);
+            }
+            None => {}
         }
     }
 

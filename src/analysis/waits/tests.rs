@@ -7,10 +7,20 @@ use crate::testing::story::{Story, PID};
 use crate::testing::Take;
 
 /// The times are in milliseconds.
-fn wait(story: &mut Story, stack: &str, [ran, length, runnable]: [u64; 3], absence: Absence) {
+fn wait(story: &mut Story, stack: &str, times: [u64; 3], absence: Absence) {
+    woken_wait(story, stack, times, absence, b"other")
+}
+
+fn woken_wait(
+    story: &mut Story,
+    stack: &str,
+    [ran, length, runnable]: [u64; 3],
+    absence: Absence,
+    waker: &[u8],
+) {
     let (mut raw, [ran, length, runnable]) =
         (Vec::new(), [ran, length, runnable].map(|time| time * MILLISECOND));
-    Wait { length, runnable, ran, absence, has_stack: !stack.is_empty(), waker: b"other", ..Wait::default() }
+    Wait { length, runnable, ran, absence, has_stack: !stack.is_empty(), waker, ..Wait::default() }
         .encode(&mut raw);
     story.time += length;
     let (chain, time) = (story.chain(stack), story.time);
@@ -19,7 +29,7 @@ fn wait(story: &mut Story, stack: &str, [ran, length, runnable]: [u64; 3], absen
     story.profile.take_sample(Sample { chain: &chain, raw: &raw, ..sample });
 }
 
-fn rows(clock: Clock, times: &str) -> Vec<(String, u64)> {
+fn story(clock: Clock, times: &str) -> Story {
     let mut story = Story::new("the command", |profile| {
         let mut selection = Selection::default();
         selection.times.extend(TimeRange::parse(times));
@@ -31,12 +41,17 @@ fn rows(clock: Clock, times: &str) -> Vec<(String, u64)> {
         Attr { kind: kind::SOFTWARE, config: 3, flags: flag::CONTEXT_SWITCH, sample_type, ..Attr::default() };
     story.tell(Body::Attr { attr, ids: &[] });
     story.map("/bin/app", 1, "main work load.isra.0 __libc_read __syscall_cp");
-    story.map("/lib/libc.so.6", 2, "fgets ?internal");
+    story.map("/lib/libc.so.6", 2, "_IO_fgets ?internal");
+    story
+}
+
+fn rows(clock: Clock, times: &str) -> Vec<(String, u64)> {
+    let mut story = story(clock, times);
     wait(&mut story, "", [0; 3], Absence::Blocked);
     story.run("main;work", 3);
     story.run("main", 1);
     wait(&mut story, "main;load.isra.0;__libc_read;__syscall_cp", [8, 50, 5], Absence::Blocked);
-    wait(&mut story, "main;fgets;?internal", [0, 30, 0], Absence::Blocked);
+    wait(&mut story, "main;_IO_fgets;?internal", [0, 30, 0], Absence::Blocked);
     wait(&mut story, "main;work", [0, 9, 9], Absence::Preempted);
     wait(&mut story, "", [0, 1, 0], Absence::Unknown);
     story.profile.add_unmeasured();
@@ -65,5 +80,20 @@ fn chosen_times_take_their_part_of_a_wait() {
     equal(
         rows(Clock::OffCpu, "+0.024,+0.064"),
         &[("load -> read", 25), ("main -> fgets", 10), ("load [waiting for a CPU]", 5)],
+    );
+}
+
+#[test]
+fn all_pieces_of_a_long_wait_get_its_waker() {
+    let (mut story, stack) = (story(Clock::OffCpu, ""), "main;__libc_read");
+    for (times, waker) in [([1, 500, 0], ""), ([0, 1000, 0], ""), ([0, 200, 0], "holder"), ([1, 70, 0], "")] {
+        woken_wait(&mut story, stack, times, Absence::Blocked, waker.as_bytes());
+    }
+    woken_wait(&mut story, stack, [1, 5, 0], Absence::Blocked, b"holder");
+    let entries = &story.profile.entries_by_event()[1];
+    let table = Table::new(&story.profile, entries, &[SortKey::Waker], false, &Filter::default(), 99);
+    equal(
+        table.rows.iter().map(|row| (row.cells[0].clone(), row.own / MILLISECOND)).collect(),
+        &[("holder", 1705), ("", 70)],
     );
 }

@@ -16,6 +16,8 @@ pub struct Asleep {
     /// The system call's name, or else the kernel's function.
     pub call: Vec<u8>,
     pub stack: Option<SleepingStack>,
+    /// It was read at a chance moment, and so stands for long waits of any length.
+    pub stands_for_all: bool,
 }
 
 pub struct Reader {
@@ -29,7 +31,7 @@ impl Reader {
         Reader { kernel, table: Table::on(sys::ARCH, kernel) }
     }
 
-    pub fn read(&self, pid: u32, tid: u32, is_kernel_thread: bool) -> Asleep {
+    pub fn read(&self, pid: u32, tid: u32, is_kernel_thread: bool, stands_for_all: bool) -> Asleep {
         let thread = Thread { pid: pid as i32, tid: tid as i32, inherits: false };
         let call = (!is_kernel_thread).then(|| waiting::call_of(&thread, &self.table)).flatten();
         let known = call.and_then(|call| self.table.find(call.number, call.word_size));
@@ -41,8 +43,9 @@ impl Reader {
         };
         let stack = call.and_then(|call| {
             let memory = waiting::read_memory(tid, call.stack_pointer, STACK_BYTES);
-            SleepingStack::new(&call, self.kernel, memory)
+            // If it has run meanwhile, the memory holds frames of another call.
+            SleepingStack::new(&call, self.kernel, memory).filter(|_| !waiting::has_returned(&call))
         });
-        Asleep { time: sys::now(), call: name, stack }
+        Asleep { time: sys::now(), call: name, stack, stands_for_all }
     }
 }

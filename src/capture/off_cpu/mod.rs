@@ -212,7 +212,7 @@ impl OffCpu {
             Body::Fork { task, .. } => self.follows(task.pid, task.tid),
             _ => false,
         };
-        let OffCpu { threads, writer, .. } = self;
+        let OffCpu { threads, writer, stranger, .. } = self;
         let tell: Tell = &mut |thread, told| writer.write(thread, told, decoder, sink, &mut outcome);
         match *body {
             Body::Comm { pid, tid, name, is_exec } if is_followed => {
@@ -250,6 +250,8 @@ impl OffCpu {
                         _ => {}
                     }
                     thread.tell_unsampled(now, true, tell);
+                    // It has yet to wake those that wait for its end.
+                    *stranger = (thread.tid, thread.name);
                 }
             }
             _ => {}
@@ -293,17 +295,22 @@ impl OffCpu {
         outcome
     }
 
-    /// Looks up the threads whose state is not known, and the one that has been blocked longest without a stack.
+    /// Looks up the threads whose state is not known, and the blocked one that has most time without a stack.
     #[inline(never)]
     fn read_sleepers(&mut self, now: u64) {
-        let lacks_stack = |thread: &&Thread| {
-            thread.state == State::Blocked
-                && matches!(thread.stack, Stack::None)
-                && now.saturating_sub(thread.began) > SHORTEST_READ.max(2 * thread.longest_sampled)
-        };
-        let may_read = now >= self.next_read;
-        let longest = self.threads.values().filter(lacks_stack).min_by_key(|thread| thread.began);
-        let longest = longest.filter(|_| may_read).map(|thread| thread.tid);
+        let is_windowed = self.windows.due.is_some();
+        let (end, shortest) =
+            if is_windowed { (self.windows.stretched.end, unsampled::LONG) } else { (now, SHORTEST_READ) };
+        let (mut longest, mut most) = (None, 0);
+        for thread in self.threads.values_mut().filter(|_| now >= self.next_read) {
+            let length = end.saturating_sub(thread.began);
+            if thread.state == State::Blocked && matches!(thread.stack, Stack::None) && length > shortest {
+                let time = length + thread.unsampled.long_blocked(false);
+                if time > most {
+                    (longest, most) = (Some(thread.tid), time);
+                }
+            }
+        }
         if longest.is_some() {
             self.next_read = now + pace::WINDOW / 2;
         }
@@ -315,8 +322,13 @@ impl OffCpu {
             match Stat::read(thread.pid as i32, tid as i32) {
                 Some(stat) if stat.state == b'R' => thread.ticks = is_unknown.then_some(stat.ticks),
                 Some(stat) if !stat.has_exited() => {
-                    thread.stack =
-                        Stack::Read(self.writer.sleepers.read(thread.pid, tid, stat.is_kernel_thread).into())
+                    let stands_for_all = is_windowed && !is_unknown;
+                    let asleep =
+                        self.writer.sleepers.read(thread.pid, tid, stat.is_kernel_thread, stands_for_all);
+                    // One that has just woken up is left for the next look.
+                    if asleep.stack.is_some() || !stands_for_all || stat.is_kernel_thread {
+                        thread.stack = Stack::Read(asleep.into());
+                    }
                 }
                 // One that was a zombie before recording began gets no `EXIT`.
                 _ => return !is_unknown,

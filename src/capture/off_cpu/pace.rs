@@ -92,7 +92,7 @@ fn stacks_stay_near_their_rate_and_a_burst_gets_them_all() {
     assert_eq!(run(600, 1), (600, Setting::default()));
     for rate in [400, 1000, 2400, 20_000] {
         let (stacks, setting) = run(rate, 100);
-        assert!((70..100.max(rate / 90)).contains(&stacks), "{stacks} at {rate}");
+        assert!((70..100.max(rate * 12 / 1000)).contains(&stacks), "{stacks} at {rate}");
         assert!(setting.skips_wakers || rate < 20_000);
     }
 }

@@ -25,11 +25,12 @@ impl Sums {
 
 #[test]
 fn a_threads_times_add_up_to_its_life_however_few_waits_have_a_stack() {
-    for one_in in [1, 7, 97] {
+    for one_in in super::pace::PERIODS.map(u64::from) {
         let (mut thread, mut random) = (Thread::new(1, 1, State::Running, 0), Random(one_in));
         let (mut sums, mut truth, mut time) = (Sums::default(), [0; 3], 0);
         let tell = &mut |_: &Thread, told: Told| sums.add(told);
-        for turn in 0..50_000 {
+        // Each class of lengths ends with some `one_in` waits that no stack follows.
+        for turn in 0..150_000 {
             let (ran, away, is_preempted) =
                 (random.below(50_000), 1 << random.below(22), random.below(4) == 0);
             if turn % one_in == 0 {

@@ -49,12 +49,10 @@ pub struct Thread {
     pub woken: Option<(u64, Vec<u8>)>,
     /// For one whose state is not known, and that could run: the ticks for which it had.
     pub ticks: Option<u64>,
-    /// Lately. A shorter wait without a stack can hope for one of its like.
-    pub longest_sampled: u64,
     /// Up to here, its time has been told or is in the sums below.
     since: u64,
     ran: u64,
-    unsampled: Unsampled,
+    pub unsampled: Unsampled,
     unsampled_since: u64,
 }
 
@@ -112,17 +110,17 @@ impl Thread {
             Stack::Sampled => true,
             Stack::Read(asleep) => asleep.time <= time,
         };
-        let weight = match self.stack {
-            Stack::Sampled if is_whole => {
-                self.longest_sampled = self.longest_sampled.max(length);
-                self.unsampled.weigh(length, is_preempted)
+        let weight = match &self.stack {
+            Stack::Read(asleep) if has_stack && asleep.stands_for_all => {
+                length + self.unsampled.long_blocked(true)
             }
             Stack::Unborn => length,
-            _ if !has_stack && is_whole && self.state != State::Unknown => {
+            _ if !is_whole || has_stack && self.state == State::Unknown => length,
+            _ if has_stack => self.unsampled.weigh(length, is_preempted),
+            _ => {
                 self.unsampled.add(length, is_preempted);
                 0
             }
-            _ => length,
         };
         let (ran, woken) = (std::mem::take(&mut self.ran), self.woken.as_ref());
         let wait = Wait {
@@ -201,7 +199,7 @@ impl Thread {
         if !is_final && time < self.unsampled_since + PATIENCE {
             return;
         }
-        (self.unsampled_since, self.longest_sampled) = (time, 0);
+        self.unsampled_since = time;
         for (weight, absence) in
             self.unsampled.take_rest().into_iter().zip([Absence::Blocked, Absence::Preempted])
         {

@@ -1,9 +1,12 @@
 //! One thread's waits that got no stack. Their time goes to the next wait of like length that gets one, so
 //! a rare long wait is never drowned by many short ones, and the thread's total stays exact.
 
+/// In nanoseconds, about 2 ms. Shorter waits are alike within a factor of four, and longer ones within 1.5.
+pub const LONG: u64 = 1 << 21;
+
 #[derive(Clone, Copy)]
 struct Class {
-    /// Twice the logarithm to base four of the length, and one more if the thread was preempted.
+    /// It grows with the length, and is odd if the thread was preempted. That of a long wait is over 64.
     key: u8,
     /// Since the last that got a stack.
     count: u32,
@@ -18,7 +21,9 @@ pub struct Unsampled(Vec<Class>);
 impl Unsampled {
     #[inline(always)]
     fn class(&mut self, length: u64, is_preempted: bool) -> &mut Class {
-        let key = (length.leading_zeros() as u8 & !1) | u8::from(is_preempted);
+        let bits = (u64::BITS - length.leading_zeros()) as u8;
+        let class = if length < LONG { bits / 2 } else { bits * 2 - 3 + (length >> (bits - 2)) as u8 % 2 };
+        let key = class << 1 | u8::from(is_preempted);
         let index = self.0.iter().position(|class| class.key == key).unwrap_or_else(|| {
             self.0.push(Class { key, count: 0, time: 0, shortfall: 0 });
             self.0.len() - 1
@@ -48,6 +53,19 @@ impl Unsampled {
         weight as u64
     }
 
+    /// The time of the long waits in which it was blocked. With `takes`, they are then gone.
+    #[inline(never)]
+    pub fn long_blocked(&mut self, takes: bool) -> u64 {
+        let mut sum = 0;
+        for class in self.0.iter_mut().filter(|class| class.key > 64 && class.key & 1 == 0) {
+            sum += class.time;
+            if takes {
+                (class.count, class.time) = (0, 0);
+            }
+        }
+        sum as u64
+    }
+
     /// Takes what no stack stands for: the time blocked, and the time preempted.
     pub fn take_rest(&mut self) -> [u64; 2] {
         let mut sums = [0; 2];
@@ -74,4 +92,15 @@ fn sampled_waits_keep_the_true_shares_and_the_total() {
     for (weight, truth) in weights.iter().zip(truth) {
         assert!(weight.abs_diff(truth) < total / 50, "{weights:?}");
     }
+}
+
+#[test]
+fn a_long_wait_stands_only_for_those_of_its_own_length() {
+    let (mut unsampled, lengths) = (Unsampled::default(), [50_000_000, 30_000_000, 20_000_000]);
+    (0..12).for_each(|_| lengths.iter().for_each(|&length| unsampled.add(length, false)));
+    assert_eq!(unsampled.weigh(lengths[1], false), 13 * lengths[1]);
+    unsampled.add(LONG - 1, false);
+    unsampled.add(LONG, true);
+    assert_eq!(unsampled.long_blocked(true), 12 * (lengths[0] + lengths[2]));
+    assert_eq!(unsampled.take_rest(), [LONG - 1, LONG]);
 }

@@ -207,5 +207,6 @@ fn top_zooms_pages_and_keeps_the_symbol_on_a_narrow_screen() {
     assert_eq!(press(b"\x1b\x1b", short), "30.00% app app parse, > 20.00% app libc.so copy");
     assert_eq!(press(b"\x1b[F", short), "20.00% app libc.so copy, > 5.00% worker libc.so copy");
     assert_eq!(press(b"/PACK\r", (40, 24)), "> 45.00% worker pack.isra.0");
-    assert_eq!(press(b"\x1b[C\x1b[C", (40, 24)), "> 45.00% pack.isra.0");
+    assert!(press(b"\x1b[C", (40, 24)).starts_with("> 45.00% worker app "));
+    assert_eq!(press(b"\x1b[C\x1b[C", (40, 24)), "> 45.00% app pack.isra.0");
 }

@@ -175,8 +175,10 @@ impl Top {
     #[cfg(feature = "explore")]
     fn row_lines(&mut self, table: &Table, columns: usize) -> Vec<String> {
         if self.page == Page::Rows && self.navigation.sideways != 0 {
-            let mut lines = Columns::default().lines(table, usize::MAX);
-            self.navigation.scroll(&mut lines, Columns::figures_width(table), columns);
+            let mut layout = Columns::default();
+            let mut lines = layout.lines(table, usize::MAX);
+            let offset = |step: usize| layout.offset(step - 1, navigation::STRIDE);
+            self.navigation.scroll(&mut lines, Columns::figures_width(table), columns, &offset);
             return lines;
         }
         self.columns.screen_lines(table, (columns / 5).max(15), columns)
@@ -188,7 +190,7 @@ impl Top {
         self.cursor = self.cursor.min(lines.len().saturating_sub(room));
         lines.drain(..self.cursor);
         #[cfg(feature = "explore")]
-        self.navigation.scroll(&mut lines, fixed, columns);
+        self.navigation.scroll(&mut lines, fixed, columns, &|step| step * navigation::STRIDE);
         lines
     }
 

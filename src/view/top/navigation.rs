@@ -6,11 +6,12 @@ use crate::analysis::{SortKey, Zoom};
 use crate::text::Escaped;
 use crate::view::table::Columns;
 
-const SIDEWAYS_STEP: usize = 16;
+/// The characters of one step sideways, where there are no columns to go by.
+pub(super) const STRIDE: usize = 16;
 
 #[derive(Default)]
 pub(super) struct Navigation {
-    /// How many characters are scrolled out to the left.
+    /// How many steps it has gone to the right.
     pub sideways: usize,
     pub page_rows: usize,
     /// The chosen row's process and file.
@@ -21,11 +22,22 @@ pub(super) struct Navigation {
 
 impl Navigation {
     /// Scrolls what follows the first `fixed` characters of each line, as far as the longest needs it.
-    pub fn scroll(&mut self, lines: &mut [String], fixed: usize, columns: usize) {
+    /// `offset` gives the characters that are out of sight after one or more steps.
+    pub fn scroll(
+        &mut self,
+        lines: &mut [String],
+        fixed: usize,
+        columns: usize,
+        offset: &dyn Fn(usize) -> usize,
+    ) {
         let longest = lines.iter().map(|line| line.chars().count()).max().unwrap_or(0);
-        self.sideways = self.sideways.min(longest.saturating_sub(columns).next_multiple_of(SIDEWAYS_STEP));
-        for line in lines.iter_mut().filter(|_| self.sideways != 0) {
-            let is_kept = |&(column, _): &(usize, char)| column < fixed || column >= fixed + self.sideways;
+        let hidden = |steps| if steps == 0 { 0 } else { offset(steps) };
+        while self.sideways != 0 && hidden(self.sideways - 1) + columns >= longest {
+            self.sideways -= 1;
+        }
+        let hidden = fixed..fixed + hidden(self.sideways);
+        for line in lines.iter_mut().filter(|_| !hidden.is_empty()) {
+            let is_kept = |(column, _): &(usize, char)| !hidden.contains(column);
             *line = line.chars().enumerate().filter(is_kept).map(|(_, letter)| letter).collect();
         }
     }
@@ -36,8 +48,8 @@ impl Top {
     pub(super) fn navigate(&mut self, key: u8) -> bool {
         let Navigation { sideways, page_rows, .. } = self.navigation;
         match key {
-            b'>' => self.navigation.sideways += SIDEWAYS_STEP,
-            b'<' => self.navigation.sideways = sideways.saturating_sub(SIDEWAYS_STEP),
+            b'>' => self.navigation.sideways += 1,
+            b'<' => self.navigation.sideways = sideways.saturating_sub(1),
             PAGE_UP => self.cursor = self.cursor.saturating_sub(page_rows),
             PAGE_DOWN => self.cursor += page_rows,
             b'g' => self.cursor = 0,
