@@ -179,7 +179,7 @@ int main(int count, char **words)
 	if (count < 2 || pipe(there) || pipe(back))
 		return 2;
 	rounds = count > 2 ? atoi(words[2]) : 0;
-	work = strcmp(words[1], "paced") ? 0 : 41000;
+	work = strcmp(words[1], "paced") ? 0 : 34000;
 	if (!strcmp(words[1], "shares"))
 		shares();
 	else if (!strcmp(words[1], "deadlock"))

@@ -77,7 +77,7 @@ type Image = (usize, &'static [u8]);
 
 unsafe extern "C" fn read_image(info: *mut libc::dl_phdr_info, _: usize, image: *mut libc::c_void) -> i32 {
     // SAFETY: the C library describes the program first, whose headers and notes stay mapped.
-    // `image` is the one that `on_fault` passed.
+    // `image` is the one that `own_image` passed.
     unsafe {
         let (info, image) = (&*info, &mut *image.cast::<Image>());
         image.0 = info.dlpi_addr as usize;
@@ -92,15 +92,23 @@ unsafe extern "C" fn read_image(info: *mut libc::dl_phdr_info, _: usize, image: 
     1
 }
 
+fn own_image() -> Image {
+    let mut image: Image = (0, &[]);
+    // SAFETY: `read_image` gets the type that it expects.
+    unsafe { libc::dl_iterate_phdr(Some(read_image), (&raw mut image).cast()) };
+    image
+}
+
+pub fn is_own_build_id(build_id: &[u8]) -> bool {
+    !build_id.is_empty() && build_id == own_image().1
+}
+
 /// It allocates nothing: the fault may have come from the allocator.
 extern "C" fn on_fault(signal: libc::c_int, info: *mut libc::siginfo_t, context: *mut libc::c_void) {
     begin_dying();
-    let mut image: Image = (0, &[]);
-    // SAFETY: both pointers are the kernel's, and `read_image` gets the type that it expects.
-    let address = unsafe {
-        libc::dl_iterate_phdr(Some(read_image), (&raw mut image).cast());
-        instruction(context.cast()).unwrap_or((*info).si_addr() as usize)
-    };
+    let image = own_image();
+    // SAFETY: both pointers are the kernel's.
+    let address = unsafe { instruction(context.cast()).unwrap_or((*info).si_addr() as usize) };
     // The longest build ID fits.
     let mut text = heapless::String::<384>::new();
     let _ = write!(
