@@ -256,6 +256,12 @@ impl Machine {
         }
     }
 
+    /// Whether [`Machine::locate`] finds a mapping for a user's address.
+    pub fn is_mapped(&mut self, pid: u32, address: u64) -> bool {
+        self.tasks.find(pid, address).is_some()
+            || self.run.abi.facts().kernel.vectors.is_some_and(|page| page.addresses.contains(&address))
+    }
+
     /// Whether the recorded base of the kernel is `_text` rather than `_stext`, and its address.
     pub fn kernel_landmark(&self) -> Option<(bool, u64)> {
         let (_, address, path) = self.kernel_image.as_ref()?;

@@ -165,7 +165,7 @@ impl Space<'_> {
 
 impl AddressSpace for Space<'_> {
     fn is_code(&mut self, address: u64) -> bool {
-        self.place(address).is_some()
+        self.machine.is_mapped(self.pid, address)
     }
 
     fn code(&mut self, address: u64) -> Option<Code<'_>> {

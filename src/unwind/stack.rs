@@ -230,8 +230,12 @@ impl Unwinder {
                     let mut words = (0..64)
                         .step_by(abi.word_size())
                         .map_while(|at| frame.read(frame.sp.wrapping_add(at)).ok());
+                    // Most stacks end here, and most of these words are no code: that is quicker to tell.
                     words
-                        .find(|&word| self.rule(abi, space, word, pc_kind) == Rule::Outermost)
+                        .find(|&word| {
+                            space.is_code(word.wrapping_sub(1))
+                                && self.rule(abi, space, word, pc_kind) == Rule::Outermost
+                        })
                         .ok_or(Cut::NoTables)?
                 }
                 Rule::Cut(cut) => return Err(cut),
