@@ -162,7 +162,7 @@ impl Tasks {
         }
     }
 
-    #[cfg_attr(board_build, optimize(speed))]
+    #[inline(always)]
     pub(super) fn find(&mut self, pid: u32, address: u64) -> Option<Span<Mapping>> {
         for &(known, span) in self.recent_spans.iter().flatten() {
             if known == pid && span.start <= address && address < span.end {

@@ -19,7 +19,7 @@ pub use stack::Stack;
 
 use crate::event::{Body, DsoId, FrameId, Mode, Note, Record, Sample};
 use crate::files::{Files, Host};
-use crate::machine::{Context, Fate, Machine, Place};
+use crate::machine::{Context, Fate, Machine, Place, KERNEL};
 use crate::sys::memory;
 use crate::unwind::Unwinder;
 use loader::Loader;
@@ -118,10 +118,12 @@ impl Resolver {
     #[inline(never)]
     fn look_up(&mut self, pid: u32, space: u32, mode: Mode, address: u64) -> FrameId {
         let Resolver { machine, loader, .. } = self;
-        if mode == Mode::Kernel && machine.is_live() {
+        let mut place = machine.locate(pid, mode, address);
+        // The mode alone does not tell, and the kernel's list may bring a module that holds the address.
+        if (mode == Mode::Kernel || place.dso == KERNEL) && machine.is_live() {
             loader.read_running_kernel(machine, address);
+            place = machine.locate(pid, mode, address);
         }
-        let place = machine.locate(pid, mode, address);
         let frame =
             loader.named_function(machine, &place).unwrap_or_else(|| unnamed_frame(loader, machine, &place));
         let frame = if loader.detail.addresses { machine.frames.place(frame, place.offset) } else { frame };

@@ -1,6 +1,6 @@
 //! A running kernel whose modules and BPF programs come and go.
 
-use crate::event::{Attr, Body, Mode, Note, Record, Sample, Status};
+use crate::event::{Attr, Body, Mmap, Mode, Note, Record, Sample, Status};
 use crate::files::LoadedModule;
 use crate::machine::{Machine, Origin};
 use crate::resolve::{Detail, Resolver, Sources};
@@ -122,4 +122,14 @@ fn programs_without_a_record_are_asked_for() {
     assert_eq!(run.name(0x2000), "[reused]+[unnamed]");
     run.next_batch(&|_| {});
     assert_eq!(run.name(0x2000), "bpf_prog_2_new");
+}
+
+#[test]
+fn a_kernel_address_is_named_though_arm_gave_it_the_wrong_mode() {
+    let (mut run, text) = (Run::start(&|_| {}), 0xc000_0000);
+    let path = b"[kernel.kallsyms]_text";
+    let image = Mmap { mode: Mode::Kernel, start: text, length: 4096, offset: text, path, ..Mmap::default() };
+    run.take(Body::Mmap(image));
+    let frame = run.live.frame_at(&Sample::default(), Mode::User, text + 0x108);
+    assert_eq!(run.live.machine.label(frame), "schedule");
 }
