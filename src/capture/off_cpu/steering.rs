@@ -105,6 +105,8 @@ impl OffCpu {
         let rate = if self.passes_switches || setting.tier < COARSEST { 0 } else { self.pace.rate };
         if self.windows.see_rate(rate, now) {
             note_once!("threads switch so often that their waits are watched a tenth of the time, and estimated from that");
+            // A look in a window stands for the waits of windows alone.
+            self.threads.values_mut().for_each(|thread| thread.unsampled.set_aside());
             self.switch_helper(COARSEST, false, queue)?;
         }
         Ok(())

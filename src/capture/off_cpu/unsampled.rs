@@ -66,6 +66,13 @@ impl Unsampled {
         sum as u64
     }
 
+    /// From now on, only a wait of like length can stand for the long ones so far.
+    pub fn set_aside(&mut self) {
+        for class in self.0.iter_mut().filter(|class| class.key > 64) {
+            (class.shortfall, class.count, class.time) = (class.shortfall + class.time, 0, 0);
+        }
+    }
+
     /// Takes what no stack stands for: the time blocked, and the time preempted.
     pub fn take_rest(&mut self) -> [u64; 2] {
         let mut sums = [0; 2];
@@ -103,4 +110,7 @@ fn a_long_wait_stands_only_for_those_of_its_own_length() {
     unsampled.add(LONG, true);
     assert_eq!(unsampled.long_blocked(true), 12 * (lengths[0] + lengths[2]));
     assert_eq!(unsampled.take_rest(), [LONG - 1, LONG]);
+    unsampled.add(LONG, false);
+    unsampled.set_aside();
+    assert_eq!((unsampled.long_blocked(true), unsampled.take_rest()), (0, [LONG, 0]));
 }
