@@ -15,8 +15,8 @@ use crate::sys::{self, memory, signals, Ring, Watch, ENDIAN};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 const USUAL_BOUND: usize = 1536 << 10;
-/// A slow board takes most of a second to find the functions of a large stripped library.
-const QUEUED_STACKS: usize = 512;
+/// A slow board takes over a second to find the functions of a large stripped program and its libraries.
+const QUEUED_STACKS: usize = 1024;
 
 pub struct Backlog {
     /// In the queue, or dropped from it: a full queue must not pass for one where nothing arrives.
