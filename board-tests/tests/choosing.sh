@@ -11,7 +11,9 @@ kill $!
 wait
 END
 put boot
-board -n 'eprof record -g -e cpu-clock -F 499 -m 1024 ./boot'
+# Without the kernel: eprof misses the command lines of processes that end while it reads kallsyms, which takes
+# seconds on an emulated board with Debian's kernel.
+board -n 'eprof record -g -e cpu-clock:u -F 499 -m 1024 ./boot'
 board -n 'eprof report --tree' >tree
 column() { awk -v column="$1" "/$2/ { print \$column + 0 }" tree; }
 match tree '^ +0\.0[0-9]+ .* [0-9]+  \./boot$'
