@@ -28,7 +28,7 @@ impl Unwinder {
         let (frame, slot) = Frame::sampled(snapshot).zip(calls::link_slot(abi.isa()))?;
         let (word, read) = (abi.word_size() as u64, |address| frame.read(address).ok());
         let (first, count) = match slot {
-            LinkSlot::InOwnFrame => (frame.sp, LARGEST_FRAME / word),
+            LinkSlot::InOwnFrame(_) => (frame.sp, LARGEST_FRAME / word),
             // The slot in the lowest frame is for that function's callees.
             LinkSlot::InCallersFrame(offset) => {
                 (frame.sp.wrapping_add(u64::from(offset) + word), LARGEST_FRAME / word)
@@ -46,16 +46,18 @@ impl Unwinder {
             let Some(pc) = read(address).filter(|&pc| space.is_code(pc)) else { continue };
             // A frame pointer is saved next to the return address. It may point to the frame's bottom.
             let frame_pointer = read(address.wrapping_sub(word)).unwrap_or(0);
-            let stack_pointers = match slot {
-                LinkSlot::InOwnFrame => [address + word, frame_pointer],
+            // The caller's stack pointer is the nearest place, the frame pointer, or one of those further up.
+            let (nearest, others) = match slot {
+                LinkSlot::InOwnFrame(words) => (address + word, u64::from(words) + 1),
                 LinkSlot::InCallersFrame(offset) | LinkSlot::OnBackChain(offset) => {
-                    [address - u64::from(offset), 0]
+                    (address - u64::from(offset), 0)
                 }
             };
-            for sp in stack_pointers
-                .into_iter()
-                .filter(|sp| sp.wrapping_sub(frame.sp) < 2 * LARGEST_FRAME + (address - frame.sp))
-            {
+            for turn in 0..others + 1 {
+                let sp = if turn == 1 { frame_pointer } else { nearest + turn.saturating_sub(1) * word };
+                if sp.wrapping_sub(frame.sp) >= 2 * LARGEST_FRAME + (address - frame.sp) {
+                    continue;
+                }
                 let outcome = self.apply_rules(
                     frame.guessed(sp, frame_pointer),
                     pc,

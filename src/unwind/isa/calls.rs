@@ -7,8 +7,8 @@ use crate::unwind::text::Text;
 /// Where a function that calls keeps its return address.
 #[derive(Clone, Copy)]
 pub enum LinkSlot {
-    /// At the top of its own frame, or in a frame record with its caller's frame pointer.
-    InOwnFrame,
+    /// At most this many words below the top of its own frame, or in a frame record with its caller's frame pointer.
+    InOwnFrame(u8),
     /// This far into its caller's frame.
     InCallersFrame(u8),
     /// The same, and the stack pointer points to that frame's address.
@@ -18,7 +18,8 @@ pub enum LinkSlot {
 /// `None` where a call leaves the return address on the stack.
 pub fn link_slot(isa: Isa) -> Option<LinkSlot> {
     match isa {
-        Isa::Arm | Isa::Aarch64 | Isa::Riscv64 | Isa::Mips => Some(LinkSlot::InOwnFrame),
+        Isa::Arm | Isa::Riscv64 | Isa::Mips => Some(LinkSlot::InOwnFrame(0)),
+        Isa::Aarch64 => Some(LinkSlot::InOwnFrame(31)),
         Isa::S390x => Some(LinkSlot::InCallersFrame(112)),
         Isa::Ppc32 => Some(LinkSlot::OnBackChain(4)),
         Isa::X86_64 | Isa::I386 | Isa::Other => None,
