@@ -24,7 +24,7 @@ for build in eprof eprof32; do
 		board -n "$build trace ./$program-loop 3" 2>lines >/dev/null
 		equal "the calls of getppid that $build sees in $program" "$(grep -c ' getppid() = [1-9]' lines)" 3
 		no_match lines 'syscall_0x'
-		head -n 1 lines >first
+		grep -v -m 1 '^eprof: ' lines >first
 		match first 'execve resumed'
 		board -n "$build trace -e getppid,openat sh -c './$program-loop 2 </dev/zero'" 2>lines >/dev/null
 		equal "the chosen calls of $program" "$(grep -c "$program-loop/.* getppid() = [1-9]" lines)" 2
