@@ -54,6 +54,8 @@ pub struct Thread {
     ran: u64,
     pub unsampled: Unsampled,
     unsampled_since: u64,
+    /// When a wait that was read at a chance moment was last told.
+    last_look: u64,
 }
 
 /// Takes a wait's end, and the time that it stands for.
@@ -112,7 +114,10 @@ impl Thread {
         };
         let weight = match &self.stack {
             Stack::Read(asleep) if has_stack && asleep.stands_for_all => {
-                length + self.unsampled.long_blocked(true)
+                // Waits that fill little of the time are seldom met by chance, so this is likely another kind.
+                let elapsed = time.saturating_sub(std::mem::replace(&mut self.last_look, time));
+                let are_common = self.unsampled.long_blocked(false) >= elapsed / 8;
+                length + if are_common { self.unsampled.long_blocked(true) } else { 0 }
             }
             Stack::Unborn => length,
             _ if !is_whole || has_stack && self.state == State::Unknown => length,
