@@ -13,6 +13,9 @@ use std::fs::File;
 use std::io::Read;
 use std::os::unix::fs::FileExt;
 
+/// The number of a call that the kernel does not name. The thread's registers are still true.
+pub const UNKNOWN_CALL: u32 = u32::MAX;
+
 /// How many bytes from `address` on lie in its mapping, by the text of `/proc/PID/maps`. None do in a device's:
 /// the kernel would read its registers for us, and that may change them.
 fn readable_bytes(maps: &mut dyn Read, address: u64) -> u64 {
@@ -87,10 +90,7 @@ pub fn call_of(&Thread { pid, tid, .. }: &Thread, table: &Table) -> Option<Waiti
     if let Some(since) = kernel.facts().tracing.and_then(|facts| facts.keeps_last_call_since) {
         let stack = read_small(&format!("/proc/{tid}/stack"));
         if sys::machine::version() < since {
-            call.number = number_in_stack(&stack, table).or_else(|| {
-                note!("this kernel does not tell which call thread {tid} waits in");
-                None
-            })?;
+            call.number = number_in_stack(&stack, table).unwrap_or(UNKNOWN_CALL);
         } else if state == b'D' && find(&stack, b"sys_").or(find(&stack, b"_syscall")).is_none() {
             // It waits for a page, and the number is that of its last call.
             return None;

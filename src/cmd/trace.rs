@@ -243,8 +243,12 @@ impl Consumer for Following<'_, '_> {
     fn begin(&mut self) -> Result<()> {
         let Attachment { threads, table, numbers, calls, .. } = &mut self.attachment;
         for thread in threads {
-            let call = waiting::call_of(thread, table);
-            calls.extend(call.filter(|call| numbers.is_empty() || numbers.contains(&call.number)));
+            let Some(call) = waiting::call_of(thread, table) else { continue };
+            if call.number == waiting::UNKNOWN_CALL {
+                note!("this kernel does not tell which call thread {} waits in", call.tid);
+            } else if numbers.is_empty() || numbers.contains(&call.number) {
+                calls.push(call);
+            }
         }
         Ok(())
     }
