@@ -111,7 +111,8 @@ board_facts() {
 		MACHINE=x86_64 GNU=x86_64-linux-gnu DEBIAN_ARCH=amd64 ZIG_TARGET=x86_64-linux-musl ZIG_CPU=x86_64
 		CLANG_FLAGS=--target=x86_64-linux-musl RUST_TRIPLE=x86_64-unknown-linux-musl
 		KERNEL_ARCH=x86 STOCK_KERNEL='bookworm-security 6.12-cloud-amd64'
-		QEMU='x86_64 -M pc -cpu qemu64' QEMU_PACKAGE=x86 BUS=pci CONSOLE=ttyS0 CPUS=2
+		# With a second CPU, QEMU 7.2 often crashes the kernel as that patches its code.
+		QEMU='x86_64 -M pc -cpu qemu64' QEMU_PACKAGE=x86 BUS=pci CONSOLE=ttyS0 CPUS=1
 		# An emulated CPU does not speculate, so mitigations would only slow it down.
 		KERNEL_ARGUMENTS=mitigations=off
 		# A test copies vmlinux, over 100 MiB, to the board's /tmp.

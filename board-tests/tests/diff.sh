@@ -8,7 +8,7 @@ put stripped app-2
 mv app-2 new
 # Without the kernel: a run in which eprof reads kallsyms is preempted more, which is a true difference.
 board -n 'eprof record -ge cpu-clock:u -F 997 -o - ./app-1 200' >old.data
-board -n 'eprof record -ge cpu-clock:u -F 613 -o - ./app-1 200' >again.data
+board -n 'eprof record -ge cpu-clock:u -F 907 -o - ./app-1 200' >again.data
 board -n 'eprof record -ge cpu-clock:u -F 499 -o - ./app-2 200' >new.data
 
 eprof diff old.data again.data --fail-above 0 >rows

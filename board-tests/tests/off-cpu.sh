@@ -2,7 +2,9 @@
 # boards: all
 needs_stack_copies
 needs_linux 4.17 "telling preemption from blocking"
-cc_gcc blocked blocked.c -funwind-tables -fno-ipa-sra -fno-ipa-cp
+# On x86 only unwind tables lead out of the C library, and musl has none.
+[ "$MACHINE" = x86_64 ] && compile=cc_glibc || compile=cc_gcc
+$compile blocked blocked.c -static -funwind-tables -fno-ipa-sra -fno-ipa-cp
 board -n 'eprof record --off-cpu ./blocked shares 30' >truth
 get perf.data
 measured() { sed -n "s/^$1 //p" truth; }
