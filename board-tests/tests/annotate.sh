@@ -85,4 +85,5 @@ no_match shown '^# No instructions'
 name=$(sed -n '1s/^ Percent | \([^ ]*\) in .*/\1/p' shown)
 address=$(instructions shown | head -n 1 | cut -d: -f1)
 "$GNU-nm" "$KERNEL_DIR/vmlinux" | grep -F " $name" >symbols
-match symbols "^0*$address [tTwW] "
+# MIPS has its addresses sign-extended.
+match symbols "^(0*|f{8})$address [tTwW] "

@@ -55,10 +55,36 @@ fn mapped(
     regions
 }
 
+/// For each byte, whether GCC's symbols for MIPS16 put it in a pool, which may hold a constant that nothing loads.
+fn pooled(symtab: Option<&Symtab>, addresses: &Range<u64>) -> Vec<bool> {
+    let mut marks = Vec::new();
+    if let Some(symtab) = symtab {
+        for symbol in symtab.iter().filter(|symbol| addresses.contains(&symbol.value)) {
+            let name = symtab.name(&symbol);
+            let begins = name.starts_with(b"__pool_");
+            marks.extend((begins || name.starts_with(b"__pend_")).then_some((symbol.value, begins)));
+        }
+    }
+    marks.sort_unstable();
+    let mut is_data = Vec::new();
+    let mut is_in_pool = false;
+    for (address, begins) in marks.into_iter().chain([(addresses.end, false)]) {
+        is_data.resize((address - addresses.start) as usize, is_in_pool);
+        is_in_pool = begins;
+    }
+    is_data
+}
+
 /// Follows the instructions, and steps over what they load. Compilers put constants after their users.
-fn swept(mixed: &MixedCode, text: &mut Text, addresses: &Range<u64>, code: Content) -> Vec<(u64, Content)> {
+fn swept(
+    mixed: &MixedCode,
+    text: &mut Text,
+    addresses: &Range<u64>,
+    code: Content,
+    mut is_data: Vec<bool>,
+) -> Vec<(u64, Content)> {
     let mode_bit = u64::from(code == Content::Compressed);
-    let (mut regions, mut is_data) = (Vec::new(), vec![false; (addresses.end - addresses.start) as usize]);
+    let mut regions = Vec::new();
     let (mut at, mut before) = (addresses.start, 0);
     while at < addresses.end {
         let content = if is_data[(at - addresses.start) as usize] { Content::Data } else { code };
@@ -121,6 +147,7 @@ impl Excerpt {
                 text,
                 &addresses,
                 if is_compressed { Content::Compressed } else { Content::Code },
+                pooled(symtab, &addresses),
             );
         }
         if regions.is_empty() {
