@@ -18,7 +18,7 @@ for mode in $modes; do
 	cp lines full
 	"$GNU-strip" -o stripped/lines lines
 	"$GNU-objdump" -dz --no-show-raw-insn --disassemble=loops lines |
-		awk '$1 ~ /^[0-9a-f]+:$/ && $2 !~ /^\./ && $2 !~ /^[0-9a-f]+$|^$/ || $2 ~ /^(add|b|bc|bcc|dec)$/ { print $1, $2 }' >expected
+		awk '/^[0-9a-f]+ <__pool_/ { exit } $1 ~ /^[0-9a-f]+:$/ && $2 !~ /^\./ && $2 !~ /^[0-9a-f]+$|^$/ || $2 ~ /^(add|b|bc|bcc|dec)$/ { print $1, $2 }' >expected
 	in_range "the instructions of loops" "$(wc -l <expected)" 15 200
 
 	board -n 'eprof record -e cpu-clock:u -o - --duration 2 ./lines' >run.data
