@@ -7,8 +7,9 @@ needs_stack_copies
 cc_gcc hot hot.c
 cc_gcc later hot.c -DHOT=started_meanwhile
 
-# The queue is full after about 3 s, and the reader begins half a second after `later`.
-board -n 'mkfifo go; eprof record -a --call-graph dwarf -F 997 -o - sh -c "./hot 3500; (sleep 0.5; echo >go) & ./later 1500" |
+# Each sample fills a copy this small, so the queue is always full after about 3 s.
+# The reader begins half a second after `later`.
+board -n 'mkfifo go; eprof record -a --call-graph dwarf,1024 -F 997 -o - sh -c "./hot 3500; (sleep 0.5; echo >go) & ./later 1500" |
 	(read -r _ <go; cat >blocked)' 2>log
 match log ' [1-9][0-9]+ lost'
 get blocked
