@@ -28,6 +28,10 @@ pub struct Story {
 
 impl Story {
     pub fn new(target: &str, choose: impl FnOnce(&mut Profiler)) -> Story {
+        Story::with_period(MILLISECOND, target, choose)
+    }
+
+    pub fn with_period(period: u64, target: &str, choose: impl FnOnce(&mut Profiler)) -> Story {
         let settings = Settings { thread_keys: ThreadKeys::ALL, wants_stacks: true, decays: false };
         let mut profile = Profiler::new(address_resolver(Endian::Little), settings);
         choose(&mut profile);
@@ -35,11 +39,10 @@ impl Story {
             .take(Body::Note(Note::Facts(format!("arch=armv7l\nunwound=1\ntarget={target}\n").as_bytes())));
         let sample_type = field::CALLCHAIN | field::TIME | field::PERIOD;
         profile.take(Body::Attr {
-            attr: Attr { kind: kind::SOFTWARE, period: MILLISECOND, sample_type, ..Attr::default() },
+            attr: Attr { kind: kind::SOFTWARE, period, sample_type, ..Attr::default() },
             ids: &[],
         });
-        let mut story =
-            Story { profile, time: START, period: MILLISECOND, cpu: 0, functions: Vec::new(), files: 0 };
+        let mut story = Story { profile, time: START, period, cpu: 0, functions: Vec::new(), files: 0 };
         story.exec(PID, "app");
         story
     }

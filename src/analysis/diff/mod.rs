@@ -71,6 +71,15 @@ impl<'a> Side<'a> {
         selection.overlap(first..=last.max(first.saturating_add(sampled))).unwrap_or(0)
     }
 
+    /// The part of one CPU that eprof took while it recorded.
+    fn recorder_load(&self) -> f64 {
+        let run = self.profiler.run();
+        run.status.zip(run.first_status).map_or(0.0, |(last, first)| {
+            let time = last.clock.saturating_sub(first.clock).max(SECOND);
+            (last.own_cpu.saturating_sub(first.own_cpu) as f64 / time as f64).min(1.0)
+        })
+    }
+
     /// Idle time grows when a program gets faster, so it is no part of a comparison.
     fn entries(&self) -> impl Iterator<Item = Entry<'a>> + 'a {
         let machine = self.profiler.machine();
@@ -199,6 +208,16 @@ impl<'a> Comparison<'a> {
         }
     }
 
+    /// A sample wakes the recorder. If that is done before the next sample, its time passes for the interrupted
+    /// thread's. Two recordings at one rate are off alike.
+    fn overhead(&self) -> f64 {
+        let [old, new] = self.sides;
+        match old.event().attr.period == new.event().attr.period {
+            true => 0.0,
+            false => old.recorder_load().max(new.recorder_load()),
+        }
+    }
+
     fn compare(&mut self) {
         let (mut cells, mut row_keys, mut key) = (Cells::default(), Interner::<u32>::default(), Vec::new());
         let (mut rows, mut last_entries) = (Vec::<[Tally; 2]>::new(), Vec::new());
@@ -237,8 +256,9 @@ impl<'a> Comparison<'a> {
                 }
             }
         }
-        self.noise = Noise::new(measured, unmeasured, &rows);
-        self.total = self.noise.change(total, self.sides.iter().all(|side| side.filter.takes_all()));
+        self.noise = Noise::new(measured, unmeasured, &rows).with_overhead(self.overhead());
+        let is_total = self.sides.iter().all(|side| side.filter.takes_all());
+        self.total = self.noise.change(total, is_total);
         if self
             .sides
             .iter()
@@ -248,7 +268,8 @@ impl<'a> Comparison<'a> {
                 time * Noise::left_of_variance(time / self.sides[side].duration() as f64)
             };
             let (left, all) = (by_thread.iter().map(left).sum::<f64>(), by_thread.values().sum::<f64>());
-            self.total = self.total.with_variance_times(if all > 0.0 { left / all } else { 1.0 });
+            let left = if all > 0.0 { left / all } else { 1.0 };
+            self.total = self.noise.change_with_variance(total, is_total, left);
         }
         let row = |(tallies, number): ([Tally; 2], u32)| Row {
             cells: row_keys.get(number).iter().map(|&cell| cells.text(cell)).collect(),

@@ -32,10 +32,6 @@ pub struct Change {
 }
 
 impl Change {
-    pub fn with_variance_times(self, factor: f64) -> Change {
-        Change { error: self.error * factor.sqrt(), ..self }
-    }
-
     pub fn amount(&self) -> f64 {
         self.new - self.old
     }
@@ -51,6 +47,8 @@ pub struct Noise {
     units: [f64; 2],
     /// For each, its time without samples for each unit of time with them.
     unmeasured: [f64; 2],
+    /// The part of any time that may be the recorder's own.
+    overhead: f64,
     deviations: f64,
 }
 
@@ -68,8 +66,13 @@ impl Noise {
         Noise {
             units: [0, 1].map(|side| per_weight(side, measured[side].squares)),
             unmeasured: [0, 1].map(|side| per_weight(side, unmeasured[side])),
+            overhead: 0.0,
             deviations: (2.0 * (tested as f64 / FALSE_ALARMS).ln()).sqrt(),
         }
+    }
+
+    pub fn with_overhead(self, overhead: f64) -> Noise {
+        Noise { overhead, ..self }
     }
 
     /// The part of the variance of random sampling that is left in the total of a clock. A thread that runs at a part
@@ -80,6 +83,11 @@ impl Noise {
 
     /// With `is_total`, the tallies include the time without samples.
     pub fn change(&self, tallies: [Tally; 2], is_total: bool) -> Change {
+        self.change_with_variance(tallies, is_total, 1.0)
+    }
+
+    /// Where only a part `left` of the variance of random sampling applies.
+    pub fn change_with_variance(&self, tallies: [Tally; 2], is_total: bool, left: f64) -> Change {
         let [old, new] = tallies;
         // A row with no samples in one recording has no variance there, so the other must say how many
         // were to be expected, had nothing changed.
@@ -92,10 +100,8 @@ impl Noise {
         // Time without samples hides a part of each row.
         let hidden =
             if is_total { 0.0 } else { old.weight * self.unmeasured[0] + new.weight * self.unmeasured[1] };
-        Change {
-            old: old.weight,
-            new: new.weight,
-            error: self.deviations * expected.max(old.squares + new.squares).sqrt() + hidden,
-        }
+        let chance = self.deviations * (left * expected.max(old.squares + new.squares)).sqrt();
+        let error = chance + hidden + self.overhead * old.weight.min(new.weight);
+        Change { old: old.weight, new: new.weight, error }
     }
 }

@@ -1,6 +1,6 @@
 use super::*;
 use crate::analysis::Selection;
-use crate::event::{Body, Mode, Note, Sample, MILLISECOND};
+use crate::event::{Body, Mode, Note, Sample, Status, MILLISECOND};
 use crate::testing::story::Story;
 use crate::testing::{Random, Take};
 
@@ -30,8 +30,9 @@ fn rows(stories: &[Story; 2], basis: Basis, has_children: bool) -> Vec<String> {
 }
 
 fn story(files: &[(&str, u8, &str)], period: u64, stacks: &[(&str, u64)]) -> Story {
-    let mut story = Story::of_command();
-    story.period = period * MILLISECOND;
+    let mut story = Story::with_period(period * MILLISECOND, "the command", |profile| {
+        profile.select_by(Selection::default())
+    });
     files.iter().for_each(|&(path, build, functions)| story.map(path, build, functions));
     stacks.iter().for_each(|&(stack, time)| story.run(stack, time / period));
     story
@@ -107,6 +108,29 @@ fn the_total_of_a_busy_thread_is_surer_than_that_of_one_that_runs_now_and_then()
         with_comparison(&stories, Basis::Totals, false, |comparison| comparison.total.is_noise())
     };
     assert_eq!([0, 5000].map(is_noise), [false, true]);
+}
+
+#[test]
+fn between_two_rates_a_change_within_the_recorders_own_time_is_noise() {
+    let is_noise = |(period, own_percent): (u64, u64)| {
+        let stories = [(1, 20_000), (period, 20_800)].map(|(period, time)| {
+            let mut story = story(&[("/bin/app", 1, "main")], period, &[]);
+            story.tell(Body::Note(Note::Status(Status::default())));
+            story.run("main", time / period);
+            let (clock, own_cpu) = (time * MILLISECOND, time * MILLISECOND * own_percent / 100);
+            story.tell(Body::Note(Note::Status(Status {
+                elapsed: clock,
+                clock,
+                own_cpu,
+                ..Status::default()
+            })));
+            story
+        });
+        with_comparison(&stories, Basis::Totals, false, |comparison| {
+            [comparison.total.is_noise(), comparison.rows[0].change.is_noise()]
+        })
+    };
+    assert_eq!([(2, 5), (2, 0), (1, 5)].map(is_noise), [[true; 2], [false; 2], [false; 2]]);
 }
 
 #[test]
