@@ -31,7 +31,7 @@ impl Story {
         Story::with_period(MILLISECOND, target, choose)
     }
 
-    pub fn with_period(period: u64, target: &str, choose: impl FnOnce(&mut Profiler)) -> Story {
+    fn with_period(period: u64, target: &str, choose: impl FnOnce(&mut Profiler)) -> Story {
         let settings = Settings { thread_keys: ThreadKeys::ALL, wants_stacks: true, decays: false };
         let mut profile = Profiler::new(address_resolver(Endian::Little), settings);
         choose(&mut profile);
@@ -47,8 +47,8 @@ impl Story {
         story
     }
 
-    pub fn of_command() -> Story {
-        Story::new("the command", |profile| profile.select_by(Selection::default()))
+    pub fn of_command(period: u64) -> Story {
+        Story::with_period(period, "the command", |profile| profile.select_by(Selection::default()))
     }
 
     pub fn tell(&mut self, body: Body) {

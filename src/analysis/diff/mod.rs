@@ -17,6 +17,7 @@ use crate::hash::Interner;
 use crate::machine::Machine;
 use matching::Matching;
 use noise::{Noise, Tally};
+use std::collections::BTreeMap;
 
 /// The functions in which the idle task waits. Elsewhere it serves interrupts, which is work.
 const IDLE_FUNCTIONS: [&str; 6] = ["*idle*", "*_halt", "*_wait", "*_wait_*", "*wfi*", "power_save*"];
@@ -131,7 +132,7 @@ impl<'a> Comparison<'a> {
         keys: &'a [SortKey],
         has_children: bool,
     ) -> Comparison<'a> {
-        let (matching, nothing) = (Matching::new(&sides), Noise::new(Default::default(), [0.0; 2], &[]));
+        let (matching, nothing) = (Matching::new(&sides), Noise::new(Default::default(), [0.0; 2], 0.0, &[]));
         let total = nothing.change(Default::default(), true);
         let mut comparison = Comparison {
             sides,
@@ -218,12 +219,27 @@ impl<'a> Comparison<'a> {
         }
     }
 
+    /// The mean of [`Noise::left_of_variance`] over the threads, whose times are given by side and thread ID.
+    fn left_of_variance(&self, by_thread: &BTreeMap<(usize, u32), f64>) -> f64 {
+        let is_timed = |side: &Side| {
+            side.event().attr.is_clock() && side.profiler.run().is_ours() && side.duration() != 0
+        };
+        let all: f64 = by_thread.values().sum();
+        if all == 0.0 || !self.sides.iter().all(is_timed) {
+            return 1.0;
+        }
+        let left = |(&(side, _), time): (&(usize, u32), &f64)| {
+            time * Noise::left_of_variance(time / self.sides[side].duration() as f64)
+        };
+        by_thread.iter().map(left).sum::<f64>() / all
+    }
+
     fn compare(&mut self) {
         let (mut cells, mut row_keys, mut key) = (Cells::default(), Interner::<u32>::default(), Vec::new());
         let (mut rows, mut last_entries) = (Vec::<[Tally; 2]>::new(), Vec::new());
         let (mut total, mut measured, mut unmeasured) =
             ([Tally::default(); 2], [Tally::default(); 2], [0.0; 2]);
-        let mut by_thread = std::collections::BTreeMap::<_, f64>::new();
+        let mut by_thread = BTreeMap::<_, f64>::new();
         for (side, Side { profiler, filter, .. }) in self.sides.iter().enumerate() {
             let (machine, scale, takes_all) = (profiler.machine(), self.scale(side), filter.takes_all());
             cells.by_frame = vec![vec![None; machine.frames.count()]; self.keys.len()];
@@ -256,21 +272,9 @@ impl<'a> Comparison<'a> {
                 }
             }
         }
-        self.noise = Noise::new(measured, unmeasured, &rows).with_overhead(self.overhead());
+        self.noise = Noise::new(measured, unmeasured, self.overhead(), &rows);
         let is_total = self.sides.iter().all(|side| side.filter.takes_all());
-        self.total = self.noise.change(total, is_total);
-        if self
-            .sides
-            .iter()
-            .all(|side| side.event().attr.is_clock() && side.profiler.run().is_ours() && side.duration() != 0)
-        {
-            let left = |(&(side, _), time): (&(usize, u32), &f64)| {
-                time * Noise::left_of_variance(time / self.sides[side].duration() as f64)
-            };
-            let (left, all) = (by_thread.iter().map(left).sum::<f64>(), by_thread.values().sum::<f64>());
-            let left = if all > 0.0 { left / all } else { 1.0 };
-            self.total = self.noise.change_with_variance(total, is_total, left);
-        }
+        self.total = self.noise.change_with_variance(total, is_total, self.left_of_variance(&by_thread));
         let row = |(tallies, number): ([Tally; 2], u32)| Row {
             cells: row_keys.get(number).iter().map(|&cell| cells.text(cell)).collect(),
             change: self.noise.change(tallies, false),

@@ -54,7 +54,7 @@ pub struct Noise {
 
 impl Noise {
     /// `measured` holds all samples of each recording. The more rows there are, the further some stray.
-    pub fn new(measured: [Tally; 2], unmeasured: [f64; 2], rows: &[[Tally; 2]]) -> Noise {
+    pub fn new(measured: [Tally; 2], unmeasured: [f64; 2], overhead: f64, rows: &[[Tally; 2]]) -> Noise {
         let tested = 1 + rows.iter().filter(|[old, new]| old.samples + new.samples >= FEW_SAMPLES).count();
         let per_weight = |side: usize, value: f64| {
             if measured[side].weight > 0.0 {
@@ -66,13 +66,9 @@ impl Noise {
         Noise {
             units: [0, 1].map(|side| per_weight(side, measured[side].squares)),
             unmeasured: [0, 1].map(|side| per_weight(side, unmeasured[side])),
-            overhead: 0.0,
+            overhead,
             deviations: (2.0 * (tested as f64 / FALSE_ALARMS).ln()).sqrt(),
         }
-    }
-
-    pub fn with_overhead(self, overhead: f64) -> Noise {
-        Noise { overhead, ..self }
     }
 
     /// The part of the variance of random sampling that is left in the total of a clock. A thread that runs at a part

@@ -30,9 +30,7 @@ fn rows(stories: &[Story; 2], basis: Basis, has_children: bool) -> Vec<String> {
 }
 
 fn story(files: &[(&str, u8, &str)], period: u64, stacks: &[(&str, u64)]) -> Story {
-    let mut story = Story::with_period(period * MILLISECOND, "the command", |profile| {
-        profile.select_by(Selection::default())
-    });
+    let mut story = Story::of_command(period * MILLISECOND);
     files.iter().for_each(|&(path, build, functions)| story.map(path, build, functions));
     stacks.iter().for_each(|&(stack, time)| story.run(stack, time / period));
     story

@@ -87,7 +87,7 @@ fn stacks_are_cut_at_a_function_and_turned_about() {
 
 #[test]
 fn json_has_the_tables_numbers_and_whole_names() {
-    let mut story = Story::of_command();
+    let mut story = Story::of_command(MILLISECOND);
     story.map("/bin/app", 1, "a\"\x1b b");
     story.run("a\"\x1b", 3);
     story.run("b", 1);
