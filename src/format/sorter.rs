@@ -19,6 +19,8 @@ pub struct Sorter {
     records: Vec<u8>,
     /// The time and offset of each record.
     index: Vec<(u64, usize)>,
+    /// Scratch space: the offset of each record, and its position in `index`.
+    by_offset: Vec<(u64, usize)>,
     newest: u64,
     newest_of_last_round: u64,
 }
@@ -71,19 +73,31 @@ impl Sorter {
 
     #[cfg_attr(board_build, optimize(speed))]
     fn release(&mut self, count: usize, endian: Endian, each: Release) -> Result<()> {
-        let mut kept = Vec::new();
-        for (position, (_, offset)) in self.index.iter_mut().enumerate() {
-            let Some((header, record)) = take_record(&mut &self.records[*offset..], endian) else { continue };
-            if position < count {
-                each(header, record)?;
-            } else {
-                *offset = kept.len();
-                kept.extend_from_slice(record);
-            }
+        for &(_, offset) in &self.index[..count] {
+            let Some((header, record)) = take_record(&mut &self.records[offset..], endian) else { continue };
+            each(header, record)?;
         }
         self.index.drain(..count);
-        self.records.clear();
-        self.records.append(&mut kept);
+        // The rest move up in place. A second buffer's page faults, in every round, cost more than all
+        // other work on the samples.
+        self.by_offset.clear();
+        for (position, &(_, offset)) in self.index.iter().enumerate() {
+            self.by_offset.push((offset as u64, position));
+        }
+        sort_pairs(&mut self.by_offset);
+        let mut end = 0;
+        for &(_, position) in &self.by_offset {
+            let start = std::mem::replace(&mut self.index[position].1, end);
+            let size = Header::parse(&self.records[start..], endian).map_or(0, |header| header.size);
+            let (free, rest) = self.records.split_at_mut(start);
+            match free.get_mut(end..end + size) {
+                // The boards' `memmove` is far slower than their `memcpy`.
+                Some(free) => free.copy_from_slice(&rest[..size]),
+                None => self.records.copy_within(start..start + size, end),
+            }
+            end += size;
+        }
+        self.records.truncate(end);
         Ok(())
     }
 }
@@ -92,6 +106,32 @@ impl Sorter {
 mod tests {
     use super::*;
     use crate::arch::Writer;
+
+    #[test]
+    fn records_that_wait_need_no_second_buffer() {
+        let (mut sorter, mut record, mut next) = (Sorter::default(), Vec::new(), 0);
+        for round in 0..20 {
+            if round == 3 {
+                crate::sys::fake::take_largest_allocation();
+            }
+            // Two rings, one after the other, with records of several sizes.
+            for time in (0..100).map(|index| 100 * round + index % 50 * 2 + index / 50) {
+                record.clear();
+                Writer::new(&mut record, Endian::Big).lost(time, &[time as u8; 800][..time as usize % 4 * 200]);
+                sorter.push(time, &record);
+            }
+            let mut check = |_, record: &[u8]| {
+                assert_eq!(Endian::Big.u64(record, 16), Some(next));
+                assert_eq!(record[24..], [next as u8; 800][..next as usize % 4 * 200]);
+                next += 1;
+                Ok(())
+            };
+            sorter.end_round(Endian::Big, &mut check).unwrap();
+        }
+        assert_eq!(next, 1900);
+        // A round has 32 KB.
+        assert!(crate::sys::fake::take_largest_allocation() < 8000);
+    }
 
     #[test]
     fn holds_a_record_until_no_older_one_can_come() {
