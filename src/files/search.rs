@@ -106,13 +106,18 @@ impl Attempt<'_> {
         for process in
             entries("/proc".as_ref()).filter(|entry| entry.file_name().as_bytes()[0].is_ascii_digit())
         {
+            // Most processes of a small board are the kernel's own threads, which have no files.
+            let program = process.path().join("exe");
+            if fs::read_link(&program).is_err() {
+                continue;
+            }
             let folder = Some(process.path()).filter(|_| self.has_time())?;
             let found = match by_root {
                 true => self.below(&folder.join("root")),
                 // Following every link could wait on a network file system.
                 false => entries(&folder.join("fd"))
                     .map(|entry| entry.path())
-                    .chain([folder.join("exe")])
+                    .chain([program])
                     .filter(|link| fs::read_link(link).is_ok_and(|target| self.is_called(&target)))
                     .find_map(|link| self.try_name(link, false)),
             };
