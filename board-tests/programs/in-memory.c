@@ -1,4 +1,4 @@
-/* in-memory FILE ARG...: runs a copy of FILE from a memfd, which it keeps for two more seconds if KEEP is set. */
+/* in-memory FILE ARG...: runs a copy of FILE from a memfd, which another process then keeps open if KEEP is set. */
 #define _GNU_SOURCE
 #include <fcntl.h>
 #include <stdio.h>
@@ -19,5 +19,10 @@ int main(int argc, char **argv)
 	if (!fork())
 		return execv(bytes, argv + 1);
 	wait(NULL);
-	return getenv("KEEP") ? sleep(2) : 0;
+	if (getenv("KEEP") && !fork()) {
+		close(STDOUT_FILENO);
+		close(STDERR_FILENO);
+		sleep(60);
+	}
+	return 0;
 }

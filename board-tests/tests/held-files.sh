@@ -2,26 +2,34 @@
 # keeps its stacks.
 emulated_only
 cc_gcc hot hot.c
+cc_gcc last hot.c -DHOT=in_last
 pages=$((($(wc -c <hot) + 4095) / 4096))
 size=$((4 * pages))
 board -n "mkdir small && mount -t tmpfs -o size=$((3 * size))k small small"
 undo "! grep -q $BOARD_DIR/small /proc/mounts || umount $BOARD_DIR/small"
 
-# Only three copies fit. eprof opens a file for a moment, so a copy gets a second try.
+# copies KIB OUTPUT: only three copies fit. eprof opens a file for a moment, so each step gets a second try.
+# The last file stays until eprof's output shows that it was read, however far behind a slow board is.
 cat >copies <<'END'
-for copy in 1 2 3 4 5 6 7 8; do
-	cp hot small/app$copy || { sleep 1; cp hot small/app$copy; } || exit
+twice() { "$@" || { sleep 1; "$@"; } || exit; }
+for copy in 1 2 3 4 5 6 7; do
+	twice cp hot small/app$copy
 	small/app$copy 300
 	sleep 0.2
-	[ $copy = 8 ] || rm small/app$copy
+	rm small/app$copy
 done
-sleep 2
-umount small && mount -t tmpfs -o size=$1k small small
+twice cp last small/app8
+until grep -q in_last $2; do small/app8 300; sleep 0.5; done
+sleep 1
+twice umount small
+mount -t tmpfs -o size=$1k small small
 END
 put copies
-profile copies "-ag sh copies $((3 * size))" --no-children -g none
-named copies app8 hot
-board -n "eprof top -g --stdio sh copies $((3 * size))" >screens
+board -n "eprof record -o copies.data -ag sh copies $((3 * size)) copies.data"
+get copies.data
+eprof report -i copies.data --no-children -g none >rows
+named rows app8 in_last
+board -n "eprof top -g --stdio sh copies $((3 * size)) screens >screens"
 
 # Nor is anything held while the output is stalled.
 board -n 'mkfifo stalled; cp hot small/app'
