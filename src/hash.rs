@@ -1,4 +1,5 @@
-//! Hash maps for the sample path. The standard hasher costs more than all else that a sample does.
+//! A checksum, and hash maps for the sample path. The standard hasher costs more than all else that a
+//! sample does.
 
 use std::collections::HashMap;
 use std::hash::{BuildHasherDefault, Hasher};
@@ -119,6 +120,31 @@ impl Hasher for WordHasher {
     fn finish(&self) -> u64 {
         u64::from(self.0) << 32 | u64::from(self.0 ^ self.0 >> 16)
     }
+}
+
+/// zlib's CRC-32. A crate's tables would add 16 KB to every board's binary.
+#[cfg_attr(board_build, optimize(speed))]
+pub fn crc32(sum: u32, bytes: &[u8]) -> u32 {
+    static TABLE: [u32; 256] = {
+        let (mut table, mut step) = ([0; 256], 0);
+        while step < 256 * 8 {
+            let value = if step % 8 == 0 { step as u32 / 8 } else { table[step / 8] };
+            table[step / 8] = value >> 1 ^ if value & 1 == 1 { 0xedb8_8320 } else { 0 };
+            step += 1;
+        }
+        table
+    };
+    let step = |sum: u32| sum >> 8 ^ TABLE[usize::from(sum as u8)];
+    let (mut sum, mut rest) = (!sum, bytes);
+    while let Some((word, after)) = rest.split_first_chunk() {
+        (sum, rest) = (step(step(step(step(sum ^ u32::from_le_bytes(*word))))), after);
+    }
+    !rest.iter().fold(sum, |sum, &byte| step(sum ^ u32::from(byte)))
+}
+
+#[test]
+fn the_checksum_is_zlibs() {
+    assert_eq!(crc32(crc32(0, b"1234"), b"56789"), 0xcbf4_3926);
 }
 
 #[test]

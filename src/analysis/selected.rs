@@ -45,6 +45,15 @@ impl Profiler {
         self.selection.as_deref()
     }
 
+    /// The start and the end of what it covers, if the recording has other clocks.
+    #[cfg(feature = "flight")]
+    pub fn span_on_clocks(&self) -> Option<[crate::event::Clocks; 2]> {
+        match self.selection().filter(|selection| !selection.times.is_empty()).map(Selection::window) {
+            Some(window) => Some([self.run().on_clocks(window.start)?, self.run().on_clocks(window.end)?]),
+            None => self.run().span_on_clocks(),
+        }
+    }
+
     /// See [`Selection::check`].
     pub fn check_selection(&self) -> Result<()> {
         self.selection().map_or(Ok(()), |selection| selection.check(self.run()))

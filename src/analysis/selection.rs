@@ -40,6 +40,11 @@ impl TimeRange {
         }
     }
 
+    #[cfg(feature = "flight")]
+    pub fn since(start: u64) -> TimeRange {
+        TimeRange([Moment::At(start), Moment::At(u64::MAX)])
+    }
+
     fn times(self, origin: u64) -> RangeInclusive<u64> {
         let [start, end] = self.0.map(|moment| match moment {
             Moment::At(time) => time,
@@ -91,7 +96,7 @@ impl Selection {
     }
 
     /// From the first chosen moment of the recording to the last.
-    #[cfg(feature = "pc")]
+    #[cfg(feature = "flight")]
     pub(super) fn window(&self) -> std::ops::Range<u64> {
         let parts = self.times.iter().map(|range| range.times(self.first_time).into_inner());
         let (start, end) = parts.reduce(|a, b| (a.0.min(b.0), a.1.max(b.1))).unwrap_or((0, u64::MAX));

@@ -13,6 +13,8 @@ use std::path::PathBuf;
 pub enum Rate {
     #[default]
     Default,
+    /// The same, but low enough for a recording that runs for ever.
+    Low,
     Frequency(u64),
     Period(u64),
 }

@@ -5,6 +5,8 @@ mod batch;
 mod brake;
 #[cfg(feature = "tracing")]
 pub mod carriers;
+#[cfg(feature = "flight")]
+mod clocks;
 #[cfg(feature = "explore")]
 mod command_lines;
 #[cfg(feature = "bpf")]
@@ -33,6 +35,8 @@ mod snapshot;
 #[cfg(feature = "tracing")]
 pub mod syscalls;
 pub mod target;
+#[cfg(feature = "flight")]
+pub mod triggers;
 #[cfg(feature = "tracing")]
 pub mod waiting;
 

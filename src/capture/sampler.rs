@@ -14,6 +14,7 @@ use crate::sys::{process, Ring, MILLISECOND, SECOND};
 
 /// Prime, so that it does not beat with periodic work.
 const DEFAULT_FREQUENCY: u64 = 997;
+const LOW_FREQUENCY: u64 = 99;
 /// The kernel's timer fires no faster.
 const SHORTEST_CLOCK_PERIOD: u64 = 10_000;
 pub struct Sampled {
@@ -186,7 +187,8 @@ impl Event {
             Rate::Default if !self.has_data() => {
                 Some(stacks.map_or(DEFAULT_FREQUENCY, |stacks| stacks.default_frequency))
             }
-            Rate::Default | Rate::Period(_) => None,
+            Rate::Low if !self.has_data() => Some(LOW_FREQUENCY),
+            Rate::Default | Rate::Low | Rate::Period(_) => None,
         }
     }
 
@@ -335,7 +337,7 @@ impl Plan<'_> {
                 SHORTEST_CLOCK_PERIOD
             }
             Rate::Period(period) => period,
-            Rate::Default if event.has_data() => {
+            Rate::Default | Rate::Low if event.has_data() => {
                 // Without it, a hit that counts as many, as `sched_stat_runtime` does, is sampled as often.
                 attr.sample_type |= field::PERIOD;
                 1

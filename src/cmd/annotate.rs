@@ -112,7 +112,7 @@ fn no_samples(profile: &Profiler, wanted: &[u8]) -> Error {
 fn run(args: &Args) -> Result<u8> {
     let (input, flags) = (args.group::<InputFlags>()?, args.group::<Flags>()?);
     let mut filter = input.filter();
-    let selection = args.group::<SelectFlags>()?.select(&mut filter)?;
+    let selection = args.group::<SelectFlags>()?.select(&input, &mut filter)?;
     args.operands.iter().for_each(|symbol| filter.symbols.add(symbol.as_bytes()));
     let mut disassembler = args.group::<CodeFlags>()?.disassembler(&input)?;
     let (sources, mut recording) = (input.sources()?, input.open()?);

@@ -104,7 +104,7 @@ fn events_but(args: &Args, is_left_out: &dyn Fn(&str) -> bool) -> Result<Events>
 /// How to sample.
 #[derive(FromArgs, ArgsInfo)]
 pub struct SamplingFlags {
-    /// samples a second, or max; 997 by default, fewer with -g
+    /// samples a second, or max; 997 by default, fewer with -g, 99 with --keep
     #[argh(option, short = 'F', arg_name = "HZ", from_str_fn(frequency))]
     freq: Option<u64>,
     /// one sample for this many events; nanoseconds for cpu-clock
@@ -145,6 +145,7 @@ pub fn open_session(args: &Args, streams: Streams) -> Result<(Session, bool)> {
         (Some(_), Some(_)) => return Err(usage!("-F and -c both set the rate; give one")),
         (Some(frequency), _) => Rate::Frequency(frequency),
         (_, Some(period)) => Rate::Period(period),
+        _ if cfg!(feature = "flight") && args.has("--keep") => Rate::Low,
         _ => Rate::Default,
     };
     #[cfg(feature = "waits")]
@@ -284,6 +285,17 @@ pub fn priority(text: &str) -> Parsed<i32> {
         .ok()
         .filter(|priority| (1..=99).contains(priority))
         .ok_or_else(|| "expected a priority from 1 to 99".into())
+}
+
+/// In nanoseconds.
+#[cfg(feature = "waits")]
+pub fn time(text: &str) -> Parsed<u64> {
+    let units =
+        [("us", 3, 1), ("µs", 3, 1), ("ms", 6, 1), ("ns", 0, 1), ("s", 9, 1), ("min", 9, 60), ("h", 9, 3600)];
+    let time = units.iter().find_map(|&(unit, decimals, factor)| {
+        parse_decimal(text.strip_suffix(unit)?.trim_ascii(), decimals)?.checked_mul(factor)
+    });
+    time.ok_or_else(|| "expected a time with its unit, such as 2ms, 500us or 1s".into())
 }
 
 /// Such as `4096`, `512K` or `1.5M`.

@@ -121,7 +121,7 @@ fn read(
         .time
         .map(|times| times.split_once(':').map_or(&times[..], |(old, new)| [old, new][side]).to_owned());
     let mut filter = rows(args, &input)?.1;
-    let selection = choices.select(&mut filter)?;
+    let selection = choices.select(&input, &mut filter)?;
     let (sources, detail, mut recording) = (input.sources()?, input.detail(keys)?, input.open()?);
     output::check_is_not(destination, &recording)?;
     let mut thread_keys = filter.thread_keys(keys);

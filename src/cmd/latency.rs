@@ -1,7 +1,7 @@
 //! `eprof latency`.
 
 use super::args::{flags, Args};
-use super::capture_flags::{pages, priority, TargetFlags};
+use super::capture_flags::{pages, priority, time, TargetFlags};
 use super::view_flags::InputFlags;
 use super::{conclude, Command, Operands};
 use crate::analysis::latency::{Latency, Settings};
@@ -14,7 +14,6 @@ use crate::message::{Error, Result};
 use crate::resolve::{Detail, Resolver};
 use crate::sys::perf::Linux;
 use crate::sys::{self, Watch};
-use crate::text::parse_decimal;
 use crate::transport::{Destination, Existing, Output};
 use crate::view::latency::{write_delay, write_summary};
 use argh::{ArgsInfo, FromArgs};
@@ -53,14 +52,6 @@ struct Flags {
     /// run eprof, not the command, at this real-time priority
     #[argh(option, short = 'r', arg_name = "PRIO", from_str_fn(priority))]
     realtime: Option<i32>,
-}
-
-fn time(text: &str) -> std::result::Result<u64, String> {
-    let units = [("us", 3), ("µs", 3), ("ms", 6), ("ns", 0), ("s", 9)];
-    let time = units
-        .iter()
-        .find_map(|&(unit, decimals)| parse_decimal(text.strip_suffix(unit)?.trim_ascii(), decimals));
-    time.ok_or_else(|| "expected a time with its unit, such as 2ms, 500us or 1s".into())
 }
 
 /// Writes the delays over the threshold as they come.

@@ -4,6 +4,8 @@
 mod annotate;
 mod args;
 mod capture_flags;
+#[cfg(feature = "flight")]
+mod convert;
 #[cfg(feature = "pc")]
 mod diff;
 #[cfg(feature = "checks")]
@@ -70,6 +72,8 @@ const COMMANDS: &[&Command] = &[
     &diff::COMMAND,
     #[cfg(feature = "waits")]
     &latency::COMMAND,
+    #[cfg(feature = "flight")]
+    &convert::COMMAND,
     &stat::COMMAND,
     &list::COMMAND,
     #[cfg(feature = "tracing")]
@@ -113,7 +117,8 @@ fn not_in_min(what: &[u8]) -> Error {
 }
 
 fn find(name: &[u8]) -> Result<&'static Command> {
-    if ABSENT.iter().any(|absent| absent.as_bytes() == name) || !cfg!(feature = "waits") && name == b"latency"
+    if ABSENT.iter().any(|absent| absent.as_bytes() == name)
+        || !cfg!(feature = "flight") && matches!(name, b"latency" | b"convert")
     {
         return Err(not_in_min(name));
     }

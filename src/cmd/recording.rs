@@ -2,7 +2,7 @@
 
 use crate::arch::Endian;
 use crate::event::{self, Consumer, End, Sink, Source};
-use crate::format::reader::{ReadAt, Reader};
+use crate::format::reader::{self, ReadAt, Reader};
 use crate::message::Result;
 use crate::sys::{self, signals, Watch, SECOND};
 use crate::transport::Input;
@@ -34,14 +34,76 @@ impl Consumer for Reading<'_> {
     }
 }
 
+#[cfg(feature = "flight")]
+fn by_offset(input: Rc<Input>) -> crate::format::blocks::Source {
+    Rc::new(move |buffer, offset| input.read_some_at(buffer, offset))
+}
+
+/// `DEVICE.old` is no file, and stands for the older ring on that device, or in a copy of it.
+#[cfg(feature = "flight")]
+fn device_of_earlier_ring(path: &Path) -> Option<&Path> {
+    use std::os::unix::ffi::OsStrExt;
+    let device = Path::new(std::ffi::OsStr::from_bytes(path.as_os_str().as_bytes().strip_suffix(b".old")?));
+    let found = device.metadata().ok().filter(|_| !path.exists())?;
+    let has_halves = || {
+        let label = crate::format::blocks::Label::read(&by_offset(Rc::new(Input::open(device, "").ok()?)), 0);
+        Some(label.ok()??.0.second_half != 0)
+    };
+    let is_device = std::os::unix::fs::FileTypeExt::is_block_device(&found.file_type());
+    (is_device || found.is_file() && has_halves()?).then_some(device)
+}
+
+/// The latest time of any sample.
+#[cfg(feature = "flight")]
+struct LastTime(u64);
+
+#[cfg(feature = "flight")]
+impl Sink for LastTime {
+    fn record(&mut self, record: &event::Record) -> Result<()> {
+        if matches!(record.body, event::Body::Sample(_)) {
+            self.0 = self.0.max(record.time);
+        }
+        Ok(())
+    }
+}
+
+#[cfg(feature = "flight")]
+impl Recording {
+    pub fn last_time(mut self) -> Result<u64> {
+        let mut last = LastTime(0);
+        self.read_all(&mut last).map(|_| last.0)
+    }
+
+    pub fn is_in_blocks(&self) -> bool {
+        self.reader.is_in_blocks()
+    }
+
+    pub fn copy_plain(&mut self, out: &mut dyn io::Write) -> Result<End> {
+        self.reader.copy_plain(out)
+    }
+}
+
 impl Recording {
     /// Waits for the recording's first bytes. From then on a signal ends a stream, and not eprof.
-    pub fn open(input: Input) -> Result<Recording> {
-        let input = Rc::new(input);
+    /// `remedy` is for a file that cannot be opened.
+    pub fn at(path: &Path, remedy: &str) -> Result<Recording> {
+        #[cfg(feature = "flight")]
+        let device = device_of_earlier_ring(path);
+        #[cfg(feature = "flight")]
+        let path = device.unwrap_or(path);
+        let input = Rc::new(Input::open(path, remedy)?);
         let seekable = input.clone();
         let read_at = (!input.is_stream())
             .then(|| -> ReadAt { Box::new(move |offset, size| seekable.read_at(offset, size)) });
-        let reader = Reader::open(Box::new(Shared(input.clone())), read_at, input.name.clone())?;
+        #[cfg_attr(not(feature = "flight"), allow(unused_mut))]
+        let mut bytes = reader::Input::new(Box::new(Shared(input.clone())), input.name.clone());
+        #[cfg(feature = "flight")]
+        {
+            bytes.name += if device.is_some() { ".old" } else { "" };
+            bytes.container.wants_earlier = device.is_some();
+            bytes.container.seekable = input.length().map(|length| (by_offset(input.clone()), length));
+        }
+        let reader = Reader::of(bytes, read_at)?;
         if input.is_stream() {
             signals::catch()?;
         }

@@ -156,7 +156,7 @@ fn run(args: &Args) -> Result<u8> {
     let (keys, mut filter) = rows(args, &input)?;
     let format = Format::choose(flags.format.as_deref(), flags.output.as_ref(), !args.has("--tree"))?;
     #[cfg(feature = "explore")]
-    let selection = args.group::<SelectFlags>()?.select(&mut filter)?;
+    let selection = args.group::<SelectFlags>()?.select(&input, &mut filter)?;
     #[cfg(feature = "explore")]
     let (is_tree, shape, looks_outward, needs_stacks) = (
         flags.tree,

@@ -35,7 +35,7 @@ pub const COMMAND: Command = Command {
 /// What to print.
 #[derive(FromArgs, ArgsInfo)]
 struct Flags {
-    /// from comm, pid, tid, cpu, time, period, event, trace, ip, sym, symoff and dso; +pid adds to the default, and -dso takes from it
+    /// from comm, pid, tid, cpu, time, period, event, trace, ip, sym, symoff and dso, and for a ring tod and klog; +pid adds to the default, and -dso takes from it
     #[argh(option, short = 'F', arg_name = "FIELDS")]
     fields: Option<Fields>,
 }
@@ -46,7 +46,7 @@ fn run(args: &Args) -> Result<u8> {
     #[cfg_attr(not(feature = "explore"), allow(unused_mut))]
     let mut filter = input.filter();
     #[cfg(feature = "explore")]
-    let selection = args.group::<SelectFlags>()?.select(&mut filter)?;
+    let selection = args.group::<SelectFlags>()?.select(&input, &mut filter)?;
     let mut recording = input.open()?;
     let mut out = BufWriter::new(Output::open(&Destination::StandardOutput, Existing::Overwrite, false)?);
     let resolver = Resolver::new(Machine::new(recording.endian(), Origin::Recording), sources, detail);

@@ -1,6 +1,7 @@
 //! The flags with which `report`, `script`, `annotate` and `diff` choose samples.
 
 use super::args::Word;
+use super::view_flags::InputFlags;
 use crate::analysis::{Filter, Selection, TimeRange};
 use crate::capture::target::parse_list;
 use crate::message::Result;
@@ -13,6 +14,10 @@ pub struct SelectFlags {
     /// only these times, in the seconds that script prints, or from the start as in +1,+2.5; either end may be empty
     #[argh(option, arg_name = "START,END")]
     pub time: Option<String>,
+    /// only the end of the recording, such as 5s
+    #[cfg(feature = "flight")]
+    #[argh(option, arg_name = "TIME", from_str_fn(super::capture_flags::time))]
+    last: Option<u64>,
     /// only these CPUs, such as 0,2-3
     #[argh(option, short = 'C', arg_name = "CPUS")]
     cpu: Vec<Word>,
@@ -44,7 +49,8 @@ fn numbers(flag: &str, lists: &[Word]) -> Result<Vec<i32>> {
 
 impl SelectFlags {
     /// Adds to `filter` what goes by rows, and returns what goes by samples.
-    pub fn select(&self, filter: &mut Filter) -> Result<Selection> {
+    #[cfg_attr(not(feature = "flight"), allow(unused_variables))]
+    pub fn select(&self, input: &InputFlags, filter: &mut Filter) -> Result<Selection> {
         let mut selection = Selection::default();
         (filter.pids, filter.tids) = (numbers("--pid", &self.pid)?, numbers("--tid", &self.tid)?);
         selection.cpus = numbers("--cpu", &self.cpu)?;
@@ -59,6 +65,13 @@ impl SelectFlags {
                     Escaped(range)
                 )
             })?);
+        }
+        #[cfg(feature = "flight")]
+        if let Some(length) = self.last {
+            if self.time.is_some() {
+                return Err(usage!("--last and --time both choose times; give one"));
+            }
+            selection.times.push(TimeRange::since(input.last_time()?.saturating_sub(length)));
         }
         Ok(selection)
     }

@@ -7,7 +7,6 @@ use crate::files::{open_elf, Host};
 use crate::message::{Cause, Result};
 use crate::resolve::{Detail, Sources};
 use crate::text::Escaped;
-use crate::transport::Input;
 use argh::{ArgsInfo, FromArgs};
 
 /// What to read, and where names come from.
@@ -85,13 +84,25 @@ impl InputFlags {
     }
 
     pub fn open(&self) -> Result<Recording> {
-        Recording::open(match &self.input {
-            Some(input) => Input::open(&input.path(), ""),
-            None => Input::open(
+        match &self.input {
+            Some(input) => Recording::at(&input.path(), ""),
+            None => Recording::at(
                 crate::format::DEFAULT_FILE.as_ref(),
-                "\nMake one with `eprof record`, or name another with -i.",
+                "
+Make one with `eprof record`, or name another with -i.",
             ),
-        }?)
+        }
+    }
+
+    /// Reads the recording once, for the time of its last sample.
+    #[cfg(feature = "flight")]
+    pub fn last_time(&self) -> Result<u64> {
+        let path = self.input.as_ref().map(Word::path).unwrap_or_default();
+        let is_pipe = |found: std::fs::Metadata| std::os::unix::fs::FileTypeExt::is_fifo(&found.file_type());
+        if path.as_os_str() == "-" || path.starts_with("tcp:") || path.metadata().is_ok_and(is_pipe) {
+            return Err(usage!("--last reads the recording twice; save the stream in a file first"));
+        }
+        self.open()?.last_time()
     }
 }
 

@@ -22,8 +22,12 @@ pub use attr::Attr;
 pub use count::Count;
 pub use facts::{fact, Facts};
 pub use ids::{CommId, DsoId, EntryId, FileNumber, FrameId, NameId, ThreadId};
+#[cfg(feature = "flight")]
+pub use note::Clocks;
 pub use note::{Note, Status, CLOCK_TICK};
 pub use packed::{PackedLayout, PackedSamples};
+#[cfg(feature = "flight")]
+pub use pipeline::one_by_one;
 pub use pipeline::{run, Consumer, Demand, End, Sink, Source};
 pub use record::{Body, Inode, Mmap, Mode, Record, Task};
 pub use sample::{Sample, CONTEXT_KERNEL, CONTEXT_USER, LOWEST_CONTEXT};

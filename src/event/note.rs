@@ -40,6 +40,13 @@ pub enum Note<'a> {
         /// With NULs between its words.
         command: &'a [u8],
     },
+    #[cfg(feature = "flight")]
+    Clocks(Clocks),
+    /// A damaged block is left out here, with so many samples. Nothing is known of the tasks after it.
+    #[cfg(feature = "flight")]
+    Gap {
+        samples: u64,
+    },
     /// Nothing that follows refers to the file with this number.
     Forget(FileNumber),
     /// Code that has no file, such as the vDSO.
@@ -47,6 +54,27 @@ pub enum Note<'a> {
         file: FileNumber,
         bytes: &'a [u8],
     },
+}
+
+/// One moment on three clocks, in nanoseconds.
+#[cfg(feature = "flight")]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Clocks {
+    pub monotonic: u64,
+    /// Since 1970.
+    pub wall: u64,
+    /// That of the kernel's log, which drifts from the monotonic clock; zero if it is not known.
+    pub log: u64,
+}
+
+#[cfg(feature = "flight")]
+impl Clocks {
+    /// `by` wraps around for an earlier moment.
+    pub fn shifted(self, by: u64) -> Clocks {
+        let shift = |time: u64| time.saturating_add_signed(by as i64);
+        let log = if self.log == 0 { 0 } else { shift(self.log) };
+        Clocks { monotonic: shift(self.monotonic), wall: shift(self.wall), log }
+    }
 }
 
 /// What `/proc/stat` counts in.

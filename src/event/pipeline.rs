@@ -9,16 +9,20 @@ pub trait Sink {
     fn record(&mut self, record: &Record) -> Result<()>;
 
     /// The same for many samples. A sink that runs on a board does better than this.
-    fn samples(&mut self, mut samples: PackedSamples) -> Result<()> {
-        let mut sample = Sample::default();
-        while let Some(encoded) = samples.next_into(&mut sample) {
-            self.record(&Record { time: sample.time, body: Body::Sample(&sample), encoded })?;
-        }
-        Ok(())
+    fn samples(&mut self, samples: PackedSamples) -> Result<()> {
+        one_by_one(samples, self)
     }
 
     /// On the running machine, called before each batch of records.
     fn begin_batch(&mut self) {}
+}
+
+pub fn one_by_one(mut samples: PackedSamples, sink: &mut (impl Sink + ?Sized)) -> Result<()> {
+    let mut sample = Sample::default();
+    while let Some(encoded) = samples.next_into(&mut sample) {
+        sink.record(&Record { time: sample.time, body: Body::Sample(&sample), encoded })?;
+    }
+    Ok(())
 }
 
 /// Why no more records come.

@@ -93,6 +93,20 @@ impl Encoder {
         }
     }
 
+    /// The same for a record that the next sample needs. perf sorts by time, and would put one without a
+    /// time before the `FORK` or exec that it must follow.
+    #[cfg(feature = "flight")]
+    pub fn record_at(&mut self, time: u64, body: Body) {
+        self.record(&Record::new(time, body));
+        let trailer = self.events.first().map_or(0, |(attr, _)| attr.trailer().len());
+        if matches!(body, Body::Mmap(_) | Body::Comm { .. }) && trailer >= 16 {
+            let end = self.buffer.len();
+            self.buffer.truncate(end - trailer + 8);
+            Writer::new(&mut self.buffer, self.endian).u64(time);
+            self.buffer.resize(end, 0);
+        }
+    }
+
     /// Returns where the record starts.
     #[inline(always)]
     fn begin_sample(&mut self, sample: &Sample, encoded: &[u8], cut_code: u8) -> usize {

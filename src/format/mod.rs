@@ -1,6 +1,8 @@
 //! Records to bytes and back: perf.data, and the notes that eprof adds to it.
 
 mod attr;
+#[cfg(feature = "flight")]
+pub mod blocks;
 mod decoder;
 mod encoder;
 pub mod features;

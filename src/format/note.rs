@@ -25,6 +25,10 @@ const THINNING: u16 = 7;
 const FORGET: u16 = 8;
 #[cfg(feature = "explore")]
 const PROCESS: u16 = 9;
+#[cfg(feature = "flight")]
+const CLOCKS: u16 = 10;
+#[cfg(feature = "flight")]
+const GAP: u16 = 11;
 
 impl<'a> Note<'a> {
     /// `None` for a kind that is newer than we are, and for perf 3.x's own use of this record.
@@ -73,6 +77,14 @@ impl<'a> Note<'a> {
                 PROCESS => {
                     Note::Process { pid: body.u32()?, parent_pid: body.u32()?, command: sized(&mut body)? }
                 }
+                #[cfg(feature = "flight")]
+                CLOCKS => Note::Clocks(crate::event::Clocks {
+                    monotonic: body.u64()?,
+                    wall: body.u64()?,
+                    log: body.u64()?,
+                }),
+                #[cfg(feature = "flight")]
+                GAP => Note::Gap { samples: body.u64()? },
                 _ => return Some(None),
             }))
         };
@@ -123,6 +135,10 @@ impl Writer<'_> {
             Note::Process { pid, parent_pid, command } => {
                 self.u16(PROCESS).u32(pid).u32(parent_pid).u32(command.len() as u32).bytes(command)
             }
+            #[cfg(feature = "flight")]
+            Note::Clocks(clocks) => self.u16(CLOCKS).u64(clocks.monotonic).u64(clocks.wall).u64(clocks.log),
+            #[cfg(feature = "flight")]
+            Note::Gap { samples } => self.u16(GAP).u64(samples),
             Note::Forget(file) => self.u16(FORGET).u32(file.0),
             Note::Thinning { one_in, is_link_slow } => {
                 self.u16(THINNING).u32(one_in).u32(is_link_slow.into())

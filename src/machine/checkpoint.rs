@@ -9,7 +9,7 @@ use std::ops::Range;
 pub type Emit<'a> = &'a mut dyn FnMut(Body);
 
 /// The kernel's records belong to no process.
-const NO_PROCESS: u32 = u32::MAX;
+pub const NO_PROCESS: u32 = u32::MAX;
 
 pub enum Change {
     Dso(DsoId),
@@ -90,7 +90,7 @@ pub fn write_all(machine: &Machine, emit: Emit) {
 }
 
 /// An address less `bias` is its offset in the DSO.
-fn write_mapping(machine: &Machine, pid: u32, addresses: Range<u64>, id: DsoId, bias: u64, emit: Emit) {
+pub fn write_mapping(machine: &Machine, pid: u32, addresses: Range<u64>, id: DsoId, bias: u64, emit: Emit) {
     let dso = &machine.dsos[id];
     let (mode, tid) = if dso.is_kernel() { (Mode::Kernel, 0) } else { (Mode::User, pid) };
     emit(Body::Mmap(Mmap {

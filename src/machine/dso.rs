@@ -99,6 +99,8 @@ pub struct Dso {
     /// When it was last mapped, on the monotonic clock; zero if that is not known.
     pub mapped_at: u64,
     pub(super) is_described: bool,
+    #[cfg(feature = "flight")]
+    noted_code: Option<u32>,
     /// Since garbage was last collected.
     pub(super) was_mapped_lately: bool,
 }
@@ -114,6 +116,11 @@ impl Dso {
 
     /// Takes in a recording's note.
     pub(super) fn describe(&mut self, unnamed_code: u32, identity: &[u8]) {
+        // A ring's blocks repeat it, and what was found out here in between still holds.
+        #[cfg(feature = "flight")]
+        if self.noted_code.replace(unnamed_code) == Some(unnamed_code) && self.identity.encode() == identity {
+            return;
+        }
         (self.identity, self.is_described) = (Identity::decode(identity).unwrap_or_default(), true);
         if !self.has_file {
             self.unnamed = Unnamed::from_code(unnamed_code);

@@ -6,6 +6,8 @@ mod checkpoint;
 mod dso;
 mod frames;
 mod garbage;
+#[cfg(feature = "flight")]
+mod introductions;
 mod kernel_code;
 mod names;
 mod run;
@@ -17,6 +19,8 @@ mod unnamed;
 pub use dso::{Dso, DsoKind, Dsos, KERNEL};
 pub use frames::{Frame, Frames};
 pub use garbage::Fate;
+#[cfg(feature = "flight")]
+pub use introductions::Introductions;
 pub use names::Names;
 pub use run::{EventInfo, Run};
 pub use tasks::{Context, Tasks};
@@ -116,6 +120,8 @@ impl Machine {
                     self.build_ids.insert(path, self.names.intern(b"?").0);
                 }
             }
+            #[cfg(feature = "flight")]
+            Body::Note(Note::Gap { .. }) => self.tasks.forget_all(),
             Body::Note(ref note) if self.reads_file_numbers() => self.read_file_note(note),
             _ => {}
         }
@@ -205,6 +211,9 @@ impl Machine {
         };
         if let Note::File { jit_pid: pid @ 1.., .. } = *note {
             let dso = self.jit_of(pid);
+            if dso == UNMAPPED {
+                return;
+            }
             self.dsos.set_key(file.0, dso, true);
         }
         let Some(id) = self.dsos.by_key(file.0).or(Some(DsoId(file.0)).filter(|&id| id <= VECTORS)) else {
@@ -217,7 +226,16 @@ impl Machine {
                 self.frames.add_bounds(id, start..start.saturating_add(size.into()))
             }
             Note::Symbol { start, size, name, .. } => {
-                self.add_function(id, start..start.saturating_add(size.into()), name);
+                let end = start.saturating_add(size.into());
+                let known = self.frames.named_at(id, start).map(|frame| &self.frames[frame]);
+                // Each block of a ring names its functions anew.
+                if !cfg!(feature = "flight")
+                    || !known.is_some_and(|known| {
+                        (known.start, known.end, self.names.get(known.name)) == (start, end, name)
+                    })
+                {
+                    self.add_function(id, start..end, name);
+                }
             }
             _ => {
                 self.dsos.remove_key(file.0);

@@ -36,6 +36,9 @@ pub struct Run {
     pub thinned_for_link: Option<bool>,
     /// How long the kernel held back the samples of running threads.
     pub throttled: u64,
+    /// The last reading.
+    #[cfg(feature = "flight")]
+    clocks: Option<crate::event::Clocks>,
     /// One sample in this many is being kept.
     thinning: u32,
     tracing_bytes: Vec<u8>,
@@ -57,6 +60,8 @@ impl Run {
             status: None,
             thinned_for_link: None,
             throttled: 0,
+            #[cfg(feature = "flight")]
+            clocks: None,
             thinning: 1,
             tracing_bytes: Vec::new(),
             is_ours: false,
@@ -152,6 +157,8 @@ impl Run {
                 self.thinning = one_in;
                 self.thinned_for_link = self.thinned_for_link.max((one_in > 1).then_some(is_link_slow));
             }
+            #[cfg(feature = "flight")]
+            Body::Note(Note::Clocks(clocks)) => self.clocks = Some(clocks),
             Body::Throttled(time) => self.throttled = self.throttled.saturating_add(time),
             _ => {}
         }
@@ -178,9 +185,41 @@ impl Run {
             emit(Body::EventName { event, name: info.name.as_bytes() });
         }
         self.status.inspect(|&status| emit(Body::Note(Note::Status(status))));
-        if self.thinning > 1 {
+        self.restate(emit);
+    }
+
+    /// What holds until a later record changes it.
+    pub fn restate(&self, emit: Emit) {
+        #[cfg(feature = "flight")]
+        self.clocks.inspect(|&clocks| emit(Body::Note(Note::Clocks(clocks))));
+        if self.is_ours {
             let is_link_slow = self.thinned_for_link == Some(true);
             emit(Body::Note(Note::Thinning { one_in: self.thinning, is_link_slow }));
         }
+    }
+
+    /// How long sampling had run when a ring's oldest part began.
+    pub fn skipped_time(&self) -> u64 {
+        #[cfg(feature = "flight")]
+        if self.clocks.is_some() {
+            return self.first_status.map_or(0, |status| status.elapsed);
+        }
+        0
+    }
+
+    /// A sample's time on the other clocks, if the recording has them.
+    #[cfg(feature = "flight")]
+    pub fn on_clocks(&self, time: u64) -> Option<crate::event::Clocks> {
+        let clocks = self.clocks?;
+        // Before Linux 4.1, samples have the log's clock.
+        let is_monotonic = self.events.first()?.attr.has(crate::event::attr::flag::USE_CLOCKID);
+        Some(clocks.shifted(time.wrapping_sub(if is_monotonic { clocks.monotonic } else { clocks.log })))
+    }
+
+    /// The same for the first status and the last.
+    #[cfg(feature = "flight")]
+    pub fn span_on_clocks(&self) -> Option<[crate::event::Clocks; 2]> {
+        let (clocks, statuses) = (self.clocks?, [self.first_status?, self.status?]);
+        Some(statuses.map(|status| clocks.shifted(status.clock.wrapping_sub(clocks.monotonic))))
     }
 }

@@ -282,6 +282,11 @@ impl Tasks {
         }
     }
 
+    #[cfg(feature = "flight")]
+    pub(super) fn forget_all(&mut self) {
+        (self.threads, self.processes, self.recent, self.recent_spans) = Default::default();
+    }
+
     fn add_thread(&mut self, pid: u32, tid: u32, comm: CommId) {
         self.processes.entry(pid).or_default().threads += 1;
         let earlier = self.threads.insert(tid, Thread { pid, comm, exit_slot: None });

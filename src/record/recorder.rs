@@ -17,11 +17,28 @@ pub struct Content {
     pub unwinds: bool,
 }
 
+impl Content {
+    /// What the recording holds of something that the machine has learnt.
+    pub(super) fn filter(self, mut body: Body, needs_images: bool) -> Option<Body> {
+        match &mut body {
+            Body::Note(Note::Symbol { .. }) if !self.names => return None,
+            Body::Note(Note::Image { .. }) if !needs_images => return None,
+            Body::Note(Note::File { unnamed_code, .. }) if !self.names => {
+                *unnamed_code = Unnamed::from_code(*unnamed_code).without_names() as u32
+            }
+            _ => {}
+        }
+        Some(body)
+    }
+}
+
 pub struct Recorder<'a> {
-    resolver: Resolver,
-    spool: Spool<'a>,
-    content: Content,
-    stack: Stack,
+    pub(super) resolver: Resolver,
+    pub(super) spool: Spool<'a>,
+    pub(super) content: Content,
+    pub(super) stack: Stack,
+    #[cfg(feature = "flight")]
+    pub(super) blocks: Option<super::blocks::Blocks>,
     /// Without names: the addresses around recent samples whose file is recorded, and their address
     /// space. The first is the kernel's, and processes share the rest by their spaces' low bits.
     identified: [(Range<u64>, u32); 1 + IDENTIFIED_SPACES],
@@ -33,7 +50,15 @@ impl<'a> Recorder<'a> {
         let resolver =
             Resolver::new(machine, sources, Detail { skips_bounds: !content.names, ..Detail::default() });
         let (stack, identified) = Default::default();
-        Recorder { resolver, spool, content, stack, identified }
+        Recorder {
+            #[cfg(feature = "flight")]
+            blocks: spool.packer.as_ref().map(|_| Default::default()),
+            resolver,
+            spool,
+            content,
+            stack,
+            identified,
+        }
     }
 
     pub fn totals(&self) -> Totals {
@@ -61,20 +86,14 @@ impl<'a> Recorder<'a> {
 
     #[inline(never)]
     fn write_changes(&mut self) {
-        let (Content { names, unwinds }, machine) = (self.content, &mut self.resolver.machine);
+        let (content, machine) = (self.content, &mut self.resolver.machine);
         // No sysroot has the kernel's code for user space, and a raw stack may pass through it.
         let needs_images =
-            !unwinds && (0..machine.run.events.len()).any(|event| machine.run.has_stacks(event));
-        machine.write_changes(&mut |mut body| {
-            match &mut body {
-                Body::Note(Note::Symbol { .. }) if !names => return,
-                Body::Note(Note::Image { .. }) if !needs_images => return,
-                Body::Note(Note::File { unnamed_code, .. }) if !names => {
-                    *unnamed_code = Unnamed::from_code(*unnamed_code).without_names() as u32
-                }
-                _ => {}
+            !content.unwinds && (0..machine.run.events.len()).any(|event| machine.run.has_stacks(event));
+        machine.write_changes(&mut |body| {
+            if let Some(body) = content.filter(body, needs_images) {
+                self.spool.encoder.record(&Record::new(0, body))
             }
-            self.spool.encoder.record(&Record::new(0, body))
         });
     }
 
@@ -109,6 +128,10 @@ impl<'a> Recorder<'a> {
         let (start, has_stack) = (self.spool.position(), self.resolver.machine.run.has_stacks(sample.event));
         if has_stack && self.content.unwinds {
             self.resolver.stack(sample, &mut self.stack);
+            #[cfg(feature = "flight")]
+            if self.blocks.is_some() {
+                self.introduce(sample, true);
+            }
             self.write_changes();
             let Stack { addresses, kernel_depth, cut, .. } = &self.stack;
             self.spool.encoder.unwound_sample(
@@ -124,6 +147,10 @@ impl<'a> Recorder<'a> {
             // A flat report goes by this address, which with a precise event is not the stack's leaf.
             let context = self.resolver.machine.tasks.context(sample);
             self.look_up(sample, &context);
+            #[cfg(feature = "flight")]
+            if self.blocks.is_some() {
+                self.introduce(sample, has_stack);
+            }
             if self.has_changes() {
                 self.write_changes();
             }
@@ -175,6 +202,10 @@ impl Sink for Recorder<'_> {
     #[cfg_attr(board_build, optimize(speed))]
     fn samples(&mut self, mut samples: PackedSamples) -> Result<()> {
         let (all, layout, mut sample) = (samples.records, samples.layout, Sample::default());
+        #[cfg(feature = "flight")]
+        if self.blocks.is_some() {
+            return crate::event::one_by_one(samples, self);
+        }
         let mut copied = 0;
         while samples.next_into(&mut sample).is_some() {
             let context = self.resolver.machine.tasks.context(&sample);
@@ -204,6 +235,10 @@ impl Sink for Recorder<'_> {
     }
 
     fn record(&mut self, record: &Record) -> Result<()> {
+        #[cfg(feature = "flight")]
+        if self.blocks.is_some() {
+            self.turn_block(&record.body)?;
+        }
         if let Body::Sample(sample) = record.body {
             return self.sample(record, sample);
         }
@@ -212,13 +247,21 @@ impl Sink for Recorder<'_> {
         if !self.has_changes() && self.resolver.has_garbage() {
             self.resolver.collect_garbage(Vec::new());
             self.write_changes();
+            #[cfg(feature = "flight")]
+            self.blocks.iter_mut().for_each(super::blocks::Blocks::forget_introductions);
         }
+        #[cfg(feature = "flight")]
+        self.introduce_parent(&record.body, record.time);
         // What comes after the size limit is in no total.
         let mapped = if self.totals().is_full { None } else { self.resolver.apply(record) };
         match record.body {
             Body::Note(Note::Status(_)) => self.spool.begin_stretch(),
             Body::Lost(_) => self.spool.totals.has_lost_to_link |= self.spool.is_link_slow(),
             _ => {}
+        }
+        #[cfg(feature = "flight")]
+        if self.blocks.is_some() && matches!(record.body, Body::Mmap(map) if map.mode == Mode::User) {
+            return self.spool.commit(start);
         }
         let facts;
         // The unwound chains are only in the output; the machine gets what the kernel gave.

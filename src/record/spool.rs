@@ -1,6 +1,8 @@
 //! Gathers encoded records into writes, and keeps the recording within its size limit.
 
 use crate::event::{Body, Note, PackedSamples, Record};
+#[cfg(feature = "flight")]
+use crate::format::blocks::Packer;
 use crate::format::Encoder;
 use crate::message::{Cause, Error, Result};
 use crate::sys;
@@ -31,6 +33,12 @@ pub struct Spool<'a> {
     pub(super) totals: Totals,
     /// What is added to its buffer must be committed.
     pub(super) encoder: Encoder,
+    #[cfg(feature = "flight")]
+    pub(super) packer: Option<Packer>,
+    /// The buffer is sent when it has this much.
+    flush_bytes: usize,
+    /// The output keeps only the newest part.
+    is_ring: bool,
     /// The buffer is looked at when it grows beyond this.
     mark: usize,
     /// Before the last status and since: when that stretch began, and how long writes slept in it.
@@ -54,9 +62,37 @@ impl<'a> Spool<'a> {
             most_bytes,
             totals: Totals::default(),
             encoder,
+            #[cfg(feature = "flight")]
+            packer: None,
+            flush_bytes: FLUSH_BYTES,
+            is_ring: false,
             mark: 0,
             waits: [(sys::now(), 0); 2],
         }
+    }
+
+    /// From the start on, writes compressed blocks.
+    #[cfg(feature = "flight")]
+    pub fn pack(&mut self, packer: Packer, is_ring: bool) {
+        // Larger chunks have less overhead, and a record of raw stack hardly shrinks.
+        self.flush_bytes = packer.limits.bytes as usize;
+        (self.packer, self.is_ring) = (Some(packer), is_ring);
+    }
+
+    /// Begins the next block if this one is full, or much too full if it is not a `good_moment`. Returns whether it did.
+    #[cfg(feature = "flight")]
+    pub(super) fn turn_block(&mut self, is_good_moment: bool) -> Result<bool> {
+        let is_due = |packer: &Packer| match is_good_moment {
+            _ if !packer.has_begun() => true,
+            true => packer.is_block_full(sys::now()),
+            false => packer.block_bytes() >= 2 * packer.limits.bytes,
+        };
+        if self.totals.is_full || !self.packer.as_ref().is_some_and(is_due) {
+            return Ok(false);
+        }
+        self.send_buffer()?;
+        self.packer.iter_mut().for_each(|packer| packer.begin_block(sys::now()));
+        Ok(true)
     }
 
     pub(super) fn begin_stretch(&mut self) {
@@ -96,10 +132,10 @@ impl<'a> Spool<'a> {
             self.totals.samples -= self.encoder.count_samples(&self.encoder.buffer[start..]);
             self.encoder.buffer.truncate(start);
         }
-        if self.position() >= FLUSH_BYTES {
+        if self.position() >= self.flush_bytes {
             self.send_buffer()?;
         }
-        self.mark = if self.totals.is_full { 0 } else { self.room().min(FLUSH_BYTES as u64) as usize };
+        self.mark = if self.totals.is_full { 0 } else { self.room().min(self.flush_bytes as u64) as usize };
         Ok(())
     }
 
@@ -150,14 +186,18 @@ impl<'a> Spool<'a> {
     /// Writes the last of the records that the totals count.
     fn send(&mut self, records: &[u8]) -> Result<()> {
         let (swapped, mut sent) = (self.encoder.swapped(records), 0);
-        while sent < records.len() && !self.totals.has_failed {
+        let (bytes, packed) = (swapped.as_deref().unwrap_or(records), None::<Vec<u8>>);
+        #[cfg(feature = "flight")]
+        let packed = packed.or(self.packer.as_mut().map(|packer| packer.pack(bytes, sys::now())));
+        let bytes = packed.as_deref().unwrap_or(bytes);
+        while sent < bytes.len() && !self.totals.has_failed {
             let (began, sleeps) = (sys::now(), sys::process::own_sleeps());
-            let count =
-                self.output.write(&swapped.as_deref().unwrap_or(records)[sent..]).map_err(|error| {
-                    let unsaved =
-                        self.encoder.count_samples(records) - self.encoder.count_samples(&records[..sent]);
-                    self.fail(&error, self.totals.samples - unsaved)
-                })?;
+            let count = self.output.write(&bytes[sent..]).map_err(|error| {
+                // A part of a chunk is of no use.
+                let saved = &records[..if packed.is_some() { 0 } else { sent }];
+                let unsaved = self.encoder.count_samples(records) - self.encoder.count_samples(saved);
+                self.fail(&error, self.totals.samples - unsaved)
+            })?;
             if sys::process::own_sleeps() != sleeps {
                 self.waits[1].1 += sys::now() - began;
             }
@@ -171,10 +211,16 @@ impl<'a> Spool<'a> {
         let is_full = matches!(error.raw_os_error(), Some(libc::ENOSPC | libc::EDQUOT | libc::EFBIG));
         let remedy = if is_full { "\nLower -F, set --max-size, or stream with `-o -`." } else { "" };
         let (name, cause, written) = (self.name, write_failure(error), self.totals.written_bytes);
+        if cfg!(feature = "flight") && self.is_ring {
+            return failure!("cannot write to {name}: {cause}; what the ring has kept can be read");
+        }
         failure!("cannot write to {name}: {cause}; {saved_samples} samples in {written} bytes were written, and can be read{remedy}")
     }
 
     fn room(&self) -> u64 {
-        self.most_bytes.saturating_sub(self.totals.written_bytes + Encoder::END_NOTE_BYTES)
+        let reserve = Encoder::END_NOTE_BYTES;
+        #[cfg(feature = "flight")]
+        let reserve = reserve + self.packer.as_ref().map_or(0, Packer::overhead);
+        self.most_bytes.saturating_sub(self.totals.written_bytes + reserve)
     }
 }

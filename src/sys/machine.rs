@@ -52,6 +52,17 @@ pub fn is_in_memory(file: &File) -> bool {
     matches!(info.f_type as u32, TMPFS | RAMFS)
 }
 
+/// Sets room aside for a file, and leaves its length as it is. It fails only for want of room, since many
+/// file systems for flash cannot do this.
+#[cfg(feature = "flight")]
+pub fn reserve(file: &File, bytes: u64) -> nix::Result<()> {
+    use nix::errno::Errno::{EDQUOT, EFBIG, ENOSPC};
+    match nix::fcntl::fallocate(file, nix::fcntl::FallocateFlags::FALLOC_FL_KEEP_SIZE, 0, bytes as _) {
+        Err(error @ (ENOSPC | EDQUOT | EFBIG)) => Err(error),
+        _ => Ok(()),
+    }
+}
+
 /// What tells a file from an earlier one with the same inode number, where the file system has that.
 #[cfg(feature = "search")]
 pub fn inode_generation(file: &std::fs::File) -> Option<u32> {

@@ -18,6 +18,8 @@ const PAGE_BLOCK_BYTES: u64 = 4 << 20;
 /// Small rings, the kernel's names and an unwinder.
 const LEAST_USEFUL_BYTES: u64 = 1100 << 10;
 
+const OOM_SETTING: &str = "/proc/self/oom_score_adj";
+
 static USED: AtomicUsize = AtomicUsize::new(0);
 /// eprof may grow to this without another look at what is available.
 static GRANTED: AtomicUsize = AtomicUsize::new(0);
@@ -109,16 +111,32 @@ pub fn too_much() -> &'static str {
 /// it had, which a workload must get back.
 pub fn prefer_as_oom_victim() -> Option<&'static [u8]> {
     static INHERITED: std::sync::OnceLock<Option<Vec<u8>>> = std::sync::OnceLock::new();
-    const SETTING: &str = "/proc/self/oom_score_adj";
     let change = || {
-        let inherited = read_start(SETTING, &mut [0; 16])?.to_vec();
-        let written = std::fs::write(SETTING, "1000");
+        let inherited = read_start(OOM_SETTING, &mut [0; 16])?.to_vec();
+        let written = std::fs::write(OOM_SETTING, "1000");
         written
-            .inspect_err(|error| verbose!("cannot write {SETTING}: {}", crate::message::Cause(error)))
+            .inspect_err(|error| verbose!("cannot write {OOM_SETTING}: {}", crate::message::Cause(error)))
             .ok()
             .map(|()| inherited)
     };
     INHERITED.get_or_init(change).as_deref()
+}
+
+/// For a flight recorder, whose memory is fixed and whose record of a shortage is wanted.
+#[cfg(feature = "flight")]
+pub fn withdraw_as_oom_victim() {
+    if let Some(Err(error)) = prefer_as_oom_victim().map(|inherited| std::fs::write(OOM_SETTING, inherited)) {
+        note!(
+            "eprof dies first if memory runs out: cannot write {OOM_SETTING}: {}",
+            crate::message::Cause(&error)
+        );
+    }
+}
+
+/// Bytes; `None` without `/proc`.
+#[cfg(feature = "flight")]
+pub fn available() -> Option<u64> {
+    available_in(read_start("/proc/meminfo", &mut [0; 1024])?)
 }
 
 struct Counting;

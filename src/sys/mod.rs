@@ -17,6 +17,8 @@ pub mod native;
 pub mod net;
 pub mod perf;
 pub mod process;
+#[cfg(feature = "flight")]
+pub mod resident;
 mod ring;
 pub mod signals;
 pub mod terminal;

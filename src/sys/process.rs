@@ -145,6 +145,12 @@ pub fn set_realtime(priority: i32) -> io::Result<()> {
     .map(drop)
 }
 
+/// Gives the calling thread the name that it has, which makes the kernel write a `COMM` record.
+#[cfg(feature = "flight")]
+pub fn rename_self() {
+    let _ = nix::sys::prctl::get_name().and_then(|name| nix::sys::prctl::set_name(&name));
+}
+
 /// musl's `setrlimit` has 3 KiB of code for kernels before 2.6.36, which lack this call.
 pub(super) fn set_limit(resource: Resource, soft: libc::rlim_t, hard: libc::rlim_t) -> nix::Result<()> {
     let limit = libc::rlimit { rlim_cur: soft, rlim_max: hard };

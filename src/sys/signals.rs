@@ -10,6 +10,8 @@ use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU32, Ordering::SeqCst};
 static PIPE: [AtomicI32; 2] = [AtomicI32::new(-1), AtomicI32::new(-1)];
 static STOP_REQUESTS: AtomicU32 = AtomicU32::new(0);
 static NEEDS_REDRAW: AtomicBool = AtomicBool::new(false);
+#[cfg(feature = "flight")]
+static WANTS_SNAPSHOT: AtomicBool = AtomicBool::new(false);
 /// By number, the signals whose handling eprof has changed, and those of them that were ignored before.
 static CHANGED: AtomicU32 = AtomicU32::new(0);
 static WERE_IGNORED: AtomicU32 = AtomicU32::new(0);
@@ -33,6 +35,21 @@ pub fn catch() -> Result<()> {
     // A file size limit is then an error from `write`, with a cause to report.
     set(Signal::SIGXFSZ, SigHandler::SigIgn);
     Ok(())
+}
+
+/// From here on SIGUSR2 asks for a snapshot.
+#[cfg(feature = "flight")]
+pub fn catch_snapshot_requests() {
+    extern "C" fn on_request(_: libc::c_int) {
+        WANTS_SNAPSHOT.store(true, SeqCst);
+        wake();
+    }
+    set(Signal::SIGUSR2, SigHandler::Handler(on_request));
+}
+
+#[cfg(feature = "flight")]
+pub fn take_snapshot_request() -> bool {
+    WANTS_SNAPSHOT.swap(false, SeqCst)
 }
 
 /// Forgets the requests to stop, which have been served. The next one ends eprof at once.
@@ -70,7 +87,7 @@ pub(super) fn set_unless_ignored(signal: Signal, handler: SigHandler) {
 }
 
 pub(super) fn set(signal: Signal, handler: SigHandler) {
-    let restart = matches!(signal, Signal::SIGCHLD | Signal::SIGWINCH | Signal::SIGTSTP);
+    let restart = matches!(signal, Signal::SIGCHLD | Signal::SIGWINCH | Signal::SIGTSTP | Signal::SIGUSR2);
     let action = SigAction::new(
         handler,
         // The standard library has set up the other stack, for an overflow of the main one.

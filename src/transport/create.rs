@@ -80,10 +80,27 @@ impl Entry {
             let last = Entry::walk(path, false)?;
             let leads_to_stream = std::fs::metadata(path).is_ok_and(|target| !target.is_file());
             if !leads_to_stream || last.is_descriptor {
-                return Ok(last);
+                return last.checked();
             }
         }
-        Entry::walk(path, true)
+        Entry::walk(path, true)?.checked()
+    }
+
+    /// Only if nothing has it mounted or otherwise claimed.
+    #[cfg(feature = "flight")]
+    pub fn open_device(path: &Path) -> io::Result<File> {
+        let entry = Entry::walk(path, true)?;
+        let device =
+            open_in(entry.folder.as_fd(), &entry.name, OFlag::O_RDWR | OFlag::O_EXCL | OFlag::O_NOFOLLOW, 0);
+        match device {
+            Err(error) if error.raw_os_error() == Some(libc::EBUSY) => {
+                Err(io::Error::other("it is mounted, or another eprof records there"))
+            }
+            Ok(device) if !device.metadata()?.file_type().is_block_device() => {
+                Err(io::Error::other("it was replaced while it was being opened"))
+            }
+            opened => opened,
+        }
     }
 
     fn walk(path: &Path, follows_last: bool) -> io::Result<Entry> {
@@ -123,7 +140,7 @@ impl Entry {
                 found = entry.metadata()?;
             }
             if is_last {
-                return Entry { folder: here, name, found: Some(found), is_descriptor }.checked();
+                return Ok(Entry { folder: here, name, found: Some(found), is_descriptor });
             }
             folder = Some(entry);
         }
@@ -134,7 +151,7 @@ impl Entry {
         match &self.found {
             Some(found) if found.is_dir() => Err(io::Error::from_raw_os_error(libc::EISDIR)),
             Some(found) if found.file_type().is_block_device() => {
-                Err(io::Error::other("it is a block device; give a file"))
+                Err(io::Error::other("it is a block device; give a file, or record with --keep"))
             }
             Some(found) if found.file_type().is_fifo() && !self.is_descriptor && !is_trusted(found.uid()) => {
                 Err(refusal(&self.name, "FIFO", found.uid()))
@@ -167,7 +184,7 @@ impl Entry {
             None => {}
         }
         let mode = if existing == Existing::Overwrite { 0o666 } else { 0o600 };
-        open_in(folder, name, OFlag::O_WRONLY | OFlag::O_CREAT | OFlag::O_EXCL, mode)
+        open_in(folder, name, OFlag::O_RDWR | OFlag::O_CREAT | OFlag::O_EXCL, mode)
     }
 
     /// Without privilege, the file's own permissions say who may overwrite it.

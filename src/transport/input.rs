@@ -13,7 +13,7 @@ use std::fs::File;
 use std::io::{self, IsTerminal, Read};
 use std::os::fd::{AsFd, AsRawFd, RawFd};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{FileExt, MetadataExt};
+use std::os::unix::fs::{FileExt, FileTypeExt, MetadataExt};
 use std::path::Path;
 
 /// Ctrl-C reaches a recorder at the head of a pipeline too, which gets this long to send its end.
@@ -26,7 +26,7 @@ const FINAL_SILENCE: u64 = 2 * DEAD_AFTER_SECONDS as u64 * SECOND;
 pub struct Input {
     file: File,
     pub name: String,
-    /// Only of a regular file.
+    /// Only of a regular file or a block device.
     metadata: Option<std::fs::Metadata>,
     is_connection: bool,
     /// Whether silence means that the sender is in trouble.
@@ -64,7 +64,8 @@ impl Input {
         Ok(Input {
             file,
             name,
-            metadata: Some(metadata).filter(|metadata| metadata.is_file()),
+            metadata: Some(metadata)
+                .filter(|metadata| metadata.is_file() || metadata.file_type().is_block_device()),
             is_connection,
             expects_heartbeat: Cell::new(false),
             last_arrival: Cell::new(sys::now()),
@@ -96,6 +97,21 @@ impl Input {
         let mut bytes =
             vec![0; offset.checked_add(size).filter(|&end| end <= length).map(|_| size as usize)?];
         self.file.read_exact_at(&mut bytes, offset).ok().map(|()| bytes)
+    }
+
+    /// The length of a regular file or a block device.
+    #[cfg(feature = "flight")]
+    pub fn length(&self) -> Option<u64> {
+        use std::io::{Seek, SeekFrom};
+        let mut file = &self.file;
+        let position = file.stream_position().ok().filter(|_| !self.is_stream())?;
+        let length = file.seek(SeekFrom::End(0)).ok();
+        file.seek(SeekFrom::Start(position)).ok().and(length)
+    }
+
+    #[cfg(feature = "flight")]
+    pub fn read_some_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
+        self.file.read_at(buffer, offset)
     }
 
     /// Why a stream was given up before its sender closed it.

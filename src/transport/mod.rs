@@ -9,5 +9,7 @@ mod tests;
 
 pub use create::Existing;
 pub use input::Input;
+#[cfg(feature = "flight")]
+pub use output::open_device;
 pub use output::{Destination, Output};
 pub use tcp::checked_address;

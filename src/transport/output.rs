@@ -39,6 +39,11 @@ impl Destination {
     }
 }
 
+#[cfg(feature = "flight")]
+pub fn open_device(path: &Path) -> io::Result<File> {
+    Entry::open_device(path)
+}
+
 fn cannot_create(path: &Path, error: &io::Error) -> Error {
     let remedy = match error.raw_os_error() {
         Some(libc::EROFS | libc::EACCES | libc::EPERM | libc::ENOSPC) => {
@@ -118,6 +123,14 @@ impl Output {
     pub fn truncate(&mut self) -> Result<()> {
         let result = if self.kind == Kind::OwnFile { self.file.set_len(0) } else { Ok(()) };
         result.map_err(|error| failure!("cannot overwrite {}: {}", self.name, Cause(&error)))
+    }
+
+    /// For writing at offsets.
+    #[cfg(feature = "flight")]
+    pub fn into_own_file(self) -> Result<File> {
+        (self.kind == Kind::OwnFile)
+            .then_some(self.file)
+            .ok_or_else(|| usage!("give the file's own name, not {}", self.name))
     }
 
     pub fn fd(&self) -> RawFd {

@@ -1,5 +1,6 @@
 //! The lines that describe the machine and the run.
 
+use super::clocks::{date, LAST_SECOND};
 use crate::analysis::{EventInfo, Load, Profiler, Run, Unsampled};
 use crate::event::attr::flag;
 use crate::event::{fact, Status, SECOND};
@@ -112,7 +113,7 @@ pub fn describe(run: &Run) -> String {
     let mut text = "# ========\n".to_owned();
     for (key, value) in run.facts.iter() {
         let _ = match value.parse().ok().filter(|&seconds| key == fact::STARTED && seconds < LAST_SECOND) {
-            Some(seconds) => writeln!(text, "# {key} : {}", date(seconds)),
+            Some(seconds) => writeln!(text, "# {key} : {} UTC", date(seconds)),
             None => writeln!(text, "# {key} : {value}"),
         };
     }
@@ -130,42 +131,9 @@ pub fn describe(run: &Run) -> String {
         let _ = writeln!(
             text,
             "# duration : {} s\n# recorder's cpu time : {} s",
-            seconds(status.elapsed),
+            seconds(status.elapsed.saturating_sub(run.skipped_time())),
             seconds(status.own_cpu)
         );
     }
     text + "# ========\n"
-}
-
-/// The kernel's clock ends in 2262.
-const LAST_SECOND: u64 = i64::MAX as u64 / SECOND;
-
-/// From seconds since 1970.
-fn date(seconds: u64) -> String {
-    let (mut day, mut year, mut month) = ((seconds / 86_400) as u32, 1970, 1);
-    loop {
-        let length = match month {
-            2 => 28 + u32::from(year % 4 == 0 && (year % 100 != 0 || year % 400 == 0)),
-            4 | 6 | 9 | 11 => 30,
-            _ => 31,
-        };
-        if day < length {
-            return format!(
-                "{year}-{month:02}-{:02} {:02}:{:02}:{:02} UTC",
-                day + 1,
-                seconds / 3600 % 24,
-                seconds / 60 % 60,
-                seconds % 60
-            );
-        }
-        (day, year, month) = (day - length, year + month / 12, month % 12 + 1);
-    }
-}
-
-#[test]
-fn dates_know_leap_years() {
-    assert_eq!(date(0), "1970-01-01 00:00:00 UTC");
-    assert_eq!(date(1_709_251_199), "2024-02-29 23:59:59 UTC");
-    assert_eq!(date(2_208_988_800), "2040-01-01 00:00:00 UTC");
-    assert_eq!(date(7_263_216_000), "2200-03-01 00:00:00 UTC");
 }

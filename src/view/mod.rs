@@ -2,6 +2,7 @@
 
 #[cfg(feature = "pc")]
 mod annotation;
+mod clocks;
 mod counts;
 #[cfg(feature = "pc")]
 pub mod diff;

@@ -17,6 +17,8 @@ pub struct Layout {
 pub fn report(profile: &Profiler, layout: &Layout, out: &mut dyn Write) -> io::Result<()> {
     let (run, samples, entries) = (profile.run(), profile.sample_counts(), profile.entries_by_event());
     writeln!(out, "# Total Lost Samples: {}", run.lost())?;
+    #[cfg(feature = "flight")]
+    out.write_all(super::clocks::span_lines(profile).as_bytes())?;
     super::remarks(profile).lines().try_for_each(|line| writeln!(out, "# {line}"))?;
     let shown: Vec<usize> =
         profile.shown_events().filter(|&event| samples[event] != 0 || !entries[event].is_empty()).collect();

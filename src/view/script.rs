@@ -8,8 +8,24 @@ use crate::text::Escaped;
 use std::fmt::Write as _;
 use std::io::Write;
 
-const NAMES: [&str; 12] =
-    ["comm", "pid", "tid", "cpu", "time", "period", "event", "trace", "ip", "sym", "symoff", "dso"];
+const NAMES: &[&str] = &[
+    "comm",
+    "pid",
+    "tid",
+    "cpu",
+    "time",
+    "period",
+    "event",
+    "trace",
+    "ip",
+    "sym",
+    "symoff",
+    "dso",
+    #[cfg(feature = "flight")]
+    "tod",
+    #[cfg(feature = "flight")]
+    "klog",
+];
 const COMM: u16 = 1 << 0;
 const PID: u16 = 1 << 1;
 const TID: u16 = 1 << 2;
@@ -22,6 +38,10 @@ const IP: u16 = 1 << 8;
 const SYMBOL: u16 = 1 << 9;
 const OFFSET: u16 = 1 << 10;
 const DSO: u16 = 1 << 11;
+#[cfg(feature = "flight")]
+const TIME_OF_DAY: u16 = 1 << 12;
+#[cfg(feature = "flight")]
+const LOG_TIME: u16 = 1 << 13;
 
 /// What `-F` adds to and takes from each event's default.
 #[derive(Clone, Copy, Default)]
@@ -93,6 +113,22 @@ impl<'a> Script<'a> {
         }
         if fields & CPU != 0 {
             write!(line, "[{:03}] ", sample.cpu)?;
+        }
+        #[cfg(feature = "flight")]
+        if fields & (TIME_OF_DAY | LOG_TIME) != 0 {
+            match run.on_clocks(sample.time) {
+                Some(clocks) => {
+                    if fields & TIME_OF_DAY != 0 {
+                        write!(line, "{} ", super::clocks::time_of_day(clocks.wall))?;
+                    }
+                    if fields & LOG_TIME != 0 && clocks.log != 0 {
+                        write!(line, "{} ", super::clocks::log_time(clocks.log))?;
+                    }
+                }
+                None => {
+                    note_once!("tod and klog are left out: only `record --keep` and `-z` record those clocks")
+                }
+            }
         }
         if fields & TIME != 0 {
             write!(line, "{:5}.{:06}: ", sample.time / SECOND, sample.time % SECOND / 1000)?;

@@ -42,6 +42,8 @@ pub struct Session {
     /// A wait that goes on is told at least this often.
     #[cfg(feature = "waits")]
     pub longest_wait_piece: u64,
+    #[cfg(feature = "flight")]
+    clocks: Option<super::clocks::ClockReader>,
     next_snapshot: u64,
     has_named_hog: bool,
     cpus: Cpus,
@@ -71,6 +73,14 @@ impl Session {
     pub fn read_command_lines(&mut self, workload: &[std::ffi::OsString]) {
         let pid = self.workload.as_ref().map(Workload::pid);
         self.delivery.command_lines = Some(super::command_lines::CommandLines::new(pid, workload));
+    }
+
+    /// For a recording that may be read from any status on. Each then has the event's count, and the other
+    /// clocks are told.
+    #[cfg(feature = "flight")]
+    pub fn allow_late_start(&mut self) {
+        (self.clocks, self.delivery.may_miss_samples) =
+            (Some(super::clocks::ClockReader::new(self.kernel)), true);
     }
 
     fn snapshot(&mut self, pids: &[i32], replaces: bool, sink: &mut dyn Sink) -> Result<()> {
@@ -175,6 +185,10 @@ impl Session {
     }
 
     fn report_status(&mut self, status: Status, sink: &mut dyn Sink) -> Result<()> {
+        #[cfg(feature = "flight")]
+        if let Some(clocks) = self.clocks.as_mut().and_then(|clocks| clocks.read()) {
+            self.delivery.synthesize(Body::Note(Note::Clocks(clocks)), sink)?;
+        }
         let status = Status { clock: sys::now(), own_cpu: sys::own_cpu_time(), ..status };
         self.delivery.synthesize(Body::Note(Note::Status(status)), sink)
     }

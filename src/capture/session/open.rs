@@ -135,6 +135,8 @@ impl Session {
 
             #[cfg(feature = "waits")]
             longest_wait_piece: 30 * crate::sys::SECOND,
+            #[cfg(feature = "flight")]
+            clocks: None,
             next_snapshot: 0,
             has_named_hog: false,
             requested: options.events,

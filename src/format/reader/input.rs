@@ -1,6 +1,7 @@
 //! The bytes of a recording: buffered, unpacked if need be, and past any login banner.
 
 use crate::arch::Endian;
+use crate::event::End;
 use crate::message::{Cause, Result};
 use crate::text::{find, lines, Escaped};
 use std::io::{self, Read};
@@ -27,6 +28,8 @@ pub struct Input {
     has_ended: bool,
     /// Set when reading failed, for another reason than an early end.
     pub failure: Option<String>,
+    #[cfg(feature = "flight")]
+    pub container: super::container::Container,
 }
 
 impl Input {
@@ -41,6 +44,8 @@ impl Input {
             is_packed: false,
             has_ended: false,
             failure: None,
+            #[cfg(feature = "flight")]
+            container: Default::default(),
         }
     }
 
@@ -147,6 +152,10 @@ impl Input {
                     return Ok(Some(endian));
                 }
             }
+            #[cfg(feature = "flight")]
+            if self.open_container()? {
+                continue;
+            }
             if self.available().len() > LONGEST_BANNER || !self.read_more() {
                 break;
             }
@@ -157,6 +166,14 @@ impl Input {
         }
         let last_line = lines(start.trim_ascii()).last().unwrap_or(b"");
         Err(match start {
+            #[cfg(feature = "flight")]
+            [] if self.container.is_open() => failure!(
+                "{name} holds no sound block: its recorder was stopped at once, or all of it is damaged\nIf a new run has begun, the one before is in {name}.old."
+            ),
+            #[cfg(not(feature = "flight"))]
+            [b'E', b'P', b'R', b'F' | b'Z', ..] => {
+                failure!("{name} was made with --keep or -z; the full eprof reads it")
+            }
             [] if self.is_packed => return Ok(None),
             [] => failure!(
                 "{name} is empty: the recorder wrote nothing\nSee what it printed on standard error."
@@ -184,6 +201,29 @@ impl Input {
         })
     }
 
+    /// How a recording ended whose records were all there.
+    pub fn end(&self) -> End {
+        #[cfg(feature = "flight")]
+        if let Some(warning) = self.container.warning(&self.name) {
+            return End::Cut(warning);
+        }
+        End::Whole
+    }
+
+    /// Gives up the source, with what was read of it and not consumed.
+    #[cfg(feature = "flight")]
+    pub(super) fn take_source(&mut self) -> Box<dyn Read> {
+        let rest = std::mem::replace(&mut self.source, Box::new(io::empty()));
+        let start = io::Cursor::new(self.available().to_vec());
+        self.end = self.start;
+        Box::new(start.chain(rest))
+    }
+
+    #[cfg(feature = "flight")]
+    pub(super) fn read_unpacked(&mut self, source: Box<dyn Read>) {
+        (self.source, self.is_packed, self.has_ended) = (source, true, false);
+    }
+
     fn unpack(&mut self) -> Result<()> {
         let is_gzip = self.available().starts_with(b"\x1f\x8b");
         if !is_gzip && !self.available().starts_with(b"\xfd7zXZ\0") {
@@ -191,13 +231,11 @@ impl Input {
         }
         #[cfg(feature = "pc")]
         {
-            let rest = std::mem::replace(&mut self.source, Box::new(io::empty()));
-            let packed = io::BufReader::new(io::Cursor::new(self.available().to_vec()).chain(rest));
-            self.source = match is_gzip {
+            let packed = io::BufReader::new(self.take_source());
+            self.read_unpacked(match is_gzip {
                 true => Box::new(flate2::bufread::MultiGzDecoder::new(packed)),
                 false => Box::new(lzma_rust2::XzReader::new(packed, true)),
-            };
-            (self.end, self.is_packed) = (self.start, true);
+            });
             Ok(())
         }
         #[cfg(not(feature = "pc"))]

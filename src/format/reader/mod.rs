@@ -1,5 +1,7 @@
 //! Reads a recording in either form, and hands on its records in time order.
 
+#[cfg(feature = "flight")]
+mod container;
 mod file_form;
 mod input;
 #[cfg(test)]
@@ -8,6 +10,7 @@ mod tests;
 mod zstd;
 
 pub use file_form::ReadAt;
+pub use input::Input;
 
 use super::decoder::Fault;
 use super::features::feature;
@@ -16,8 +19,6 @@ use super::{features, Decoder, Sorter};
 use crate::arch::{Cursor, Endian};
 use crate::event::{Body, End, Note, Record, Sample, Sink};
 use crate::message::{Error, Result};
-use input::Input;
-use std::io::Read;
 
 /// Why reading cannot go on.
 enum Halt {
@@ -54,9 +55,13 @@ struct Records {
 }
 
 impl Reader {
+    #[cfg(test)]
+    pub fn open(source: Box<dyn std::io::Read>, read_at: Option<ReadAt>, name: String) -> Result<Reader> {
+        Reader::of(Input::new(source, name), read_at)
+    }
+
     /// Waits for the recording's first bytes.
-    pub fn open(source: Box<dyn Read>, read_at: Option<ReadAt>, name: String) -> Result<Reader> {
-        let mut input = Input::new(source, name);
+    pub fn of(mut input: Input, read_at: Option<ReadAt>) -> Result<Reader> {
         let endian = input.find_magic()?.unwrap_or(Endian::Little);
         // Our first record has several lines of text by then.
         input.fill(256);
@@ -147,7 +152,7 @@ impl Reader {
             (_, Some(failure)) => damaged(failure),
             (Some(Halt::Damaged(fault)), _) => damaged(fault),
             (Some(_), _) => End::Cut(format!("{name} is cut short: its writer was stopped, or the copy is incomplete; all complete samples are used")),
-            (None, _) => End::Whole,
+            (None, _) => self.input.end(),
         }))
     }
 
@@ -307,6 +312,10 @@ impl Records {
                 ));
             }
             Body::Note(Note::End { .. }) => self.has_ended = true,
+            #[cfg(feature = "flight")]
+            Body::Note(Note::Gap { samples }) => {
+                sink.record(&Record::new(decoded.time, Body::Lost(samples)))?
+            }
             _ => {}
         }
         let endian = self.decoder.endian;

@@ -1,5 +1,8 @@
 //! `eprof record`.
 
+#[cfg(feature = "flight")]
+mod keep;
+
 use super::args::{flags, Args, Word};
 use super::capture_flags::{bytes, note_size_limit, open_session, EventFlags, SamplingFlags, TargetFlags};
 
@@ -16,7 +19,7 @@ use crate::sys::{self, Watch, ENDIAN, MILLISECOND, SECOND};
 use crate::text::Decimal;
 use crate::transport::{checked_address, Destination, Existing, Output};
 use argh::{ArgsInfo, FromArgs};
-use std::io::IsTerminal;
+use std::io::{IsTerminal, Write};
 use std::os::fd::AsFd;
 use std::os::unix::fs::FileTypeExt;
 
@@ -24,11 +27,20 @@ pub const COMMAND: Command = Command {
     name: "record",
     summary: "Write samples and their names to a file, a pipe or a TCP connection",
     operands: Operands::Workload,
-    flags: &[flags::<Flags>, flags::<TargetFlags>, flags::<EventFlags>, flags::<SamplingFlags>],
+    flags: &[
+        flags::<Flags>,
+        #[cfg(feature = "flight")]
+        flags::<keep::KeepFlags>,
+        flags::<TargetFlags>,
+        flags::<EventFlags>,
+        flags::<SamplingFlags>,
+    ],
     examples: &[
         ("A command, with call stacks, into perf.data", "eprof record -g sleep 1"),
         #[cfg(feature = "waits")]
         ("Where a command waits", "ssh board /tmp/eprof record --off-cpu -o - ./app > run.data"),
+        #[cfg(feature = "flight")]
+        ("For ever, keeping the last minute", "eprof record -ag --keep 60s --sync -o /data/flight.ring"),
         (
             "A whole board for ten seconds, onto the PC",
             "ssh board /tmp/eprof record -ag -o - sleep 10 > run.data",
@@ -39,6 +51,9 @@ pub const COMMAND: Command = Command {
 
 /// The shortest time between flushes that still keeps each within a second of the last.
 const FLUSH_INTERVAL: u64 = 900 * MILLISECOND;
+/// Between two steps of a snapshot, so that other tasks get the storage too.
+#[cfg(feature = "flight")]
+const SNAPSHOT_PAUSE: u64 = 10 * MILLISECOND;
 const SMALLEST_LIMIT: u64 = 4096;
 
 /// Where the recording goes.
@@ -88,35 +103,67 @@ fn run(args: &Args) -> Result<u8> {
             "a recording is binary, and standard output is a terminal\nRedirect it, or use `ssh` without -t."
         ));
     }
+    #[cfg(feature = "flight")]
+    let keep = args.group::<keep::KeepFlags>()?;
+    #[cfg(feature = "flight")]
+    keep.prepare(args, &destination)?;
     let (mut session, keeps_raw_stacks) =
         open_session(args, if is_streaming { Streams::OutputToError } else { Streams::Shared })?;
     #[cfg(feature = "explore")]
     if !flags.no_symbols {
         session.read_command_lines(&args.operands);
     }
-    let mut output = Output::open(&destination, Existing::KeepAsOld, flags.sync)?;
-    if output.is_terminal() {
-        let name = output.name;
-        return Err(usage!("{name} is a terminal, which may alter a recording\nAfter `stty raw` on it, use `-o - | cat >{name}`."));
-    }
-    let safe_size = flags.max_size.is_none().then(|| output.safe_size()).flatten();
+    #[cfg(feature = "flight")]
+    let (packer, ring) = keep.open(&mut session, &destination, flags.sync)?;
+    #[cfg(feature = "flight")]
+    let (flight, mut ring_output) =
+        (ring.as_ref().map(|ring| keep.flight(args, ring, &destination)).transpose()?, ring.as_ref());
+    let (mut output, mut safe_size) = (None, None);
+    let ring_output: Option<(String, &mut dyn Write)> = match () {
+        #[cfg(feature = "flight")]
+        () => ring_output.as_mut().map(|ring| (ring.name.clone(), ring as _)),
+        #[cfg(not(feature = "flight"))]
+        () => None,
+    };
+    let (name, writer) = match ring_output {
+        Some(ring) => ring,
+        None => {
+            let output = output.insert(open_output(&destination, flags.sync)?);
+            safe_size = flags.max_size.is_none().then(|| output.safe_size()).flatten();
+            (output.name.clone(), output as _)
+        }
+    };
     let content = Content {
         names: !flags.no_symbols,
         unwinds: session.events[0].attr.samples(field::CALLCHAIN) && !keeps_raw_stacks,
     };
-    let (encoder, name) =
-        (Encoder::new(ENDIAN, session.has_raw_data() && !keeps_raw_stacks), output.name.clone());
-    let spool = Spool::new(encoder, &mut output, &name, flags.max_size.or(safe_size).unwrap_or(u64::MAX));
-    let recorder = Recorder::new(Machine::new(ENDIAN, Origin::Live), Sources::default(), spool, content);
-    let mut flushing = Flushing { recorder, link: link(), next_flush: sys::now() + FLUSH_INTERVAL };
+    let encoder = Encoder::new(ENDIAN, session.has_raw_data() && !keeps_raw_stacks);
+    #[cfg_attr(not(feature = "flight"), allow(unused_mut))]
+    let mut spool = Spool::new(encoder, writer, &name, flags.max_size.or(safe_size).unwrap_or(u64::MAX));
+    #[cfg(feature = "flight")]
+    let is_packed = packer.map(|packer| spool.pack(packer, ring.is_some())).is_some();
+    let mut flushing = Flushing {
+        recorder: Recorder::new(Machine::new(ENDIAN, Origin::Live), Sources::default(), spool, content),
+        // A flight recorder outlives the shell that started it.
+        link: if args.has("--keep") { Watch::NONE } else { link() },
+        next_flush: sys::now() + FLUSH_INTERVAL,
+        #[cfg(feature = "flight")]
+        is_packed,
+        #[cfg(feature = "flight")]
+        has_status: true,
+        #[cfg(feature = "flight")]
+        flight,
+    };
 
     let outcome = event::run(&mut session, &mut flushing);
     // If the command could not be executed, the recording is a valid, empty one.
     let finished = flushing.recorder.finish();
+    #[cfg(feature = "flight")]
+    flushing.flight.iter_mut().for_each(keep::Flight::finish);
     let (Totals { samples, written_bytes, is_full, has_failed, has_lost_to_link }, lost) =
         (flushing.recorder.totals(), flushing.recorder.lost());
     drop(flushing);
-    let closed = if has_failed { Ok(()) } else { output.close() }.map_err(|error| {
+    let closed = output.as_mut().filter(|_| !has_failed).map_or(Ok(()), Output::close).map_err(|error| {
         failure!(
             "the end of the recording may not have reached {name}: {}; what did can be read",
             write_failure(&error)
@@ -143,6 +190,15 @@ fn run(args: &Args) -> Result<u8> {
     conclude(end)
 }
 
+fn open_output(destination: &Destination, syncs: bool) -> Result<Output> {
+    let output = Output::open(destination, Existing::KeepAsOld, syncs)?;
+    if output.is_terminal() {
+        let name = output.name;
+        return Err(usage!("{name} is a terminal, which may alter a recording\nAfter `stty raw` on it, use `-o - | cat >{name}`."));
+    }
+    Ok(output)
+}
+
 /// Ctrl-C on `ssh board eprof record` sends no signal here; it only closes our standard output.
 fn link() -> Watch {
     let output =
@@ -158,6 +214,13 @@ struct Flushing<'a> {
     recorder: Recorder<'a>,
     link: Watch,
     next_flush: u64,
+    /// Chunks go out only with the counters, since each has a cost of its own.
+    #[cfg(feature = "flight")]
+    is_packed: bool,
+    #[cfg(feature = "flight")]
+    has_status: bool,
+    #[cfg(feature = "flight")]
+    flight: Option<keep::Flight<'a>>,
 }
 
 impl Consumer for Flushing<'_> {
@@ -165,7 +228,17 @@ impl Consumer for Flushing<'_> {
         &mut self.recorder
     }
 
+    #[cfg(feature = "flight")]
+    fn begin(&mut self) -> Result<()> {
+        self.flight.iter().for_each(keep::Flight::begin);
+        self.end_round()
+    }
+
     fn next_wake(&mut self) -> (u64, Watch) {
+        #[cfg(feature = "flight")]
+        if self.flight.as_ref().is_some_and(keep::Flight::is_copying) {
+            return (sys::now() + SNAPSHOT_PAUSE, self.link);
+        }
         (if self.recorder.totals().is_full { sys::now() } else { self.next_flush }, self.link)
     }
 
@@ -177,7 +250,13 @@ impl Consumer for Flushing<'_> {
             note!("stopping: standard output was closed");
             return Demand::Stop;
         }
-        if sys::now() < self.next_flush {
+        let is_due = sys::now() >= self.next_flush;
+        #[cfg(feature = "flight")]
+        let is_due = {
+            self.has_status = self.flight.as_mut().is_some_and(keep::Flight::is_snapshot_wanted) || is_due;
+            self.has_status
+        };
+        if !is_due {
             return Demand::Records;
         }
         self.next_flush = sys::now() + FLUSH_INTERVAL;
@@ -185,6 +264,14 @@ impl Consumer for Flushing<'_> {
     }
 
     fn end_round(&mut self) -> Result<()> {
+        #[cfg(feature = "flight")]
+        if self.is_packed {
+            if self.has_status {
+                self.recorder.end_round()?;
+            }
+            self.flight.iter_mut().for_each(|flight| flight.end_round(&mut self.recorder, self.has_status));
+            return Ok(());
+        }
         self.recorder.end_round()
     }
 }
