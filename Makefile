@@ -35,13 +35,14 @@ make release-check  Try each way to build and install the release (BOARD=name, e
 make cross        Build in a container, with cross (BOARD=name, e300 by default)
 make bench        Measure eprof beside a static perf (PERF=file, BOARD=e300 or armv7), or the PC's (BOARD=host)
 make endurance    Measure growth and endurance (BOARD=e300 or armv7, T=case, V=1)
+make fuzz         Fuzz the reader of rings and blocks with cargo-fuzz (SECONDS=600)
 make layout       Write targets/function-order, which keeps the code that is run most together
 make clean        Remove target/ and dist/
 
 Toolchains and kernels are kept in $$EPROF_CACHE, by default ~/.cache/eprof.
 endef
 
-.PHONY: help run test lint dist bloat baseline board-test board-shell bench endurance layout clean
+.PHONY: help run test lint dist bloat baseline board-test board-shell bench endurance fuzz layout clean
 .PHONY: bpf bpf-check subject subject-check
 .PHONY: examples portable oldest-cpus packaging yocto-crates install release release-check cross
 
@@ -102,6 +103,9 @@ bench:
 
 endurance:
 	@board-tests/endurance/run $(ONE_BOARD)
+
+fuzz:
+	@scripts/fuzz $(or $(SECONDS),600)
 
 layout:
 	@board-tests/layout/run

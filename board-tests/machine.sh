@@ -72,10 +72,10 @@ wait_while_alive() {
 	done
 }
 
-# start_qemu [slow] [memory=MIB] [code-log=START+SIZE]
+# start_qemu [slow] [memory=MIB] [disk=FILE]... [code-log=START+SIZE]
 start_qemu() {
 	# shellcheck disable=SC2153 # board_facts sets CPUS
-	memory=$MEMORY_MIB cpus=$CPUS clock='' no_rom='' log=''
+	memory=$MEMORY_MIB cpus=$CPUS clock='' no_rom='' log='' disks=''
 	for word; do
 		case $word:$CAN_BOOT_SLOW in
 		# Idle time passes at the PC's pace. With sleep=off it would race ahead, and every
@@ -83,8 +83,10 @@ start_qemu() {
 		slow:yes) cpus=1 clock="-icount shift=2,sleep=on $SLOW_QEMU" ;;
 		slow:*) die "$BOARD cannot count time in instructions" ;;
 		memory=*) memory=${word#*=} ;;
+		# Debian's kernels have the drivers, and ours do not.
+		disk=*) disks="$disks -drive if=none,format=raw,id=d${#disks},file=${word#*=} -device virtio-blk-$BUS,drive=d${#disks}" ;;
 		code-log=*) log="-d in_asm -dfilter ${word#*=} -D $RIG/code-log" ;;
-		*) die "'$word' is no kind of boot: choose slow or memory=MIB" ;;
+		*) die "'$word' is no kind of boot: choose slow, memory=MIB or disk=FILE" ;;
 		esac
 	done
 	[ "$BUS" != pci ] || no_rom=,romfile=
@@ -92,10 +94,10 @@ start_qemu() {
 	: >"$RIG/console"
 	# restrict=on: the board reaches nothing, and only this one port reaches the board.
 	# shellcheck disable=SC2086 # lists of options
-	setpriv --pdeathsig KILL qemu-system-$QEMU $clock $log -m "$memory" -smp $cpus -no-reboot \
+	setpriv --pdeathsig KILL qemu-system-$QEMU $clock $log $disks -m "$memory" -smp $cpus -no-reboot \
 		-display none -vga none -monitor none -serial stdio \
 		-kernel "$boot_image" -initrd "$RIG/initramfs" \
-		-append "console=$CONSOLE quiet panic=-1${KERNEL_ARGUMENTS:+ $KERNEL_ARGUMENTS}" \
+		-append "console=$CONSOLE quiet panic=-1${disks:+ with_disk}${KERNEL_ARGUMENTS:+ $KERNEL_ARGUMENTS}" \
 		-netdev "user,id=net,restrict=on,hostfwd=tcp:127.0.0.1:$port-:22" \
 		-device "virtio-net-$BUS,netdev=net$no_rom" -device "virtio-rng-$BUS" \
 		</dev/null >>"$RIG/console" 2>&1 &

@@ -7,7 +7,7 @@ MACHINES='e300 armv7 s390x aarch64 armv5 riscv64 mipsel mips x86_64'
 # A plain `make board-test` runs these.
 BOARDS="$MACHINES armv7-5.10 e300-min"
 # One test of each command, and those that depend most on the kernel and the instruction set.
-SHORT_SET=smoke,distribution,selftest,doctor,stat,stacks,names-stripped,kernel-names,kernel-generated,probe-kernel,trace-calls,trace-paths,bpf-trace,off-cpu,latency-machine
+SHORT_SET=smoke,distribution,selftest,doctor,stat,stacks,names-stripped,kernel-names,kernel-generated,probe-kernel,trace-calls,trace-paths,bpf-trace,off-cpu,latency-machine,keep
 
 # board_facts BOARD: sets these.
 #   MACHINE             its folder in dist/ and its file in targets/; boards may share one

@@ -44,6 +44,17 @@ run alone 0 '' split 5000
 run with-stacks 0 '' eprof record -g -o - split 5000
 run paced 0 '' blocked paced 15000
 run with-waits 0 '' eprof record --off-cpu -g -o - blocked paced 15000
+# kept NAME COMMAND...: a minute of the flight recorder beside that command.
+kept() {
+	title=$1
+	shift
+	"$@" >/dev/null &
+	echo "$(run "$title" 60 '' eprof record -ag -F 99 --keep 2M -o "$title.ring") ring_bytes=$(wc -c <"$title.ring")"
+	kill $!
+}
+kept eprof-keep split
+[ ! -e work.sql ] || kept eprof-keep-sqlite sh -c 'while :; do sqlite3 :memory: ".read work.sql"; done'
+while pidof sqlite3 >/dev/null; do sleep 1; done
 export NO_SLEEP=1
 run flood 0 '' blocked flood 300000
 run with-flood 0 '' eprof record --off-cpu -g -o - blocked flood 300000

@@ -13,6 +13,12 @@ function slowdown(title, watched, alone) {
 		100 * (value[watched, "wall_ms"] / value[alone, "wall_ms"] - 1), value[watched, "wall_ms"], value[alone, "wall_ms"]
 }
 
+function kept(title, name) {
+	printf "`record -ag -F 99 --keep` beside %s: %.2f%% of the CPU (goal 1), %d KiB (2560), %.1f bytes a sample (24).\n", title, \
+		100 * value[name, "cpu_ms"] / value[name, "wall_ms"], value[name, "rss_kib"], (value[name, "ring_bytes"] - 4096) / value[name, "samples"]
+	complete(name, 5800)
+}
+
 function check(holds, complaint) {
 	if (!holds) {
 		print complaint
@@ -50,6 +56,8 @@ END {
 	slowdown("`record -g` slows `split`", "with-stacks", "alone")
 	slowdown(sprintf("`record --off-cpu -g` slows %d switches a second", 30000000 / value["paced", "wall_ms"]), "with-waits", "paced")
 	slowdown(sprintf("It slows %d a second", 600000000 / value["flood", "wall_ms"]), "with-flood", "flood")
+	kept("`split`", "eprof-keep")
+	if (("eprof-keep-sqlite", "status") in value) kept("`sqlite3`", "eprof-keep-sqlite")
 	complete("with-waits", 1000)
 	complete("with-flood", 1000)
 	# top leaves out its own samples until its first screen.

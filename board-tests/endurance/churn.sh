@@ -1,5 +1,5 @@
 # shellcheck shell=sh
-# Four profilers watch 100,000 processes pass through 700 process IDs.
+# Five profilers watch 100,000 processes pass through 700 process IDs.
 . "$ROOT/board-tests/endurance/flatness.sh"
 
 # churn_through TITLE [EVERY]: programs/churn.c explains EVERY.
@@ -12,13 +12,14 @@ churn_through() {
 	start_profiler top-g 'top -ag'
 	start_profiler record 'record -a -o -'
 	start_profiler record-g 'record -ag -o -'
+	start_profiler keep 'record -ag --keep 2M -o ring'
 	# top keeps a row for five refreshes, 10 s, so until then it grows with each name that is sampled.
 	# These take about that long. A leak would go on through the 100,000 that are judged.
 	board -n "sleep 2 && ./churn 0 30000 ${2-}"
-	note_memory early top top-g record record-g
+	note_memory early top top-g record record-g keep
 	board -n "./churn 30000 80000 ${2-}"
-	note_memory middle top top-g record record-g
+	note_memory middle top top-g record record-g keep
 	board -n "./churn 80000 130000 ${2-}"
-	note_memory late top top-g record record-g
-	flatness_rows 1000 top top-g record record-g
+	note_memory late top top-g record record-g keep
+	flatness_rows 1000 top top-g record record-g keep
 }

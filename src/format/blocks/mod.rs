@@ -7,7 +7,7 @@ mod packer;
 mod ring;
 mod samples;
 #[cfg(test)]
-mod tests;
+pub mod tests;
 mod unpacker;
 
 pub use packer::{BlockLimits, Packer};

@@ -42,6 +42,25 @@ define EPROF_LINUX_CONFIG_FIXUPS
 	$(EPROF_LINUX_CONFIG_TRACING)
 endef
 
+ifeq ($(BR2_PACKAGE_EPROF_FLIGHT),y)
+# A Yocto layer must hold its own files, so both packages take them from there.
+EPROF_SERVICE = $(BR2_EXTERNAL_EPROF_PATH)/../meta-eprof/recipes-devtools/eprof/files/eprof-flight
+
+define EPROF_INSTALL_SETTINGS
+	$(INSTALL) -D -m 0644 $(EPROF_SERVICE).conf $(TARGET_DIR)/etc/default/eprof-flight
+endef
+EPROF_POST_INSTALL_TARGET_HOOKS += EPROF_INSTALL_SETTINGS
+
+define EPROF_INSTALL_INIT_SYSV
+	$(INSTALL) -D -m 0755 $(EPROF_SERVICE) $(TARGET_DIR)/etc/init.d/S00eprof-flight
+endef
+
+define EPROF_INSTALL_INIT_SYSTEMD
+	$(INSTALL) -D -m 0644 $(EPROF_SERVICE).service \
+		$(TARGET_DIR)/usr/lib/systemd/system/eprof-flight.service
+endef
+endif
+
 ifeq ($(BR2_PACKAGE_EPROF_FROM_SOURCE),y)
 
 EPROF_SOURCE = eprof-$(EPROF_VERSION)-src.tar.gz

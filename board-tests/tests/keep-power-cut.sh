@@ -1,0 +1,13 @@
+# After a power cut, the last boot's ring names the culprit. keep-power-cuts does the same twenty times.
+# boards: aarch64
+# timeout: 300
+. "$ROOT/board-tests/power-cuts.sh"
+cut_power 2
+
+# A device that holds a file system is refused, mounted or not.
+disk=$(board -n "awk '\$2 == \"/data\" { print \$1 }' /proc/mounts")
+exits 1 board -n "eprof record -a --keep 1M -o $disk" 2>log
+match log 'it is mounted'
+exits 1 board -n "kill $PID; sleep 2; umount /data && eprof record -a --keep 1M -o $disk" 2>log
+match log 'something other than a ring'
+board -n "mount -t ext4 $disk /data && eprof report -i /data/ring --stats"
