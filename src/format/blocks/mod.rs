@@ -10,6 +10,8 @@ mod samples;
 pub mod tests;
 mod unpacker;
 
+#[cfg(fuzzing)]
+pub use chunk::Header;
 pub use packer::{BlockLimits, Packer};
 pub use ring::{is_container, open, Label, Source, LABEL_BYTES};
 pub use unpacker::Findings;
