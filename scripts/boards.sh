@@ -102,7 +102,8 @@ board_facts() {
 	s390x)
 		MACHINE=s390x GNU=s390x-linux-gnu DEBIAN_ARCH=s390x ZIG_TARGET=s390x-linux-musl ZIG_CPU=z10
 		CLANG_FLAGS='--target=s390x-linux-musl -march=z10' RUST_TRIPLE=s390x-unknown-linux-musl
-		REWRITE=outline.awk KERNEL_ARCH=s390 KERNEL_IMAGE=arch/s390/boot/bzImage
+		LLVM_FLAGS='--enable-misched=false --enable-post-misched=false --disable-machine-licm --disable-postra-machine-licm'
+		REWRITE='outline.awk s390x-near-calls.awk' KERNEL_ARCH=s390 KERNEL_IMAGE=arch/s390/boot/bzImage
 		# With two CPUs, QEMU 7.2 now and then stalls an s390x that is being sampled.
 		# With its vector unit, the kernel gets TCP checksums wrong and drops what arrives.
 		QEMU='s390x -M s390-ccw-virtio -cpu qemu,vx=off,vxeh=off' QEMU_PACKAGE=misc BUS=ccw CONSOLE=ttysclp0 CPUS=1

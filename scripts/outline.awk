@@ -86,7 +86,8 @@ function move(line, length_, copy, last) {
 function move_runs(length_, least, each, line, copy, uses, latest, call) {
 	split("", uses)
 	split("", latest)
-	call = is_s390x ? 6 : 4
+	# s390x-near-calls.awk shortens most of its calls from six bytes to four.
+	call = is_s390x ? 4.5 : 4
 	for (each = 1; each <= count[length_]; each++) {
 		line = ends[length_, each]
 		copy = run[line, length_]
