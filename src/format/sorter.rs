@@ -117,7 +117,8 @@ mod tests {
             // Two rings, one after the other, with records of several sizes.
             for time in (0..100).map(|index| 100 * round + index % 50 * 2 + index / 50) {
                 record.clear();
-                Writer::new(&mut record, Endian::Big).lost(time, &[time as u8; 800][..time as usize % 4 * 200]);
+                Writer::new(&mut record, Endian::Big)
+                    .lost(time, &[time as u8; 800][..time as usize % 4 * 200]);
                 sorter.push(time, &record);
             }
             let mut check = |_, record: &[u8]| {

@@ -52,7 +52,11 @@ impl Sink for Lines {
         let comm = machine.tasks.context(sample).comm;
         let mut line = format!("{} {}", sample.time, machine.tasks.comm(comm).escape_ascii());
         for &frame in &stack.frames {
-            line += &format!(" {}:{}", machine.names.get(machine.dso_of(frame).label).escape_ascii(), machine.symbol(frame));
+            line += &format!(
+                " {}:{}",
+                machine.names.get(machine.dso_of(frame).label).escape_ascii(),
+                machine.symbol(frame)
+            );
         }
         self.1.push(line);
         Ok(())
@@ -90,18 +94,23 @@ fn a_damaged_chunk_costs_at_most_its_block_and_is_reported() {
         let known: HashSet<&String> = whole.iter().collect();
         for (index, &(at, header)) in chunks.iter().enumerate().skip(first_head + 1) {
             let mut damaged = ring.clone();
-            damaged[at + chunk::HEADER_BYTES + random.below(header.stored_bytes.into()) as usize] ^= 1 << random.below(8);
+            damaged[at + chunk::HEADER_BYTES + random.below(header.stored_bytes.into()) as usize] ^=
+                1 << random.below(8);
             let (lines, warning) = read(&damaged).unwrap();
             let first_sample = chunks[first_head].1.samples;
             let next_block = chunks[index + 1..].iter().find(|(_, header)| header.is_head);
-            let block_end = next_block.map_or(whole.len(), |(_, head)| (head.samples - first_sample) as usize);
+            let block_end =
+                next_block.map_or(whole.len(), |(_, head)| (head.samples - first_sample) as usize);
             let kept = [&whole[..(header.samples - first_sample) as usize], &whole[block_end..]].concat();
             assert!(lines == kept && warning.contains("damaged in 1 place"), "chunk {index}: {warning}");
 
             damaged = ring.clone();
             damaged[at + random.below(chunk::HEADER_BYTES as u64) as usize] ^= 1 << random.below(8);
             let lines = read(&damaged).unwrap().0;
-            assert!(lines.len() >= kept.len() && lines.iter().all(|line| known.contains(line)), "header {index}");
+            assert!(
+                lines.len() >= kept.len() && lines.iter().all(|line| known.contains(line)),
+                "header {index}"
+            );
         }
     }
 }
@@ -112,7 +121,9 @@ fn every_prefix_gives_only_true_samples() {
         let (whole, chunks) = (read(&ring).unwrap().0, chunks(&ring));
         let known: HashSet<&String> = whole.iter().collect();
         // Between these, a prefix differs only in how much of one torn part it has.
-        let edges = chunks.iter().flat_map(|&(at, _)| [at, at + 3, at + chunk::HEADER_BYTES, at + chunk::HEADER_BYTES + 9]);
+        let edges = chunks
+            .iter()
+            .flat_map(|&(at, _)| [at, at + 3, at + chunk::HEADER_BYTES, at + chunk::HEADER_BYTES + 9]);
         for length in [0, 5, 8, 100, 4095].into_iter().chain(edges) {
             match read(&ring[..length]) {
                 Ok((lines, _)) => assert!(lines.iter().all(|line| known.contains(line)), "{length}"),

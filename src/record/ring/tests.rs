@@ -32,7 +32,8 @@ fn record(ring: &Ring, rounds: u64, after_round: &mut dyn FnMut(u64)) -> u64 {
     let start = |recorder: &mut Recorder, pid: u32, name: &str, number: u64| {
         let (path, inode) = (format!("/bin/{name}"), Inode { major: 1, minor: 1, number });
         recorder.take(Body::Comm { pid, tid: pid, name: name.as_bytes(), is_exec: true });
-        let map = Mmap { mode: Mode::User, pid, length: 1 << 20, inode, path: path.as_bytes(), ..Mmap::default() };
+        let map =
+            Mmap { mode: Mode::User, pid, length: 1 << 20, inode, path: path.as_bytes(), ..Mmap::default() };
         recorder.take(Body::Mmap(map));
     };
     start(&mut recorder, 1, "daemon", u64::MAX);
@@ -41,8 +42,18 @@ fn record(ring: &Ring, rounds: u64, after_round: &mut dyn FnMut(u64)) -> u64 {
         let task = Task { pid, parent_pid: 1, tid: pid, parent_tid: 1 };
         recorder.take(Body::Fork { task, copies_maps: true });
         start(&mut recorder, pid, &format!("app{round}"), round);
-        for (pid, mode, ip) in [(pid, Mode::User, in_main), (1, Mode::User, in_main), (1, Mode::Kernel, 0xc000_0210)] {
-            recorder.take_sample(Sample { mode, ip, pid, tid: pid, time: round, period: 1, ..Sample::default() });
+        for (pid, mode, ip) in
+            [(pid, Mode::User, in_main), (1, Mode::User, in_main), (1, Mode::Kernel, 0xc000_0210)]
+        {
+            recorder.take_sample(Sample {
+                mode,
+                ip,
+                pid,
+                tid: pid,
+                time: round,
+                period: 1,
+                ..Sample::default()
+            });
         }
         recorder.take(Body::Exit(task));
         recorder.take(Body::Note(Note::Status(Status::default())));
@@ -57,7 +68,11 @@ fn rounds_in(path: &Path) -> std::ops::Range<u64> {
     let lines = read(&std::fs::read(path).unwrap()).unwrap().0;
     let first: u64 = lines[0].split(' ').next().unwrap().parse().unwrap();
     for (round, lines) in (first..).zip(lines.chunks(3)) {
-        let expected = [format!("app{round} app{round}:main"), "daemon daemon:main".into(), "daemon [kernel]:vfs_read".into()];
+        let expected = [
+            format!("app{round} app{round}:main"),
+            "daemon daemon:main".into(),
+            "daemon [kernel]:vfs_read".into(),
+        ];
         assert_eq!(lines, expected.map(|line| format!("{round} {line}")));
     }
     first..first + lines.len() as u64 / 3
@@ -91,7 +106,8 @@ fn snapshots_are_whole_and_only_the_newest_stay() {
             assert_eq!(read(&std::fs::read(copy).unwrap()).unwrap().1, "");
         }
     });
-    let mut names: Vec<_> = scratch.path().read_dir().unwrap().map(|entry| entry.unwrap().file_name()).collect();
+    let mut names: Vec<_> =
+        scratch.path().read_dir().unwrap().map(|entry| entry.unwrap().file_name()).collect();
     names.sort();
     assert_eq!(names, ["ring", "ring.snapshot-4", "ring.snapshot-5"]);
 }
@@ -101,7 +117,9 @@ fn the_last_boots_ring_outlives_restarts_and_empty_runs() {
     let scratch = Scratch::new();
     let (path, old) = (scratch.path().join("ring"), scratch.path().join("ring.old"));
     // Each run is known by its number of rounds.
-    for (boot, rounds, in_old) in [(1, 1, 0), (1, 2, 1), (2, 3, 2), (2, 4, 2), (3, 0, 4), (4, 5, 4), (5, 6, 5)] {
+    for (boot, rounds, in_old) in
+        [(1, 1, 0), (1, 2, 1), (2, 3, 2), (2, 4, 2), (3, 0, 4), (4, 5, 4), (5, 6, 5)]
+    {
         record(&Ring::open(&path, KEEP, boot).unwrap(), rounds, &mut |_| {});
         assert_eq!(if old.exists() { rounds_in(&old).end } else { 0 }, in_old, "{boot} {rounds}");
     }
@@ -113,11 +131,28 @@ fn a_device_takes_turns_with_its_halves_and_a_strangers_is_refused() {
     let path = scratch.path().join("device");
     let open = |keep: Keep, boot| {
         let file = File::options().read(true).write(true).open(&path)?;
-        let mut label = Label { run: boot, boot, kept_time: u32::MAX, size: keep.bytes - LABEL_BYTES, ..Label::default() };
+        let mut label = Label {
+            run: boot,
+            boot,
+            kept_time: u32::MAX,
+            size: keep.bytes - LABEL_BYTES,
+            ..Label::default()
+        };
         let base = choose_half(&file, "it", &keep, &mut label)?;
         file.write_all_at(&label.encode(), base)?;
         let (name, head, used, pass_began) = Default::default();
-        io::Result::Ok(Ring { file, name, is_device: true, is_in_memory: false, keep, label, base, head, used, pass_began })
+        io::Result::Ok(Ring {
+            file,
+            name,
+            is_device: true,
+            is_in_memory: false,
+            keep,
+            label,
+            base,
+            head,
+            used,
+            pass_began,
+        })
     };
     let mut content = vec![0xff; 1 << 20];
     for mark in [1080, 0x10040, (512 << 10) + 5] {
