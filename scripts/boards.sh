@@ -20,7 +20,6 @@ SHORT_SET=smoke,distribution,selftest,doctor,stat,stacks,names-stripped,kernel-n
 #   ZIG_TARGET, ZIG_CPU, CLANG_FLAGS, GCC_FLAGS   how C is compiled for it
 #   LLVM_FLAGS          what makes eprof's code smaller
 #   REWRITE             awk scripts in scripts/ that make eprof's assembly smaller
-#   MIN_REWRITE         a further one for eprof-min, which costs some speed
 #   SYSTEM_OF           the board whose kernel and BusyBox it boots
 #   KERNEL_ARCH         the kernel's ARCH
 #   KERNEL_FEATURES     full, or min for a kernel without kallsyms, modules, tracing and BPF
@@ -33,15 +32,15 @@ SHORT_SET=smoke,distribution,selftest,doctor,stat,stacks,names-stripped,kernel-n
 #   SLOW_QEMU           more options for QEMU then
 #   CI_TESTS            those that CI runs on it, as T names them; empty for none
 board_facts() {
-	DEBIAN_ARCH='' GCC_FLAGS='' REWRITE='' MIN_REWRITE='' KERNEL_FEATURES=full KERNEL_IMAGE='' STOCK_KERNEL='' KERNEL_ARGUMENTS=''
+	DEBIAN_ARCH='' GCC_FLAGS='' REWRITE='' KERNEL_FEATURES=full KERNEL_IMAGE='' STOCK_KERNEL='' KERNEL_ARGUMENTS=''
 	DEBIAN_SUITE=bookworm HAS_DEBIAN_MUSL=yes BUDGET_KIB=1280 LLVM_FLAGS='' OLDEST_CPU='' SYSTEM_OF=$1
 	MEMORY_MIB=256 CAN_BOOT_SLOW=no SLOW_QEMU='' CI_TESTS='*'
 	case $1 in
 	e300)
 		MACHINE=e300 GNU=powerpc-linux-gnu ZIG_TARGET=powerpc-linux-musleabi ZIG_CPU=603e-hard_float
 		CLANG_FLAGS='--target=powerpc-linux-musl -mcpu=603e -msoft-float'
-		GCC_FLAGS='-mcpu=e300c2 -msoft-float -mlong-double-64' REWRITE='ppc32-multiword.awk outline.awk'
-		HAS_DEBIAN_MUSL=no RUST_TRIPLE=powerpc-unknown-linux-musl MIN_REWRITE=ppc32-epilogues.awk OLDEST_CPU='ppc-static -cpu e300c2'
+		GCC_FLAGS='-mcpu=e300c2 -msoft-float -mlong-double-64' REWRITE='ppc32-multiword.awk ppc32-epilogues.awk outline.awk'
+		HAS_DEBIAN_MUSL=no RUST_TRIPLE=powerpc-unknown-linux-musl OLDEST_CPU='ppc-static -cpu e300c2'
 		KERNEL_ARCH=powerpc KERNEL_IMAGE=vmlinux
 		QEMU='ppc -M g3beige,graphics=off -cpu 750' QEMU_PACKAGE=ppc BUS=pci CONSOLE=ttyS0 CPUS=1 CAN_BOOT_SLOW=yes
 		;;

@@ -1,12 +1,12 @@
 # Rewrites LLVM's PowerPC or s390x assembly so that a run of instructions which is repeated stands once, and is
 # called. LLVM has no outliner for either. On PowerPC, which is slow, the functions that the file
-# `hot` lists are left as they are.
+# `hot` lists are left as they are. The copies that those in `listed` call get a section of their own, to lie beside them.
 #
 # A run can move only from where the link register holds nothing that is needed. One that ends in a call always
 # can: its copy ends in a jump, and the target returns straight to the caller.
 
 function is_call(line) { return text[line] ~ /^\t(bl |brasl\t%r14, )[_A-Za-z]/ }
-function sets_link(line) { return text[line] ~ /^\t(bl |bctrl|mtlr |brasl\t%r14,|basr\t%r14, %r[0-9]$|lmg\t%r[0-9]+, %r1[45],)/ }
+function sets_link(line) { return text[line] ~ /^\t(bl |bctrl|mtlr |b __shared_epilogue_|brasl\t%r14,|basr\t%r14, %r[0-9]$|lmg\t%r[0-9]+, %r1[45],)/ }
 function uses_link(line) { return text[line] ~ /^\t(mflr|stmg?\t|lmg?\t)|%r14/ }
 function is_branch(line) { return text[line] ~ /^\t([bj]|cl?g?[ri][jb])/ }
 function may_change(line) { return is_rust[line] && (is_s390x || is_cold[line]) }
@@ -73,6 +73,7 @@ function move(line, length_, copy, last) {
 	last = text[line]
 	if (!sub(/^\tbl /, "\tb ", last) && !sub(/^\tbrasl\t%r14, /, "\tjg\t", last)) last = last (is_s390x ? "\n\tbr\t%r14" : "\n\tblr")
 	if (!(copy in code)) copies[++made] = copy
+	if (is_in_listed[line] && !is_s390x) serves_listed[copy] = 1
 	for (code[copy] = ""; --length_ > 0; is_taken[line - length_] = 1) {
 		code[copy] = code[copy] text[line - length_] "\n"
 		text[line - length_] = ""
@@ -104,15 +105,25 @@ function move_runs(length_, least, each, line, copy, uses, latest, call) {
 	}
 }
 
+function print_copies(are_for_listed, each, label) {
+	for (each = 1; each <= made; each++) {
+		if ((copies[each] in serves_listed) != are_for_listed) continue
+		label = "__shared_" copies[each]
+		printf "\t.type\t%s,@function\n%s:\n%s\n\t.size\t%s, .-%s\n", label, label, code[copies[each]], label, label
+	}
+}
+
 BEGIN {
 	LONGEST = 14
 	while ((getline name <hot) > 0) is_hot[name ":"] = 1
+	while ((getline name <listed) > 0) is_listed[name ":"] = 1
 }
 /^[ \t]*#/ { next }
 { if (/^(\t[a-z]|\.LBB|_R)/) sub(/[ \t]*#.*/, "") }
 /^_R.*:$/ {
 	rust = 1
 	cold = !($0 in is_hot)
+	in_listed = $0 in is_listed
 }
 /^\t\.size\t/ { rust = 0 }
 /^\.L.*:$/ { place[substr($0, 1, length($0) - 1)] = lines + 1 }
@@ -121,6 +132,7 @@ BEGIN {
 	text[++lines] = $0
 	is_rust[lines] = rust
 	is_cold[lines] = cold
+	is_in_listed[lines] = in_listed
 }
 
 END {
@@ -131,8 +143,8 @@ END {
 		for (length_ = LONGEST; length_ > 1; length_--) move_runs(length_, least)
 	for (line = 1; line <= lines; line++) if (text[line] != "") print text[line]
 	print "\t.section\t.text.outlined,\"ax\",@progbits\n\t.p2align\t2"
-	for (each = 1; each <= made; each++) {
-		label = "__shared_" copies[each]
-		printf "\t.type\t%s,@function\n%s:\n%s\n\t.size\t%s, .-%s\n", label, label, code[copies[each]], label, label
-	}
+	print_copies(0)
+	if (is_s390x) exit
+	print "\t.section\t.text.outlined.listed,\"ax\",@progbits\n\t.p2align\t2\n__shared_by_listed:"
+	print_copies(1)
 }

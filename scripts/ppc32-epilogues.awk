@@ -1,22 +1,39 @@
-# Rewrites ppc32 assembly so that functions with the same epilogue jump to one copy of it.
+# Rewrites ppc32 assembly so that functions which restore the same registers jump to one epilogue. It finds
+# the top of the frame by the back chain, and so serves frames of any size. The functions that the file `hot`
+# lists are left as they are.
 
 function flush() {
 	printf "%s", held
-	held = ""
-	size = 0
+	held = loads = ""
+	is_popped = 0
 }
 
-/^\t(lwz (0|1[4-9]|[23][0-9]), [0-9]+\(1\)|lmw |addi 1, 1, |mtlr 0)/ {
-	sub(/[ \t]*#.*/, "")
+BEGIN { while ((getline name <hot) > 0) is_hot[name ":"] = 1 }
+/^[^.\t#].*:/ {
+	may_change = $1 ~ /^_R/ && !($1 in is_hot)
+	frame = 0
+}
+$1 == "stwu" && $2 == "1," && $3 ~ /^-[0-9]+\(1\)$/ && !frame { frame = -$3 }
+
+may_change && frame && !is_popped && ($1 == "lmw" || $1 == "lwz" && $2 ~ /^(0|1[4-9]|[23][0-9]),$/) && $3 ~ /^[0-9]+\(1\)$/ {
+	loads = loads "\t" $1 " " $2 " " ($3 - frame) "(11)\n"
 	held = held $0 "\n"
-	size++
 	next
 }
-$1 == "blr" && size > 2 {
-	if (!(held in number)) codes[number[held] = ++count] = held
-	print "\tb __shared_epilogue_" number[held]
-	held = ""
-	size = 0
+may_change && frame && !is_popped && $1 $2 $3 $4 == "addi1,1," frame {
+	held = held $0 "\n"
+	is_popped = 1
+	next
+}
+is_popped && $1 $2 == "mtlr0" {
+	loads = loads "\tmtlr 0\n"
+	held = held $0 "\n"
+	next
+}
+loads ~ /mtlr/ && $1 == "blr" {
+	if (!(loads in number)) codes[number[loads] = ++count] = loads
+	held = "\tb __shared_epilogue_" number[loads] "\n"
+	flush()
 	next
 }
 {
@@ -25,9 +42,10 @@ $1 == "blr" && size > 2 {
 }
 
 END {
-	print "\t.section\t.text.shared,\"ax\",@progbits\n\t.p2align\t2"
+	print "\t.section\t.text.shared,\"ax\",@progbits\n\t.p2align\t2\n__shared_epilogues:"
 	for (each = 1; each <= count; each++) {
 		label = "__shared_epilogue_" each
-		printf "\t.type\t%s,@function\n%s:\n%s\tblr\n\t.size\t%s, .-%s\n", label, label, codes[each], label, label
+		printf "\t.type\t%s,@function\n%s:\n\tlwz 11, 0(1)\n%s\tmr 1, 11\n\tblr\n", label, label, codes[each]
+		printf "\t.size\t%s, .-%s\n", label, label
 	}
 }

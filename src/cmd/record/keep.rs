@@ -1,9 +1,9 @@
 //! `record --keep` and `-z`: their flags, and what a flight recorder does beside recording.
 
-use super::super::args::{Args, Word};
-use super::super::capture_flags::{bytes, positive, time};
 use crate::capture::triggers::{Condition, Triggers};
 use crate::capture::{procfs, Session};
+use crate::cmd::args::{Args, Word};
+use crate::cmd::capture_flags::{bytes, positive, time};
 use crate::event::attr::flag;
 use crate::format::blocks::{BlockLimits, Packer, LABEL_BYTES};
 use crate::message::{Cause, Result};
