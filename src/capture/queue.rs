@@ -43,6 +43,8 @@ struct State {
     /// Tells each record's time.
     decoder: Decoder,
     batch: Batch,
+    /// The memory of a spent batch, for the one after the next.
+    spare: Vec<u8>,
     bound: usize,
     stack_bytes: usize,
     have_targets_exited: bool,
@@ -125,7 +127,7 @@ impl Queue {
         let mut decoder = Decoder::new(ENDIAN);
         let added = decoder.add_event(*attr, &[]);
         debug_assert!(added.is_ok());
-        let (sorter, batch) = Default::default();
+        let (sorter, batch, spare) = Default::default();
         Queue(Arc::new(Mutex::new(State {
             rings,
             first_fds: fds.len(),
@@ -137,6 +139,7 @@ impl Queue {
             sorter,
             decoder,
             batch,
+            spare,
             bound,
             stack_bytes,
             have_targets_exited: false,
@@ -258,16 +261,15 @@ impl Queue {
     pub fn take(&self) -> Batch {
         let mut state = self.state();
         state.drain_all();
-        std::mem::take(&mut state.batch)
+        let records = std::mem::take(&mut state.spare);
+        std::mem::replace(&mut state.batch, Batch { records, ..Batch::default() })
     }
 
-    /// Lets a spent batch's memory serve for the next, unless that has begun.
+    /// Lets a spent batch's memory serve again. Fresh memory costs a fault for each page.
     pub fn give_back(&self, mut records: Vec<u8>) {
-        let waiting = &mut self.state().batch.records;
-        if waiting.is_empty() {
-            records.clear();
-            *waiting = records;
-        }
+        let State { batch, spare, .. } = &mut *self.state();
+        records.clear();
+        *(if batch.records.capacity() == 0 { &mut batch.records } else { spare }) = records;
     }
 
     pub fn backlog(&self) -> Backlog {
@@ -348,6 +350,23 @@ mod tests {
     use super::*;
     use crate::arch::Writer;
     use crate::capture::batch::tests::sample;
+
+    #[test]
+    fn a_batch_that_begins_while_the_last_is_in_hand_gets_used_memory() {
+        let kernel = sys::fake::Fake { fires: false, ..sys::fake::Fake::new(|_, _, _| None) };
+        let queue = Queue::new(vec![(0, kernel.map(0, 32).unwrap())], Vec::new(), 128 << 10, &Attr::default());
+        let mut records = Vec::new();
+        (0..1000).for_each(|time| sample(&mut Writer::new(&mut records, ENDIAN), time));
+        queue.insert(&records);
+        for round in 0..10 {
+            sys::fake::take_largest_allocation();
+            let batch = queue.take();
+            queue.insert(&records);
+            assert_eq!(batch.records, records);
+            queue.give_back(batch.records);
+            assert!(round < 2 || sys::fake::take_largest_allocation() < 1000, "{round}");
+        }
+    }
 
     #[test]
     fn two_rings_wait_in_time_order_and_within_the_budget() {

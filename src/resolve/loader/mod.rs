@@ -312,8 +312,8 @@ impl Loader {
         #[cfg(feature = "bounds")]
         let bounds = bounds.or_else(|| {
             // The search through eprof's own code would cost more than the samples that it explains.
-            let is_own = machine.is_live() && place.pid == std::process::id()
-                || crate::sys::crash::is_own_build_id(&machine.dsos[place.dso].identity.build_id);
+            let is_own = crate::sys::crash::is_own_build_id(&machine.dsos[place.dso].identity.build_id)
+                || machine.is_live() && place.pid == std::process::id();
             (!is_own).then_some(())?;
             let Loaded { bounds, tables, symbols, .. } = self.loaded.of(place.dso);
             let file = tables.as_ref().filter(|_| memory::has_room(crate::unwind::Bounds::MOST_BYTES))?.elf();
