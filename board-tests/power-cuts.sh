@@ -16,6 +16,8 @@ start() {
 	board -n 'mkdir /data && mount -t ext4 "$(ls /dev/vd? | while read -r disk; do
 		[ "$(cat "/sys/block/${disk#/dev/}/size")" -eq 65536 ] && echo "$disk" || ln -s "$disk" /dev/raw; done)" /data'
 	background "exec eprof record -ag -F 299 --keep 128K --sync -o $1"
+	# It has read the kernel's names, which takes an emulated board several seconds.
+	eventually 60 board -n "pidof eprof >/dev/null && sleep 1 && eprof script -i $1 --comms pidof 2>/dev/null | grep -q ."
 }
 
 # cut_power COUNT

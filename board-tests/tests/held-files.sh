@@ -10,6 +10,7 @@ undo "! grep -q $BOARD_DIR/small /proc/mounts || umount $BOARD_DIR/small"
 
 # copies KIB OUTPUT: only three copies fit. eprof opens a file for a moment, so each step gets a second try.
 # The last file stays until eprof's output shows that it was read, however far behind a slow board is.
+# The brackets keep the name out of the command lines that are recorded.
 cat >copies <<'END'
 twice() { "$@" || { sleep 1; "$@"; } || exit; }
 for copy in 1 2 3 4 5 6 7; do
@@ -19,7 +20,7 @@ for copy in 1 2 3 4 5 6 7; do
 	rm small/app$copy
 done
 twice cp last small/app8
-until grep -q in_last $2; do small/app8 300; sleep 0.5; done
+until grep -q "in_las[t]" $2; do small/app8 300; sleep 0.5; done
 sleep 1
 twice umount small
 mount -t tmpfs -o size=$1k small small

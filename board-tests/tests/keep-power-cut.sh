@@ -5,7 +5,7 @@
 cut_power 2
 
 # A device that holds a file system is refused, mounted or not.
-disk=$(board -n "awk '\$2 == \"/data\" { print \$1 }' /proc/mounts")
+disk=$(board -n 'cat /proc/mounts' | awk '$2 == "/data" { print $1 }')
 exits 1 board -n "eprof record -a --keep 1M -o $disk" 2>log
 match log 'it is mounted'
 exits 1 board -n "kill $PID; sleep 2; umount /data && eprof record -a --keep 1M -o $disk" 2>log

@@ -3,7 +3,7 @@
 emulated_only
 cc_gcc hold hold.c
 cc_gcc blocked blocked.c
-available=$(board -n "awk '/^MemAvailable/ { print \$2 }' /proc/meminfo")
+available=$(board -n 'cat /proc/meminfo' | awk '/^MemAvailable/ { print $2 }')
 background "exec eprof record -a --keep 256K --trigger memory:$((available - 20000))K -o ring 2>log"
 recorder=$PID
 board -n 'sleep 2; ! test -e ring.snapshot-1'
