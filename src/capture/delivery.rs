@@ -112,15 +112,16 @@ impl Delivery {
     /// and with it whole processes. So it keeps one sample in so many that the backlog does not grow.
     pub fn deliver_thinned(
         &mut self,
-        mut records: Vec<u8>,
+        records: &mut Vec<u8>,
         backlog: &mut dyn FnMut() -> Backlog,
         sink: &mut dyn Sink,
     ) -> Result<()> {
         let (mut before, mut spent) = (backlog(), 0);
         while spent < records.len() {
             // The queue fills as fast as this batch is spent, so together they stay level.
-            if spent >= LEAST_FREED_BYTES.max(records.len() / 8) {
-                free_start(&mut records, std::mem::take(&mut spent));
+            let is_crowded = records.len() + before.bytes > before.most / 2;
+            if is_crowded && spent >= LEAST_FREED_BYTES.max(records.len() / 8) {
+                free_start(records, std::mem::take(&mut spent));
             }
             let span = first_records(&records[spent..], SLICE_BYTES.saturating_mul(self.one_in));
             self.deliver_slice(span, sink)?;
@@ -325,7 +326,7 @@ mod tests {
         let mut profile = Profiler::new(crate::testing::resolver(ENDIAN), Settings::default());
         let mut delivery = Delivery::new();
         delivery.add_event(attr, &[], &mut profile).unwrap();
-        assert!(delivery.deliver_thinned(records, &mut backlog, &mut profile).is_ok());
+        assert!(delivery.deliver_thinned(&mut records, &mut backlog, &mut profile).is_ok());
 
         let table = Table::new(
             &profile,

@@ -46,6 +46,7 @@ struct State {
     /// The memory of a spent batch, for the one after the next.
     spare: Vec<u8>,
     bound: usize,
+    all_ring_bytes: usize,
     stack_bytes: usize,
     have_targets_exited: bool,
     /// No event may start any more.
@@ -129,6 +130,7 @@ impl Queue {
         debug_assert!(added.is_ok());
         let (sorter, batch, spare) = Default::default();
         Queue(Arc::new(Mutex::new(State {
+            all_ring_bytes: ring_bytes * rings.len(),
             rings,
             first_fds: fds.len(),
             fds,
@@ -149,6 +151,13 @@ impl Queue {
 
     fn state(&self) -> MutexGuard<'_, State> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The rings' own size is always allowed.
+    #[cfg(feature = "flight")]
+    pub fn limit(&self, bytes: usize) {
+        let State { bound, all_ring_bytes, .. } = &mut *self.state();
+        *bound = bytes.max(*all_ring_bytes).min(*bound);
     }
 
     pub fn switch(&self, is_on: bool) -> Result<()> {
@@ -267,7 +276,11 @@ impl Queue {
 
     /// Lets a spent batch's memory serve again. Fresh memory costs a fault for each page.
     pub fn give_back(&self, mut records: Vec<u8>) {
-        let State { batch, spare, .. } = &mut *self.state();
+        let State { batch, spare, all_ring_bytes, .. } = &mut *self.state();
+        // What a backlog took is not kept.
+        if records.capacity() > (2 * *all_ring_bytes).max(4 * records.len()) {
+            return;
+        }
         records.clear();
         *(if batch.records.capacity() == 0 { &mut batch.records } else { spare }) = records;
     }
@@ -354,7 +367,8 @@ mod tests {
     #[test]
     fn a_batch_that_begins_while_the_last_is_in_hand_gets_used_memory() {
         let kernel = sys::fake::Fake { fires: false, ..sys::fake::Fake::new(|_, _, _| None) };
-        let queue = Queue::new(vec![(0, kernel.map(0, 32).unwrap())], Vec::new(), 128 << 10, &Attr::default());
+        let queue =
+            Queue::new(vec![(0, kernel.map(0, 32).unwrap())], Vec::new(), 128 << 10, &Attr::default());
         let mut records = Vec::new();
         (0..1000).for_each(|time| sample(&mut Writer::new(&mut records, ENDIAN), time));
         queue.insert(&records);

@@ -83,6 +83,11 @@ impl Session {
             (Some(super::clocks::ClockReader::new(self.kernel)), true);
     }
 
+    #[cfg(feature = "flight")]
+    pub fn limit_queue(&mut self, bytes: usize) {
+        self.queue.limit(bytes)
+    }
+
     fn snapshot(&mut self, pids: &[i32], replaces: bool, sink: &mut dyn Sink) -> Result<()> {
         pids.iter().try_for_each(|&pid| {
             snapshot::process(pid, replaces, &mut |body| {
@@ -140,7 +145,7 @@ impl Session {
     fn deliver_batch(&mut self, sink: &mut dyn Sink) -> Result<()> {
         #[cfg(feature = "waits")]
         let taken = sys::now().min(self.deadline);
-        let batch = self.queue.take();
+        let mut batch = self.queue.take();
         let delivery = &mut self.delivery;
         let mut backlog = || {
             let backlog = self.queue.backlog();
@@ -154,11 +159,11 @@ impl Session {
             Backlog { is_final, ..backlog }
         };
         if batch.records.len() > self.unsliced_bytes || delivery.is_thinning() {
-            delivery.deliver_thinned(batch.records, &mut backlog, sink)?;
+            delivery.deliver_thinned(&mut batch.records, &mut backlog, sink)?;
         } else {
             delivery.deliver_whole(&batch.records, sink)?;
-            self.queue.give_back(batch.records);
         }
+        self.queue.give_back(batch.records);
         delivery.needs_snapshot |= batch.dropped_others;
         #[cfg(feature = "waits")]
         if batch.dropped_others {
