@@ -3,7 +3,7 @@
 
 RIG=$(mktemp -d)
 qemu_pid='' master_pid=''
-export PATH="$ROOT/board-tests/bin:$PATH" BOARD_SOCKET="$RIG/ssh"
+export PATH="$ROOT/board-tests/bin:$PATH" BOARD_SOCKET="$RIG/ssh" BOARD_CONSOLE="$RIG/serial"
 # Commands find the board by its socket, so this name is only a placeholder for ssh and scp.
 export BOARD_HOST=board.invalid
 BOARD_TOP=/tmp/eprof-test.${RIG##*.}
@@ -95,7 +95,8 @@ start_qemu() {
 	# restrict=on: the board reaches nothing, and only this one port reaches the board.
 	# shellcheck disable=SC2086 # lists of options
 	setpriv --pdeathsig KILL qemu-system-$QEMU $clock $log $disks -m "$memory" -smp $cpus -no-reboot \
-		-display none -vga none -monitor none -serial stdio \
+		-display none -vga none -monitor none -serial chardev:console \
+		-chardev "socket,id=console,path=$BOARD_CONSOLE,server=on,wait=off,logfile=$RIG/console,logappend=on" \
 		-kernel "$boot_image" -initrd "$RIG/initramfs" \
 		-append "console=$CONSOLE quiet panic=-1${disks:+ with_disk}${KERNEL_ARGUMENTS:+ $KERNEL_ARGUMENTS}" \
 		-netdev "user,id=net,restrict=on,hostfwd=tcp:127.0.0.1:$port-:22" \

@@ -17,7 +17,8 @@ start() {
 		[ "$(cat "/sys/block/${disk#/dev/}/size")" -eq 65536 ] && echo "$disk" || ln -s "$disk" /dev/raw; done)" /data'
 	background "exec eprof record -ag -F 299 --keep 128K --sync -o $1"
 	# It has read the kernel's names, which takes an emulated board several seconds.
-	eventually 60 board -n "pidof eprof >/dev/null && sleep 1 && eprof script -i $1 --comms pidof 2>/dev/null | grep -q ."
+	eventually 60 board -n "mark=\$(cut -d' ' -f1 /proc/uptime); sleep 2
+		eprof script -i $1 -F time --time \$mark, 2>/dev/null | grep -q ."
 }
 
 # cut_power COUNT

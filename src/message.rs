@@ -123,6 +123,16 @@ pub fn say(level: u8, text: fmt::Arguments) {
     });
 }
 
+/// Another program's lines, as they are.
+#[cfg(feature = "pc")]
+pub fn pass_on(text: &[u8]) {
+    HELD.with_borrow_mut(|held| match held {
+        Some(held) if held.len() < MOST_HELD_BYTES => held.push_str(&String::from_utf8_lossy(text)),
+        Some(_) => {}
+        None => _ = crate::sys::write_all(libc::STDERR_FILENO, text),
+    });
+}
+
 /// Keeps lines back until [`release`], because they would be drawn over a full screen and lost.
 pub fn hold() {
     HELD.set(Some(String::new()));

@@ -5,7 +5,7 @@ stacks=-g
 has_stack_copies || stacks=
 background ./split
 split=$PID
-background "exec eprof record -a $stacks -F 499 --keep 64K --sync -o ring 2>log"
+background "exec eprof record -a $stacks -F 299 --keep 64K --sync -o ring 2>log"
 recorder=$PID
 # The chunk behind the label has a position once the ring has gone round.
 eventually 100 board -n 'od -An -tx1 -j 4104 -N 8 ring | grep -q "[1-9a-f]"'

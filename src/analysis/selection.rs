@@ -178,6 +178,9 @@ impl Selection {
         if !any(&|event| run.events[event].attr.samples(field::TIME)) {
             return Err(failure!("the recording's samples have no time\nRecord it with -T."));
         }
+        if self.last_time == 0 {
+            return Err(failure!("the recording has no samples"));
+        }
         let [first, last, length] = [self.first_time, self.last_time, self.last_time - self.first_time]
             .map(|value| Decimal { value, unit: SECOND, decimals: 6 });
         Err(failure!(

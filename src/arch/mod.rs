@@ -3,6 +3,8 @@
 mod aarch64;
 mod abi;
 mod arm;
+#[cfg(feature = "pc")]
+mod builds;
 mod built;
 mod bytes;
 mod facts;
@@ -20,6 +22,8 @@ mod tests;
 mod x86_64;
 
 pub use abi::Abi;
+#[cfg(feature = "pc")]
+pub use builds::build_for;
 pub use built::DECODES_AARCH64;
 pub use bytes::{Cursor, Endian, Writer};
 pub use facts::*;

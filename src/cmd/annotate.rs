@@ -8,7 +8,7 @@ use crate::analysis::annotation::{Disassembler, Hits};
 use crate::analysis::{Filter, Profiler, Settings, SortKey, Table};
 use crate::machine::{Machine, Origin};
 use crate::message::{Error, Result};
-use crate::resolve::{Detail, Resolver};
+use crate::resolve::{Detail, Fetch, Resolver, Sources};
 use crate::text::Escaped;
 use crate::view;
 use argh::{ArgsInfo, FromArgs};
@@ -24,7 +24,7 @@ pub const COMMAND: Command = Command {
         ("One function of a board's recording", "eprof annotate -i run.data --sysroot output/ spin"),
         ("With sources that were built elsewhere", "eprof annotate --source-prefix /build=. spin"),
     ],
-    run,
+    run: |args| show(args, None),
 };
 
 const KEYS: [SortKey; 2] = [SortKey::Dso, SortKey::Symbol];
@@ -109,13 +109,13 @@ fn no_samples(profile: &Profiler, wanted: &[u8]) -> Error {
     failure!("no function called {} has samples that pass the filters{unnamed}\n{hint}", Escaped(wanted))
 }
 
-fn run(args: &Args) -> Result<u8> {
+pub fn show(args: &Args, fetch: Option<Fetch>) -> Result<u8> {
     let (input, flags) = (args.group::<InputFlags>()?, args.group::<Flags>()?);
     let mut filter = input.filter();
     let selection = args.group::<SelectFlags>()?.select(&input, &mut filter)?;
     args.operands.iter().for_each(|symbol| filter.symbols.add(symbol.as_bytes()));
     let mut disassembler = args.group::<CodeFlags>()?.disassembler(&input)?;
-    let (sources, mut recording) = (input.sources()?, input.open()?);
+    let (sources, mut recording) = (Sources { fetch, ..input.sources()? }, input.open()?);
     let detail = Detail { addresses: true, ..Detail::default() };
     let resolver = Resolver::new(Machine::new(recording.endian(), Origin::Recording), sources, detail);
     let settings = Settings {

@@ -40,6 +40,10 @@ pub fn all_flags(command: &Command) -> Vec<&'static FlagInfo<'static>> {
     for group in command.flags.iter().chain(&[flags::<CommonFlags> as fn() -> Flags]) {
         all.extend(group().iter().filter(|flag| flag.long != "--help"));
     }
+    #[cfg(feature = "pc")]
+    if command.name != "diff" {
+        all.extend(flags::<super::remote::RemoteFlags>().iter().filter(|flag| flag.long != "--help"));
+    }
     all
 }
 
@@ -138,6 +142,25 @@ impl Args {
     /// Each flag that has a value, by its long name, in the order given.
     pub fn values(&self) -> impl Iterator<Item = (&str, &str)> {
         self.given.iter().filter_map(|(long, value)| Some((*long, value.as_deref()?)))
+    }
+
+    /// The last that the flag was given.
+    #[cfg(feature = "pc")]
+    pub fn value(&self, long: &str) -> Option<Vec<u8>> {
+        Some(self.values().filter(|given| given.0 == long).last()?.1.parse::<Word>().ok()?.0)
+    }
+
+    /// Some of the flags, each with its value as one word that any eprof takes.
+    #[cfg(feature = "pc")]
+    pub fn flag_words(&self, is_wanted: &dyn Fn(&str) -> bool) -> Vec<Vec<u8>> {
+        let word = |(long, value): &(&str, Option<String>)| match value
+            .as_ref()
+            .and_then(|value| value.parse().ok())
+        {
+            Some(Word(value)) => [long.as_bytes(), b"=", &value].concat(),
+            None => long.as_bytes().to_vec(),
+        };
+        self.given.iter().filter(|given| is_wanted(given.0)).map(word).collect()
     }
 
     /// The flags of `group` that were given, by their long names, each followed by its value.

@@ -19,6 +19,10 @@ mod output;
 mod probe;
 mod record;
 mod recording;
+#[cfg(feature = "flight")]
+mod relay;
+#[cfg(feature = "pc")]
+mod remote;
 mod report;
 mod script;
 #[cfg(feature = "explore")]
@@ -94,6 +98,15 @@ const ABSENT: &[&str] = match (cfg!(feature = "tracing"), cfg!(feature = "checks
 };
 
 pub fn run(words: Vec<OsString>) -> Result<u8> {
+    #[cfg(feature = "flight")]
+    if words.first().is_some_and(|first| first.as_bytes() == b"--relay") {
+        // Alone, it shows that this build can do that.
+        return if words.len() < 3 {
+            Ok(0)
+        } else {
+            relay::run(&words[2..], words[1].as_bytes() == b"lines")
+        };
+    }
     let words: Vec<&[u8]> = words.iter().map(|word| word.as_bytes()).collect();
     match words[..] {
         [] => Err(usage!("name a command\n\n{}", help::overview(COMMANDS).trim_end())),
@@ -105,6 +118,8 @@ pub fn run(words: Vec<OsString>) -> Result<u8> {
         [name, ref rest @ ..] => {
             let command = find(name)?;
             match Args::split(command, rest)? {
+                #[cfg(feature = "pc")]
+                Some(args) if remote::is_wanted(&args) => remote::run(command, &args),
                 Some(args) => (command.run)(&args),
                 None => print(&help::command(command)),
             }

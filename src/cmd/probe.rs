@@ -95,7 +95,9 @@ impl ProbeFlags {
     }
 }
 
-fn run(args: &Args) -> Result<u8> {
+/// With the operands as one text, which is a probe to add unless functions are listed.
+#[inline(always)]
+fn flags_and_operands(args: &Args) -> Result<(ProbeFlags, String)> {
     let mut flags: ProbeFlags = args.group()?;
     let mut operands = String::new();
     for operand in &args.operands {
@@ -105,6 +107,27 @@ fn run(args: &Args) -> Result<u8> {
     if !operands.is_empty() && !flags.funcs {
         flags.add.push(operands.clone());
     }
+    Ok((flags, operands))
+}
+
+fn portable(flags: &ProbeFlags, specs: &[String]) -> Result<String> {
+    let (target, mut text) = (flags.target()?, String::new());
+    let build = target.build()?;
+    for definition in resolve_all(specs, &|spec| target.resolve(spec))? {
+        text.push_str(&build::portable(&definition, &build));
+    }
+    Ok(text)
+}
+
+/// The probes that are to be added, as `--load` takes them.
+#[cfg(feature = "pc")]
+pub fn definitions(args: &Args) -> Result<String> {
+    let (flags, _) = flags_and_operands(args)?;
+    portable(&flags, &flags.add)
+}
+
+fn run(args: &Args) -> Result<u8> {
+    let (flags, operands) = flags_and_operands(args)?;
     let changes = !flags.add.is_empty() || !flags.del.is_empty();
     let actions =
         [changes, flags.list, !flags.definition.is_empty(), flags.load, flags.funcs, flags.vars.is_some()];
@@ -137,11 +160,7 @@ fn run(args: &Args) -> Result<u8> {
     } else if changes {
         return change(&flags);
     } else {
-        let target = flags.target()?;
-        let build = target.build()?;
-        for definition in resolve_all(&flags.definition, &|spec| target.resolve(spec))? {
-            text.push_str(&build::portable(&definition, &build));
-        }
+        text = portable(&flags, &flags.definition)?;
     }
     print(&text)
 }
@@ -210,11 +229,14 @@ pub fn clean_up(signal: &[u8]) -> Result<u8> {
     crash::die_of(signal as i32)
 }
 
-fn load() -> Result<Vec<Definition>> {
+pub fn read_loaded() -> Result<Vec<u8>> {
     let mut input = Vec::new();
     let read = std::io::stdin().take(MOST_LOADED_BYTES).read_to_end(&mut input);
-    read.map_err(|error| failure!("cannot read standard input: {}", Cause(&error)))?;
-    let mut definitions = Vec::new();
+    read.map(|_| input).map_err(|error| failure!("cannot read standard input: {}", Cause(&error)))
+}
+
+fn load() -> Result<Vec<Definition>> {
+    let (input, mut definitions) = (read_loaded()?, Vec::new());
     for (number, line) in
         lines(input.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&input)).map(<[u8]>::trim_ascii).enumerate()
     {

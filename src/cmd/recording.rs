@@ -91,7 +91,20 @@ impl Recording {
         let device = device_of_earlier_ring(path);
         #[cfg(feature = "flight")]
         let path = device.unwrap_or(path);
-        let input = Rc::new(Input::open(path, remedy)?);
+        #[cfg(not(feature = "flight"))]
+        let device = None::<&Path>;
+        Recording::read(Input::open(path, remedy)?, device.is_some())
+    }
+
+    #[cfg(feature = "pc")]
+    pub fn of(input: Input) -> Result<Recording> {
+        Recording::read(input, false)
+    }
+
+    /// `wants_earlier` picks the older of a device's rings.
+    #[cfg_attr(not(feature = "flight"), allow(unused_variables))]
+    fn read(input: Input, wants_earlier: bool) -> Result<Recording> {
+        let input = Rc::new(input);
         let seekable = input.clone();
         let read_at = (!input.is_stream())
             .then(|| -> ReadAt { Box::new(move |offset, size| seekable.read_at(offset, size)) });
@@ -99,8 +112,8 @@ impl Recording {
         let mut bytes = reader::Input::new(Box::new(Shared(input.clone())), input.name.clone());
         #[cfg(feature = "flight")]
         {
-            bytes.name += if device.is_some() { ".old" } else { "" };
-            bytes.container.wants_earlier = device.is_some();
+            bytes.name += if wants_earlier { ".old" } else { "" };
+            bytes.container.wants_earlier = wants_earlier;
             bytes.container.seekable = input.length().map(|length| (by_offset(input.clone()), length));
         }
         let reader = Reader::of(bytes, read_at)?;

@@ -40,9 +40,9 @@ impl InputFlags {
     pub fn sources(&self) -> Result<Sources> {
         let sysroots: Vec<_> = self.sysroot.iter().map(Word::path).collect();
         let sources = Sources {
-            files: Box::new(Host::new(sysroots.clone())),
             vmlinux: self.vmlinux.as_ref().map(Word::path),
             kallsyms: self.kallsyms.as_ref().map(Word::path),
+            ..Sources::of(Box::new(Host::new(sysroots.clone())))
         };
         for sysroot in &sysroots {
             std::fs::read_dir(sysroot).map_err(|error| {

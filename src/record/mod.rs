@@ -2,6 +2,8 @@
 
 #[cfg(feature = "flight")]
 mod blocks;
+#[cfg(feature = "pc")]
+mod kernel_names;
 mod recorder;
 #[cfg(feature = "flight")]
 mod ring;
@@ -9,6 +11,8 @@ mod spool;
 #[cfg(test)]
 mod tests;
 
+#[cfg(feature = "pc")]
+pub use kernel_names::KernelNames;
 pub use recorder::{Content, Recorder};
 #[cfg(feature = "flight")]
 pub use ring::{Keep, Ring, Snapshots};

@@ -34,11 +34,35 @@ pub struct Sources {
     pub files: Box<dyn Files>,
     pub vmlinux: Option<PathBuf>,
     pub kallsyms: Option<PathBuf>,
+    /// The running kernel's names at these addresses are the reader's to add.
+    #[cfg(feature = "flight")]
+    pub named_elsewhere: Range<u64>,
+    #[cfg(feature = "pc")]
+    pub fetch: Option<Fetch>,
 }
+
+/// Brings the board's file at a path here, and returns where the copy lies.
+#[cfg(feature = "pc")]
+pub type Fetch = Box<dyn FnMut(&[u8]) -> crate::message::Result<PathBuf>>;
 
 impl Default for Sources {
     fn default() -> Sources {
-        Sources { files: Box::new(Host::new(Vec::new())), vmlinux: None, kallsyms: None }
+        Sources::of(Box::new(Host::new(Vec::new())))
+    }
+}
+
+impl Sources {
+    #[inline(always)]
+    pub fn of(files: Box<dyn Files>) -> Sources {
+        Sources {
+            files,
+            vmlinux: None,
+            kallsyms: None,
+            #[cfg(feature = "flight")]
+            named_elsewhere: 0..0,
+            #[cfg(feature = "pc")]
+            fetch: None,
+        }
     }
 }
 

@@ -148,7 +148,36 @@ pub fn set_realtime(priority: i32) -> io::Result<()> {
 /// Gives the calling thread the name that it has, which makes the kernel write a `COMM` record.
 #[cfg(feature = "flight")]
 pub fn rename_self() {
-    let _ = nix::sys::prctl::get_name().and_then(|name| nix::sys::prctl::set_name(&name));
+    let mut name = [0u8; 16];
+    // SAFETY: the kernel writes at most 16 bytes, the last a NUL, and then reads them. nix's `get_name` lends
+    // its buffer as a constant, and so gives the empty name where the optimizer takes it at its word.
+    unsafe {
+        if libc::prctl(libc::PR_GET_NAME, name.as_mut_ptr()) == 0 {
+            libc::prctl(libc::PR_SET_NAME, name.as_ptr());
+        }
+    }
+}
+
+/// Gives a command that starts from now on no input, and with `takes_outputs` a pipe for each output.
+/// Returns what was standard output, and where each standard stream can be read.
+#[cfg(feature = "flight")]
+pub fn divert_streams(takes_outputs: bool) -> io::Result<(OwnedFd, [Option<File>; 3])> {
+    use std::os::fd::AsFd;
+    /// What waits in a pipe must cross a console before the command's end can.
+    const PIPE_BYTES: libc::c_int = 8 << 10;
+    let (input, output) =
+        (io::stdin().as_fd().try_clone_to_owned()?, io::stdout().as_fd().try_clone_to_owned()?);
+    let mut streams = [Some(input.into()), None, None];
+    for stream in 0..if takes_outputs { 3 } else { 1 } {
+        let (read, write) = unistd::pipe2(OFlag::O_CLOEXEC)?;
+        // SAFETY: neither takes a pointer, and the second replaces a standard stream, which no value owns.
+        checked(unsafe {
+            libc::fcntl(write.as_raw_fd(), libc::F_SETPIPE_SZ, PIPE_BYTES);
+            libc::dup2(if stream == 0 { &read } else { &write }.as_raw_fd(), stream as i32)
+        })?;
+        streams[stream].get_or_insert(read.into());
+    }
+    Ok((output, streams))
 }
 
 /// musl's `setrlimit` has 3 KiB of code for kernels before 2.6.36, which lack this call.

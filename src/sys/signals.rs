@@ -60,6 +60,15 @@ pub fn release() {
     STOP_REQUESTS.store(0, SeqCst);
 }
 
+/// A program that `start` runs inherits the block, and so outlives Ctrl-C.
+#[cfg(feature = "pc")]
+pub fn with_interrupt_blocked<T>(start: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
+    let before = SigSet::from(Signal::SIGINT).thread_swap_mask(SigmaskHow::SIG_BLOCK)?;
+    let started = start();
+    before.thread_set_mask()?;
+    started
+}
+
 fn bit(signal: Signal) -> u32 {
     1 << signal as u32
 }

@@ -61,19 +61,25 @@ impl Input {
         if metadata.is_dir() {
             return Err(failure!("{name} is a folder, not a recording\nName the file in it; a tree of symbols goes with --sysroot."));
         }
-        Ok(Input {
+        let metadata =
+            Some(metadata).filter(|metadata| metadata.is_file() || metadata.file_type().is_block_device());
+        Ok(Input { metadata, is_connection, ..Input::of_stream(file, name) })
+    }
+
+    #[inline(always)]
+    pub fn of_stream(file: File, name: String) -> Input {
+        Input {
             file,
             name,
-            metadata: Some(metadata)
-                .filter(|metadata| metadata.is_file() || metadata.file_type().is_block_device()),
-            is_connection,
+            metadata: None,
+            is_connection: false,
             expects_heartbeat: Cell::new(false),
             last_arrival: Cell::new(sys::now()),
             has_warned: Cell::new(false),
             stop_seen: Cell::new(None),
             bytes_left: Cell::new(None),
             early_end: Cell::new(None),
-        })
+        }
     }
 
     pub fn fd(&self) -> RawFd {

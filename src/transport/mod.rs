@@ -1,8 +1,12 @@
-//! Bytes to and from a file, a pipe or a TCP connection.
+//! Bytes to and from a file, a pipe, a TCP connection or a board's shell.
 
 mod create;
+#[cfg(feature = "flight")]
+pub mod frame;
 mod input;
 mod output;
+#[cfg(feature = "pc")]
+pub mod remote;
 mod tcp;
 #[cfg(test)]
 mod tests;

@@ -16,6 +16,10 @@ const SMALLEST_RING: u64 = 64 << 10;
 const LARGEST_RING: u64 = 1 << 30;
 /// Each block repeats its names. This keeps them a small part of it, and a damaged block a small loss.
 const BLOCK_BYTES: u64 = 32 << 10;
+/// After damage, a live view stands still until the next block.
+const STREAM_BLOCK_TIME: u64 = 5 * SECOND;
+/// What waits in memory is lost in a reset, so a recorder that cannot keep up thins its samples soon.
+const MOST_QUEUED_BYTES: usize = 768 << 10;
 /// The oldest block is of no use once its start is overwritten.
 const FEWEST_BLOCKS: u64 = 8;
 /// For a ring that must hold a time: over twice what a sample with its stack takes, and what comes beside samples.
@@ -112,7 +116,7 @@ impl KeepFlags {
         syncs: bool,
     ) -> Result<(Option<Packer>, Option<Ring>)> {
         let mut keep = Keep { syncs, is_forced: self.force, ..Keep::default() };
-        let mut limits = BlockLimits { bytes: BLOCK_BYTES, time: keep.block_time(), alignment: 1 };
+        let mut limits = BlockLimits { bytes: BLOCK_BYTES, time: STREAM_BLOCK_TIME, alignment: 1 };
         let (Some(amount), Destination::File(path)) = (self.keep, destination) else {
             if self.compress {
                 session.allow_late_start();
@@ -120,6 +124,7 @@ impl KeepFlags {
             return Ok((self.compress.then(|| Packer::new(sys::now() as u32, limits, sys::now())), None));
         };
         session.allow_late_start();
+        session.limit_queue(MOST_QUEUED_BYTES);
         session.longest_wait_piece = LONGEST_WAIT_PIECE;
         (keep.bytes, keep.time) = match amount {
             Amount::Bytes(bytes) => (bytes / LABEL_BYTES * LABEL_BYTES, 0),

@@ -41,6 +41,8 @@ pub const COMMAND: Command = Command {
         ("Where a command waits", "ssh board /tmp/eprof record --off-cpu -o - ./app > run.data"),
         #[cfg(feature = "flight")]
         ("For ever, keeping the last minute", "eprof record -ag --keep 60s --sync -o /data/flight.ring"),
+        #[cfg(feature = "pc")]
+        ("A whole board, from the PC", "eprof record --ssh root@board -ag -o run.data --duration 10"),
         (
             "A whole board for ten seconds, onto the PC",
             "ssh board /tmp/eprof record -ag -o - sleep 10 > run.data",
@@ -51,6 +53,7 @@ pub const COMMAND: Command = Command {
 
 /// The shortest time between flushes that still keeps each within a second of the last.
 const FLUSH_INTERVAL: u64 = 900 * MILLISECOND;
+const FIRST_FLUSH_FOR_PC: u64 = 50 * MILLISECOND;
 /// Between two steps of a snapshot, so that other tasks get the storage too.
 #[cfg(feature = "flight")]
 const SNAPSHOT_PAUSE: u64 = 10 * MILLISECOND;
@@ -80,9 +83,20 @@ struct Flags {
     #[argh(option, short = 'k', arg_name = "FILE")]
     #[allow(dead_code, reason = "`events` reads it, for every command that has it")]
     vmlinux: Option<Word>,
+    /// what --ssh gives: send the first samples at once, and leave the kernel's names at these addresses to the PC
+    #[cfg(feature = "flight")]
+    #[argh(option, arg_name = "START-END", from_str_fn(addresses))]
+    for_pc: Option<std::ops::Range<u64>>,
 }
 
-fn destination(output: Option<Word>) -> Result<Destination> {
+#[cfg(feature = "flight")]
+fn addresses(text: &str) -> std::result::Result<std::ops::Range<u64>, String> {
+    let mut ends = text.as_bytes().split(|&byte| byte == b'-').map(|end| crate::text::parse_number(end, 16));
+    let mut parse = || Some(ends.next()??..ends.next()??);
+    parse().ok_or_else(|| "expected two hexadecimal addresses".into())
+}
+
+pub fn destination(output: Option<Word>) -> Result<Destination> {
     let output = output.unwrap_or_else(|| Word(crate::format::DEFAULT_FILE.into()));
     Ok(match std::str::from_utf8(&output.0).ok().and_then(|text| text.strip_prefix("tcp://")) {
         Some(address) => Destination::Tcp(checked_address(address)?.to_owned()),
@@ -125,12 +139,13 @@ fn run(args: &Args) -> Result<u8> {
         #[cfg(not(feature = "flight"))]
         () => None,
     };
+    let is_for_pc = cfg!(feature = "flight") && args.has("--for-pc");
     let (name, writer) = match ring_output {
         Some(ring) => ring,
         None => {
             let output = output.insert(open_output(&destination, flags.sync)?);
             safe_size = flags.max_size.is_none().then(|| output.safe_size()).flatten();
-            (output.name.clone(), output as _)
+            (if is_for_pc { "the PC".into() } else { output.name.clone() }, output as _)
         }
     };
     let content = Content {
@@ -142,11 +157,14 @@ fn run(args: &Args) -> Result<u8> {
     let mut spool = Spool::new(encoder, writer, &name, flags.max_size.or(safe_size).unwrap_or(u64::MAX));
     #[cfg(feature = "flight")]
     let is_packed = packer.map(|packer| spool.pack(packer, ring.is_some())).is_some();
+    let sources = Sources::default();
+    #[cfg(feature = "flight")]
+    let sources = Sources { named_elsewhere: flags.for_pc.unwrap_or(0..0), ..sources };
     let mut flushing = Flushing {
-        recorder: Recorder::new(Machine::new(ENDIAN, Origin::Live), Sources::default(), spool, content),
+        recorder: Recorder::new(Machine::new(ENDIAN, Origin::Live), sources, spool, content),
         // A flight recorder outlives the shell that started it.
         link: if args.has("--keep") { Watch::NONE } else { link() },
-        next_flush: sys::now() + FLUSH_INTERVAL,
+        next_flush: sys::now() + if is_for_pc { FIRST_FLUSH_FOR_PC } else { FLUSH_INTERVAL },
         #[cfg(feature = "flight")]
         is_packed,
         #[cfg(feature = "flight")]

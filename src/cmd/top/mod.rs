@@ -7,6 +7,8 @@ use super::annotate::CodeFlags;
 use super::args::{flags, Args, Seconds};
 use super::capture_flags::{open_session, EventFlags, SamplingFlags, TargetFlags};
 use super::recording::Recording;
+#[cfg(feature = "pc")]
+use super::remote::Feed;
 use super::view_flags::{rows, InputFlags, RowFlags};
 use super::{conclude, Command, Operands};
 use crate::analysis::{Profiler, Settings, ThreadKeys};
@@ -37,13 +39,15 @@ pub const COMMAND: Command = Command {
     ],
     examples: &[
         ("A command, as plain text", "eprof top --stdio sleep 1"),
+        #[cfg(feature = "pc")]
+        ("A whole board, with the PC's symbols", "eprof top --ssh root@board --sysroot output/"),
         ("A whole board, with callers behind Enter", "ssh -t board /tmp/eprof top -g"),
         (
             "A board's stream, with the PC's symbols",
             "ssh -n board /tmp/eprof record -a -o - | eprof top -i - --sysroot output/",
         ),
     ],
-    run,
+    run: |args| show(args, None),
 };
 
 /// How to show it.
@@ -84,7 +88,11 @@ fn open_recording(args: &Args, input: &InputFlags) -> Result<Recording> {
     Ok(recording)
 }
 
-fn run(args: &Args) -> Result<u8> {
+/// Only the PC's build gets samples from another machine by itself.
+#[cfg(not(feature = "pc"))]
+pub enum Feed {}
+
+pub fn show(args: &Args, feed: Option<&mut Feed>) -> Result<u8> {
     let (flags, input) = (args.group::<Flags>()?, args.group::<InputFlags>()?);
     let (keys, filter) = rows(args, &input)?;
     let (sources, mut detail) = (input.sources()?, input.detail(&keys)?);
@@ -93,7 +101,12 @@ fn run(args: &Args) -> Result<u8> {
     let is_full_screen = !flags.stdio
         && std::io::stdout().is_terminal()
         && std::env::var_os("TERM").is_none_or(|name| name != "dumb");
-    let is_live = input.input.is_none();
+    let (is_live, keeps_own_time) = (input.input.is_none() && feed.is_none(), input.input.is_none());
+    #[cfg(feature = "pc")]
+    let sources = crate::resolve::Sources {
+        fetch: feed.as_ref().and_then(|feed| feed.remote.fetcher(true)),
+        ..sources
+    };
     let (mut source, endian): (Box<dyn Source>, _) = if is_live {
         #[cfg_attr(not(feature = "waits"), allow(unused_mut))]
         let (mut session, _) =
@@ -104,7 +117,11 @@ fn run(args: &Args) -> Result<u8> {
         }
         (Box::new(session), ENDIAN)
     } else {
-        let recording = open_recording(args, &input)?;
+        let recording = match feed {
+            #[cfg(feature = "pc")]
+            Some(feed) => feed.open(args, is_full_screen)?,
+            _ => open_recording(args, &input)?,
+        };
         let endian = recording.endian();
         (Box::new(recording), endian)
     };
@@ -119,8 +136,7 @@ fn run(args: &Args) -> Result<u8> {
     profile.set_clock(super::capture_flags::clock(args));
     // Reading /proc and kallsyms is done once, and would top the first screens of a quiet board.
     profile.ignored_pid = is_live.then(std::process::id);
-    // A session keeps its own time.
-    let duration = args.group::<TargetFlags>()?.duration.filter(|_| !is_live);
+    let duration = args.group::<TargetFlags>()?.duration.filter(|_| !keeps_own_time);
     let deadline = duration.map_or(u64::MAX, |duration| sys::now().saturating_add(duration.0));
     let pacing =
         screens::Settings { is_full_screen, delay: flags.delay.0, plain_rows: flags.entries, deadline };

@@ -67,8 +67,8 @@ impl Header {
     }
 }
 
-pub struct Scanner {
-    source: Box<dyn Read>,
+pub struct Scanner<'a> {
+    source: Box<dyn Read + 'a>,
     buffer: Vec<u8>,
     /// The last chunk's payload, which may be cut short. The search goes on behind it.
     payload: std::ops::Range<usize>,
@@ -76,8 +76,8 @@ pub struct Scanner {
     dropped: u64,
 }
 
-impl Scanner {
-    pub fn new(source: Box<dyn Read>) -> Scanner {
+impl<'a> Scanner<'a> {
+    pub fn new(source: Box<dyn Read + 'a>) -> Self {
         Scanner { source, buffer: Vec::new(), payload: 0..0, dropped: 0 }
     }
 

@@ -16,6 +16,12 @@ pub use packer::{BlockLimits, Packer};
 pub use ring::{is_container, open, Label, Source, LABEL_BYTES};
 pub use unpacker::Findings;
 
+/// The plain recording in a stream of chunks.
+#[cfg(feature = "pc")]
+pub fn unpack<'a>(stream: Box<dyn std::io::Read + 'a>) -> Box<dyn std::io::Read + 'a> {
+    Box::new(unpacker::Unpacker::new(stream, unpacker::Extent::ALL, Default::default()))
+}
+
 /// What a chunk's time counts in.
 pub const TIME_UNIT: u64 = 100 * crate::event::MILLISECOND;
 

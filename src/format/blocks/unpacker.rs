@@ -37,8 +37,8 @@ impl Extent {
     pub const ALL: Extent = Extent { run: None, has_wrapped: false, first_time: 0, end: u64::MAX };
 }
 
-pub struct Unpacker {
-    scanner: Scanner,
+pub struct Unpacker<'a> {
+    scanner: Scanner<'a>,
     extent: Extent,
     findings: Rc<Cell<Findings>>,
     /// Where the next chunk belongs; `None` if it may be anywhere.
@@ -58,8 +58,8 @@ pub struct Unpacker {
     plain: (Vec<u8>, usize),
 }
 
-impl Unpacker {
-    pub fn new(source: Box<dyn Read>, extent: Extent, findings: Rc<Cell<Findings>>) -> Unpacker {
+impl<'a> Unpacker<'a> {
+    pub fn new(source: Box<dyn Read + 'a>, extent: Extent, findings: Rc<Cell<Findings>>) -> Self {
         Unpacker {
             scanner: Scanner::new(source),
             extent,
@@ -162,7 +162,7 @@ impl Unpacker {
     }
 }
 
-impl Read for Unpacker {
+impl Read for Unpacker<'_> {
     /// It waits for a chunk only when it has nothing else to give.
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         if self.plain.1 == self.plain.0.len() {

@@ -56,7 +56,20 @@ impl Loader {
             local_root,
         };
         let named = self.kernel.vmlinux().filter(|_| id == KERNEL);
-        let found = self.files.find(&wanted, Elf::parse(Box::new(dso.image.clone())), named.as_deref());
+        let mut found = self.files.find(&wanted, Elf::parse(Box::new(dso.image.clone())), named.as_deref());
+        if let Some(fetch) = self.fetch.as_mut().filter(|_| found.code.is_none() && dso.kind == DsoKind::File)
+        {
+            let copy = fetch(&path)
+                .map_err(|error| format!("{error}; give the tree that holds it with --sysroot"))?;
+            let code = self.files.find(&wanted, None, Some(&copy)).code;
+            let code = code.ok_or_else(|| {
+                format!("the board's {name} is no longer the build that ran; give that one with --sysroot")
+            })?;
+            found = self.files.find(&wanted, Some(code), None);
+            if found.origin.is_empty() {
+                found.origin = format!("the board's {name}");
+            }
+        }
         let Some(file) = found.code else {
             return Err(match (found.rejected, dso.kind) {
                 (Some(other), _) => format!("{other} is not the build of {name} that ran; give that one"),

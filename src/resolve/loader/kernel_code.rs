@@ -34,6 +34,10 @@ impl Loader {
     }
 
     pub fn read_running_kernel(&mut self, machine: &mut Machine, address: u64) {
+        #[cfg(feature = "flight")]
+        if self.named_elsewhere.contains(&address) {
+            return;
+        }
         self.kernel.read_running(machine, &*self.files, address);
         #[cfg(feature = "bpf")]
         self.kernel.name_bpf_program(machine, &*self.files, address);

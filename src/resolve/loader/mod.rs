@@ -69,6 +69,10 @@ pub struct Loader {
     /// Of the running machine's files, since [`Loader::unload`].
     pub bytes_loaded: usize,
     files: Box<dyn Files>,
+    #[cfg(feature = "flight")]
+    named_elsewhere: Range<u64>,
+    #[cfg(feature = "pc")]
+    fetch: Option<super::Fetch>,
     loaded: AllLoaded,
     kernel: KernelSymbols,
     /// Those whose maps are followed.
@@ -76,15 +80,19 @@ pub struct Loader {
 }
 
 impl Loader {
-    pub fn new(Sources { files, vmlinux, kallsyms }: Sources, detail: Detail) -> Loader {
+    pub fn new(sources: Sources, detail: Detail) -> Loader {
         let (has_raw_stacks, bytes_loaded, loaded, jits) = Default::default();
         Loader {
             detail,
             has_raw_stacks,
             bytes_loaded,
-            files,
+            files: sources.files,
+            #[cfg(feature = "flight")]
+            named_elsewhere: sources.named_elsewhere,
+            #[cfg(feature = "pc")]
+            fetch: sources.fetch,
             loaded,
-            kernel: KernelSymbols::new(vmlinux, kallsyms),
+            kernel: KernelSymbols::new(sources.vmlinux, sources.kallsyms),
             jits,
         }
     }

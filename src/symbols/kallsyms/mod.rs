@@ -224,7 +224,12 @@ impl Kallsyms {
 
     /// Whether the running kernel's later lines have nothing to say of this address.
     pub fn has_passed(&self, address: u64) -> bool {
-        (self.first_function..self.own.last_start).contains(&address)
+        self.passed().contains(&address)
+    }
+
+    #[inline(always)]
+    pub fn passed(&self) -> Range<u64> {
+        self.first_function..self.own.last_start
     }
 
     pub fn find(&self, address: u64) -> Option<Function<'_>> {
