@@ -29,7 +29,7 @@ make portable     Build with the oldest supported Rust
 make oldest-cpus  Read recordings with the e300, armv5 and mips builds, on their oldest CPUs
 make packaging    Lint the Yocto layer, and hold packaging/ against Cargo.toml and Cargo.lock
 make yocto-crates Write the Yocto crate list from Cargo.lock
-make install      Install eprof and its man page (PREFIX=/usr/local, DESTDIR=)
+make install      Install eprof, its man page and the boards' builds in dist/ (PREFIX=/usr/local, DESTDIR=)
 make release      Write tarballs and checksums to dist/release/ (BOARD=name for one board)
 make release-check  Try each way to build and install the release (BOARD=name, e300 by default)
 make cross        Build in a container, with cross (BOARD=name, e300 by default)
@@ -131,6 +131,9 @@ install:
 	scripts/man "$(BUILT)/release/eprof" >"$(BUILT)/release/eprof.1"
 	install -D -m 755 "$(BUILT)/release/eprof" "$(DESTDIR)$(PREFIX)/bin/eprof"
 	install -D -m 644 "$(BUILT)/release/eprof.1" "$(DESTDIR)$(PREFIX)/share/man/man1/eprof.1"
+	for board in $(MACHINES); do \
+		[ ! -e dist/$$board/eprof ] || install -D -m 755 dist/$$board/eprof "$(DESTDIR)$(PREFIX)/share/eprof/$$board/eprof" || exit; \
+	done
 
 release: RELEASED = $(sort host $(or $(BOARD),$(MACHINES)))
 release:

@@ -5,6 +5,8 @@
 
 PATH=$ROOT/dist/host:$PATH
 export BOARD LC_ALL=C
+# What eprof keeps of a board must not pass to another test. The toolchains stay where they are.
+export EPROF_CACHE="$CACHE" XDG_CACHE_HOME="$TEST_STATE/cache"
 
 # Verdicts go through files, so that they count inside a pipeline or $(...) too.
 fail() {

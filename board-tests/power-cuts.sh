@@ -15,7 +15,7 @@ start() {
 	open_folder cuts
 	board -n 'mkdir /data && mount -t ext4 "$(ls /dev/vd? | while read -r disk; do
 		[ "$(cat "/sys/block/${disk#/dev/}/size")" -eq 65536 ] && echo "$disk" || ln -s "$disk" /dev/raw; done)" /data'
-	background "exec eprof record -ag -F 299 --keep 128K --sync -o $1"
+	background "exec eprof record -ag --keep 64K --sync -o $1"
 	# It has read the kernel's names, which takes an emulated board several seconds.
 	eventually 60 board -n "mark=\$(cut -d' ' -f1 /proc/uptime); sleep 2
 		eprof script -i $1 -F time --time \$mark, 2>/dev/null | grep -q ."

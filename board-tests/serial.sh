@@ -2,7 +2,6 @@
 # The board's console as the terminal ./line on the PC. programs/serial-line.c says how to damage it.
 emulated_only
 board_facts "$BOARD"
-export XDG_CACHE_HOME="$PWD/cache"
 cc -O2 -w -o serial-line "$ROOT/board-tests/programs/serial-line.c"
 undo 'rm -rf /tmp/.eprof-0'
 

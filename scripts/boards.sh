@@ -7,7 +7,7 @@ MACHINES='e300 armv7 s390x aarch64 armv5 riscv64 mipsel mips x86_64'
 # A plain `make board-test` runs these.
 BOARDS="$MACHINES armv7-5.10 e300-min"
 # One test of each command, and those that depend most on the kernel and the instruction set.
-SHORT_SET=smoke,distribution,selftest,doctor,stat,stacks,names-stripped,kernel-names,kernel-generated,probe-kernel,trace-calls,trace-paths,bpf-trace,off-cpu,latency-machine,keep
+SHORT_SET=smoke,distribution,selftest,doctor,stat,stacks,names-stripped,kernel-names,kernel-generated,probe-kernel,trace-calls,trace-paths,bpf-trace,off-cpu,latency-machine,keep,keep-power-cut,ssh
 
 # board_facts BOARD: sets these.
 #   MACHINE             its folder in dist/ and its file in targets/; boards may share one
@@ -51,7 +51,7 @@ board_facts() {
 	armv7)
 		MACHINE=armv7 GNU=arm-linux-gnueabihf DEBIAN_ARCH=armhf RUST_TRIPLE=armv7-unknown-linux-musleabihf
 		ZIG_TARGET=arm-linux-musleabihf ZIG_CPU=generic+v7a+vfp3d16
-		CLANG_FLAGS='--target=armv7a-linux-musleabihf -mfpu=vfpv3-d16'
+		CLANG_FLAGS='--target=armv7a-linux-musleabihf -mfpu=vfpv3-d16' LLVM_FLAGS=--enable-machine-outliner
 		KERNEL_ARCH=arm KERNEL_IMAGE=arch/arm/boot/zImage
 		QEMU='arm -M virt,highmem=off -cpu cortex-a7' QEMU_PACKAGE=arm BUS=device CONSOLE=ttyAMA0 CPUS=2 CAN_BOOT_SLOW=yes
 		;;

@@ -52,7 +52,15 @@ END {
 	row("The same: peak memory, KiB", "perf-report", "eprof-report", "rss_kib", 1 / 3)
 	row("`report` with callers and trees: ms", "perf-trees", "eprof-trees", "wall_ms", 1 / 3)
 	row("The same: peak memory, KiB", "perf-trees", "eprof-trees", "rss_kib", 1 / 3)
-	printf "\nThe floor: %d ms of CPU, %d KiB, %d bytes.\n", value["floor", "cpu_ms"], value["floor", "rss_kib"], value["floor", "bytes"]
+	row("A second `top --ssh`: first kernel name, ms", "perf-top", "eprof-ssh", "first_ms", 1 / 20)
+	row("The same: CPU, ms", "perf-top", "eprof-ssh", "cpu_ms", 1 / 20)
+	row("The same: peak memory of the largest process, KiB", "perf-top", "eprof-ssh", "rss_kib", 1 / 8)
+	printf "\nDropbear meanwhile: %d ms of CPU, %d KiB.\n", value["dropbear", "cpu_ms"], value["dropbear", "rss_kib"]
+	printf "`record --serial -ag -F 299`: %d bytes a second, and the board's 20 s took %d on the PC.\n", \
+		value["eprof-serial", "bytes"] / 20, value["eprof-serial", "pc_s"]
+	complete("eprof-serial", 5900)
+	complete("eprof-ssh", 39500)
+	printf "The floor: %d ms of CPU, %d KiB, %d bytes.\n", value["floor", "cpu_ms"], value["floor", "rss_kib"], value["floor", "bytes"]
 	slowdown("`record -g` slows `split`", "with-stacks", "alone")
 	slowdown(sprintf("`record --off-cpu -g` slows %d switches a second", 30000000 / value["paced", "wall_ms"]), "with-waits", "paced")
 	slowdown(sprintf("It slows %d a second", 600000000 / value["flood", "wall_ms"]), "with-flood", "flood")

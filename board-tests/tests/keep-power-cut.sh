@@ -1,5 +1,5 @@
 # After a power cut, the last boot's ring names the culprit. keep-power-cuts does the same twenty times.
-# boards: aarch64
+# boards: mipsel
 # timeout: 300
 . "$ROOT/board-tests/power-cuts.sh"
 cut_power 2

@@ -5,12 +5,13 @@ stacks=-g
 has_stack_copies || stacks=
 background ./split
 split=$PID
-background "exec eprof record -a $stacks -F 299 --keep 64K --sync -o ring 2>log"
+background "exec eprof record -a $stacks -F \$((199 / \$(nproc))) --keep 64K --sync -o ring 2>log"
 recorder=$PID
 # The chunk behind the label has a position once the ring has gone round.
 eventually 100 board -n 'od -An -tx1 -j 4104 -N 8 ring | grep -q "[1-9a-f]"'
 equal "the recorder's oom_score_adj" "$(board -n "cat /proc/$recorder/oom_score_adj")" "$(board -n 'cat /proc/self/oom_score_adj')"
 board -n "cat /proc/$recorder/status" >status
+match status '^Name:.eprof$'
 match status '^VmLck:[^1-9]*[1-9]'
 
 board -n "kill -USR2 $recorder; kill $split"
@@ -49,7 +50,7 @@ perf report -i - -n --stdio --no-children -g none --sort comm,dso <plain.data >b
 match by-perf "% +$(awk '$3 == "culprit" { print $2 }' ours) +culprit +culprit *$"
 
 # A new start keeps the evidence. A ring that is given a time shows little more than that.
-board -n 'eprof record -a --keep 2s -o ring --duration 5.5'
+board -n 'eprof record -a --keep 2s -o ring --duration 7.5'
 get ring.old
 cmp ring ring.old
 board -n 'eprof report -i ring --header' >closed 2>warnings

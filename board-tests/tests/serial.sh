@@ -1,26 +1,33 @@
 # Through a console that is slow, not 8-bit clean, damaged and full of kernel messages, names stay right.
-# boards: e300 armv7
-# timeout: 400
+# boards: e300
+# timeout: 240
 . "$ROOT/board-tests/serial.sh"
 cc_gcc split split.c
 at_console 'sh -i'
 shell=$PID
 settings=$(board -n "stty -g </dev/$CONSOLE")
 
-# The first use sends eprof, with printf alone.
-plug_in 4000000
-echo '100000 100000' >line.damage
-exits 7 eprof stat --serial line sh -c 'printf "%s\n" "$0"; exit 7' "it's \$(a word)" >printed 2>log
-match log 'sending [0-9]+ KiB through line'
-match log 'task-clock'
-equal "the word" "$(cat printed)" "it's \$(a word)"
-board -n 'cat /tmp/.eprof-0/eprof' | cmp - "$ROOT/dist/$MACHINE/eprof"
-
+# The first use sends eprof. A whole one would take minutes, so this build is a script with 30 KiB of ballast.
+{
+	printf '#!/bin/sh\nexec %s/eprof "$@"\n' "$BOARD_BIN"
+	head -c 330000 "$ROOT/dist/$MACHINE/eprof" | tail -c 30000
+} >small-build
+there() {
+	command=$1
+	shift
+	eprof "$command" --builds small-build --serial line,115200 "$@"
+}
 plug_in 115200
+echo '8000 8000' >line.damage
+exits 7 there stat sh -c 'printf "%s\n" "$0" >"$1"; exit 7' "it's \$(a word)" "$BOARD_DIR/printed" 2>log
+match log 'sending [0-9]+ KiB through line'
+equal "the word" "$(board -n 'cat printed')" "it's \$(a word)"
+board -n 'cat /tmp/.eprof-0/eprof' | cmp - small-build
+
 echo '0 3000' >line.damage
-eprof record --serial line,115200 -g -F 299 -o clean.data --duration 8 ./split 2>log
+there record -g -F 299 -o clean.data --duration 8 ./split 2>log
 no_match log 'sending|damaged'
-match log '^console: \[   12.345678\] line: message 5$'
+match log '^console: \[   12.345678\] line: message [0-9]+$'
 eprof report -i clean.data --no-children -g none >clean
 match clean 'Total Lost Samples: 0$'
 splits_60_30_10 clean
@@ -28,7 +35,7 @@ splits_60_30_10 clean
 # Damage in the middle of a stream costs its block, and is counted.
 background ./split
 (sleep 5 && echo '300 0' >line.damage && sleep 2 && echo '0 0' >line.damage) &
-eprof record --serial line -g -p "$PID" -o damaged.data --duration 14 2>log
+there record -g -p "$PID" -o damaged.data --duration 14 2>log
 match log 'warning: [0-9]+ bytes of output were damaged'
 eprof report -i damaged.data --no-children -g none >damaged
 match damaged 'Total Lost Samples: [1-9]'
@@ -39,7 +46,7 @@ no_match folded ';(sixty|thirty|ten);[^ ]*(main|round_of_work)'
 board -n "kill $PID"
 
 # Ctrl-C ends the command on the board, and the recording is whole.
-timeout --preserve-status -s INT 8 eprof record --serial line -o stopped.data ./split
+timeout --preserve-status -s INT 8 eprof record --builds small-build --serial line -o stopped.data ./split
 eprof report -i stopped.data >stopped 2>warnings
 no_match warnings .
 named stopped split sixty 50

@@ -1,7 +1,6 @@
 # --ssh with a /tmp that is of no use, a changed copy, a missing build and a link that drops.
 # boards: e300 armv7
 emulated_only
-export XDG_CACHE_HOME="$PWD/cache"
 undo 'rm -rf /tmp/.eprof-0'
 cc_gcc dummy dummy.c -g
 # wrapper sh: a shell that has the file system `small` as /tmp, and the test's folder as its home.

@@ -1,6 +1,5 @@
 # One command on the PC copies the right build once, runs it, and brings back what it writes.
 emulated_only
-export XDG_CACHE_HOME="$PWD/cache"
 undo 'rm -rf /tmp/.eprof-0'
 cc_gcc split split.c -g
 # The user's own ssh, configured to reach the board.

@@ -39,6 +39,8 @@ pub struct Run {
     /// The last reading.
     #[cfg(feature = "flight")]
     clocks: Option<crate::event::Clocks>,
+    /// Blocks were left out as damaged.
+    pub has_gaps: bool,
     /// One sample in this many is being kept.
     thinning: u32,
     tracing_bytes: Vec<u8>,
@@ -62,6 +64,7 @@ impl Run {
             throttled: 0,
             #[cfg(feature = "flight")]
             clocks: None,
+            has_gaps: false,
             thinning: 1,
             tracing_bytes: Vec::new(),
             is_ours: false,
@@ -159,6 +162,8 @@ impl Run {
             }
             #[cfg(feature = "flight")]
             Body::Note(Note::Clocks(clocks)) => self.clocks = Some(clocks),
+            #[cfg(feature = "flight")]
+            Body::Note(Note::Gap { .. }) => self.has_gaps = true,
             Body::Throttled(time) => self.throttled = self.throttled.saturating_add(time),
             _ => {}
         }

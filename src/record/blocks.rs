@@ -22,6 +22,12 @@ impl Blocks {
 }
 
 impl Recorder<'_> {
+    pub fn read_kernel_names(&mut self) {
+        if self.content.names {
+            self.resolver.read_kernel_names();
+        }
+    }
+
     pub fn take_longest_delay(&mut self) -> u64 {
         self.blocks.as_mut().map_or(0, |blocks| std::mem::take(&mut blocks.longest_delay))
     }

@@ -117,6 +117,12 @@ impl Resolver {
         }
     }
 
+    /// Reads all of the running kernel's list now, and not when a sample needs it.
+    #[cfg(feature = "flight")]
+    pub fn read_kernel_names(&mut self) {
+        self.loader.read_running_kernel(&mut self.machine, u64::MAX);
+    }
+
     /// The frame of an address of the sample's process or of the kernel.
     #[cfg_attr(board_build, optimize(speed))]
     pub fn frame_at(&mut self, sample: &Sample, mode: Mode, address: u64) -> FrameId {

@@ -70,6 +70,9 @@ pub fn remarks(profile: &Profiler) -> String {
         false => "eprof could not keep up: where samples were thinned out, the rest weigh for all.\n",
     });
     let lost = match profile.has_lost_row() {
+        true if cfg!(feature = "flight") && run.has_gaps => {
+            "[lost] is busy time whose samples were lost, or lay in damaged blocks.\n"
+        }
         true => "[lost] is busy time whose samples were lost. Lower -F, raise -m, or use -r 1.\n",
         false => "",
     };

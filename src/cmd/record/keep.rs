@@ -102,9 +102,6 @@ impl KeepFlags {
         }
         signals::catch_snapshot_requests();
         sys::memory::withdraw_as_oom_victim();
-        if !args.has("--realtime") {
-            rise_above_all(0, CPU_SHARES[0]);
-        }
         Ok(())
     }
 
@@ -203,10 +200,12 @@ pub struct Flight<'a> {
 
 impl Flight<'_> {
     /// Call it once all threads run.
-    pub fn begin(&self) {
+    pub fn begin(&self, recorder: &mut Recorder) {
+        // Otherwise the first sample in a module, perhaps of the hang itself, would hold up the ring for that long.
+        recorder.read_kernel_names();
         let pid = std::process::id() as i32;
-        for tid in procfs::threads(pid).into_iter().filter(|&tid| tid != pid && !self.has_own_priority) {
-            rise_above_all(tid, CPU_SHARES[1]);
+        for tid in procfs::threads(pid).into_iter().filter(|_| !self.has_own_priority) {
+            rise_above_all(tid, CPU_SHARES[usize::from(tid != pid)]);
         }
         if !resident::may_lock_all() {
             note!("eprof's memory is not locked; that takes root, or `ulimit -l unlimited`");

@@ -248,7 +248,7 @@ impl Consumer for Flushing<'_> {
 
     #[cfg(feature = "flight")]
     fn begin(&mut self) -> Result<()> {
-        self.flight.iter().for_each(keep::Flight::begin);
+        self.flight.iter().for_each(|flight| flight.begin(&mut self.recorder));
         self.end_round()
     }
 

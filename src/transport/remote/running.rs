@@ -23,6 +23,8 @@ pub struct Running<'a> {
     unread: io::Cursor<Vec<u8>>,
     /// When it last sent something, or was not asked to stop.
     last_seen: u64,
+    /// When they were first seen, and how many they were. One more gives up on the board.
+    first_signals: (u64, u32),
     damaged_bytes: u64,
     outcome: Option<Result<u8>>,
 }
@@ -35,9 +37,10 @@ impl<'a> Running<'a> {
     ) -> Result<Running<'a>> {
         debug!("on {}: {command}", link.name());
         link.start(command)?;
-        let (fills_gaps, is_finishing, unread, damaged_bytes, outcome) = Default::default();
+        let (first_signals, fills_gaps, is_finishing, unread, damaged_bytes, outcome) = Default::default();
         Ok(Running {
             link,
+            first_signals,
             wants_stop,
             fills_gaps,
             is_finishing,
@@ -54,7 +57,13 @@ impl<'a> Running<'a> {
         if !wants_stop || !self.is_finishing && !matches!(piece, Ok(Piece::Nothing)) {
             self.last_seen = sys::now();
         }
-        if signals::stop_requests() > 1 || sys::now() - self.last_seen > PATIENCE {
+        // `timeout` sends its signal twice at once.
+        let (first_seen, requests) = &mut self.first_signals;
+        if *requests == 0 || sys::now() - *first_seen < SECOND / 2 {
+            *first_seen = if *requests == 0 { sys::now() } else { *first_seen };
+            *requests = signals::stop_requests();
+        }
+        if signals::stop_requests() > (*requests).max(1) || sys::now() - self.last_seen > PATIENCE {
             let name = self.link.name();
             self.outcome = Some(Err(failure!(
                 "{name} has not confirmed the stop; if it is alive, eprof ends there within a minute"
