@@ -17,13 +17,30 @@ fn text(words: &[&str]) -> String {
 /// Each was made by a released eprof, and every later one must read it whole.
 #[test]
 fn released_recordings_give_their_reports() {
+    let expected = |name: &str| {
+        std::fs::read_to_string(format!("{}/tests/recordings/{name}.txt", env!("CARGO_MANIFEST_DIR")))
+            .unwrap()
+    };
     for board in ["e300", "armv7", "s390x"] {
-        let expected = std::fs::read_to_string(format!(
-            "{}/tests/recordings/{board}-v1.txt",
-            env!("CARGO_MANIFEST_DIR")
-        ))
-        .unwrap();
-        assert_eq!(text(&["report", "-n", "--header", "-i", &format!("{board}-v1.data")]), expected);
+        assert_eq!(
+            text(&["report", "-n", "--header", "-i", &format!("{board}-v1.data")]),
+            expected(&format!("{board}-v1"))
+        );
+        if cfg!(feature = "flight") {
+            let ring = format!("{board}-ring-v1");
+            assert_eq!(
+                text(&[
+                    "report",
+                    "-n",
+                    "--header",
+                    "-gnone",
+                    "--percent-limit=0.3",
+                    "-i",
+                    &format!("{ring}.data")
+                ]),
+                expected(&ring)
+            );
+        }
     }
 }
 

@@ -12,6 +12,8 @@ use crate::sys::{ENDIAN, SECOND};
 const SLICE_BYTES: usize = 8 << 10;
 /// To free the start of a batch, the rest must be moved.
 const LEAST_FREED_BYTES: usize = 128 << 10;
+/// A batch that shrinks must grow again, with a fault for each page.
+const LEAST_CROWDED_BYTES: usize = 768 << 10;
 const MOST_THINNING: usize = 1 << 12;
 /// Once samples are being thinned, what waits at the end is thinned to fit this time.
 const ENDING: u64 = 4 * SECOND;
@@ -119,7 +121,7 @@ impl Delivery {
         let (mut before, mut spent) = (backlog(), 0);
         while spent < records.len() {
             // The queue fills as fast as this batch is spent, so together they stay level.
-            let is_crowded = records.len() + before.bytes > before.most / 2;
+            let is_crowded = records.len() + before.bytes > (before.most / 2).max(LEAST_CROWDED_BYTES);
             if is_crowded && spent >= LEAST_FREED_BYTES.max(records.len() / 8) {
                 free_start(records, std::mem::take(&mut spent));
             }

@@ -39,6 +39,9 @@ pub struct Run {
     /// The last reading.
     #[cfg(feature = "flight")]
     clocks: Option<crate::event::Clocks>,
+    /// On the monotonic clock. A recorder that is behind writes a status later than it has read it.
+    #[cfg(feature = "flight")]
+    began: u64,
     /// Blocks were left out as damaged.
     pub has_gaps: bool,
     /// One sample in this many is being kept.
@@ -64,6 +67,8 @@ impl Run {
             throttled: 0,
             #[cfg(feature = "flight")]
             clocks: None,
+            #[cfg(feature = "flight")]
+            began: u64::MAX,
             has_gaps: false,
             thinning: 1,
             tracing_bytes: Vec::new(),
@@ -154,6 +159,10 @@ impl Run {
                 self.update_abi();
             }
             Body::Note(Note::Status(status)) => {
+                #[cfg(feature = "flight")]
+                {
+                    self.began = self.began.min(status.clock.wrapping_sub(status.elapsed));
+                }
                 (self.first_status, self.status) = (self.first_status.or(Some(status)), Some(status))
             }
             Body::Note(Note::Thinning { one_in, is_link_slow }) => {
@@ -225,6 +234,8 @@ impl Run {
     #[cfg(feature = "flight")]
     pub fn span_on_clocks(&self) -> Option<[crate::event::Clocks; 2]> {
         let (clocks, statuses) = (self.clocks?, [self.first_status?, self.status?]);
-        Some(statuses.map(|status| clocks.shifted(status.clock.wrapping_sub(clocks.monotonic))))
+        Some(statuses.map(|status| {
+            clocks.shifted(self.began.wrapping_add(status.elapsed).wrapping_sub(clocks.monotonic))
+        }))
     }
 }

@@ -1,9 +1,9 @@
 //! Sends a file through the console, as commands that write it.
 
-use super::super::shell::printf_format;
 use super::{Link, Serial};
 use crate::message::{Cause, Result};
 use crate::sys::{self, SECOND};
+use crate::transport::remote::shell::printf_format;
 use base64::Engine;
 use std::io::{IsTerminal, Write};
 
