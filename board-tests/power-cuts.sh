@@ -1,4 +1,5 @@
 # shellcheck shell=sh
+# shellcheck disable=SC2016 # the board's shell expands these
 # Ends QEMU at a random moment while eprof writes to a disk, boots again, and looks for the culprit in what
 # the service has kept as the last boot's ring. The rings lie on the bare disk and in a file on ext4, in turn.
 emulated_only

@@ -1,4 +1,5 @@
 # shellcheck shell=sh
+# shellcheck disable=SC2016 # the board's shell expands these
 # Runs on the PC, with the board up, and prints lines as on-board.sh does. All times are the board's.
 export EPROF_CACHE="$CACHE" XDG_CACHE_HOME="$PWD/cache"
 eprof=$ROOT/dist/host/eprof

@@ -31,8 +31,8 @@ named last culprit wait_for_ready
 no_match last ' split '
 board -n 'eprof report -i ring --last 1s --no-children -g none' | diff - last
 if [ -n "$stacks" ]; then
-	eprof report -i ring --format folded >folded
-	match folded '^culprit;.*;main;poll_the_device;wait_for_ready [0-9]+$'
+	eprof report -i ring --format folded >stacks
+	match stacks '^culprit;.*;main;poll_the_device;wait_for_ready [0-9]+$'
 fi
 
 # The mark in the kernel's log came a second before the kill, and the ring ends up to a second before that.

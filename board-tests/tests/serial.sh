@@ -40,9 +40,9 @@ match log 'warning: [0-9]+ bytes of output were damaged'
 eprof report -i damaged.data --no-children -g none >damaged
 match damaged 'Total Lost Samples: [1-9]'
 named damaged split sixty 50
-eprof report -i damaged.data --dsos split --format folded >folded
-match folded ';main;round_of_work;sixty '
-no_match folded ';(sixty|thirty|ten);[^ ]*(main|round_of_work)'
+eprof report -i damaged.data --dsos split --format folded >stacks
+match stacks ';main;round_of_work;sixty '
+no_match stacks ';(sixty|thirty|ten);[^ ]*(main|round_of_work)'
 board -n "kill $PID"
 
 # Ctrl-C ends the command on the board, and the recording is whole.

@@ -58,6 +58,21 @@ pub struct Naming<R> {
     payload_left: usize,
 }
 
+/// The stream says where its kernel lies, unless that is hidden.
+fn check_place(list: &Kallsyms, body: &Body) -> io::Result<()> {
+    let places = [list.landmarks.text, list.landmarks.stext, Some(0)];
+    match body {
+        Body::Mmap(map)
+            if map.path.starts_with(b"[kernel.kallsyms]") && !places.contains(&Some(map.offset)) =>
+        {
+            Err(io::Error::other(
+                "its kernel is not where the kept names say; remove ~/.cache/eprof/kernel-names",
+            ))
+        }
+        _ => Ok(()),
+    }
+}
+
 impl<R> Naming<R> {
     /// Passes on all that has come whole.
     fn advance(&mut self) -> io::Result<Vec<u8>> {
@@ -86,16 +101,11 @@ impl<R> Naming<R> {
                         endian.u32(record, HEADER_SIZE).unwrap_or(0).next_multiple_of(8) as usize
                 }
                 kind::SAMPLE => _ = decoder.decode_sample(header, record, &mut sample),
-                _ => match decoder.decode(header, record).map(|record| record.body) {
-                    Ok(Body::Mmap(map)) if map.path.starts_with(b"[kernel.kallsyms]") => {
-                        if ![self.list.landmarks.text, self.list.landmarks.stext, Some(0)]
-                            .contains(&Some(map.offset))
-                        {
-                            return Err(io::Error::other("its kernel is not where the kept names say; remove eprof/kernel-names from the cache"));
-                        }
+                _ => {
+                    if let Ok(record) = decoder.decode(header, record) {
+                        check_place(&self.list, &record.body)?;
                     }
-                    _ => {}
-                },
+                }
             }
             let is_told = self.told.range(..=sample.ip).next_back().is_some_and(|(_, &end)| sample.ip < end);
             let is_wanted = sample.mode == Mode::Kernel && self.list.has_passed(sample.ip) && !is_told;

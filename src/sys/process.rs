@@ -168,14 +168,14 @@ pub fn divert_streams(takes_outputs: bool) -> io::Result<(OwnedFd, [Option<File>
     let (input, output) =
         (io::stdin().as_fd().try_clone_to_owned()?, io::stdout().as_fd().try_clone_to_owned()?);
     let mut streams = [Some(input.into()), None, None];
-    for stream in 0..if takes_outputs { 3 } else { 1 } {
+    for (stream, readable) in (0..if takes_outputs { 3 } else { 1 }).zip(&mut streams) {
         let (read, write) = unistd::pipe2(OFlag::O_CLOEXEC)?;
         // SAFETY: neither takes a pointer, and the second replaces a standard stream, which no value owns.
         checked(unsafe {
             libc::fcntl(write.as_raw_fd(), libc::F_SETPIPE_SZ, PIPE_BYTES);
-            libc::dup2(if stream == 0 { &read } else { &write }.as_raw_fd(), stream as i32)
+            libc::dup2(if stream == 0 { &read } else { &write }.as_raw_fd(), stream)
         })?;
-        streams[stream].get_or_insert(read.into());
+        readable.get_or_insert(read.into());
     }
     Ok((output, streams))
 }

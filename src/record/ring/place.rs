@@ -57,11 +57,11 @@ pub(super) fn choose_half(mut device: &File, name: &str, keep: &Keep, label: &mu
     }
     let [first, second] = [recorded(device, 0)?, recorded(device, half)?];
     let is_ours = first.is_some_and(|(first, _)| first.second_half == half);
-    if !is_ours
-        && !keep.is_forced
-        && !(is_blank(device, 0, keep.bytes.max(MARKED_BYTES).min(half))?
-            && is_blank(device, half, keep.bytes)?)
-    {
+    let may_be_used = is_ours
+        || keep.is_forced
+        || is_blank(device, 0, keep.bytes.max(MARKED_BYTES).min(half))?
+            && is_blank(device, half, keep.bytes)?;
+    if !may_be_used {
         return Err(io::Error::other(
             "it holds something other than a ring of eprof's\nCheck the name. --force overwrites what is there.",
         ));

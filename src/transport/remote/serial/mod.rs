@@ -7,18 +7,19 @@
 mod lines;
 mod port;
 mod prompt;
+mod stream;
 mod upload;
 
-use super::running::{gap_mark, show_messages};
+use super::running::show_messages;
 use super::{install, interrupted, quote, Link, Piece, EPROF};
 use crate::message::{Error, Result};
 use crate::sys::{self, signals, MILLISECOND, SECOND};
 use crate::text::Escaped;
-use crate::transport::frame::{self, Frame};
 use lines::{Lines, Shown};
 use port::Port;
 use prompt::Listener;
 use std::path::Path;
+use stream::Stream;
 
 /// The space keeps it out of the shell's history.
 const FIRST_LOOP: &str = r#" sh -c 'while read -r h s l;do [ "$(printf %s "$l"|md5sum)" = "$s  -" ]&&eval "$l"||echo @""bad;done'"#;
@@ -33,12 +34,6 @@ const CLEAR: &str = "\x11\x15";
 /// A terminal's driver takes 4,095 bytes in a line.
 const LONGEST_SCRIPT: usize = 3800;
 const MOST_TRIES: usize = 12;
-const HEARTBEAT: u64 = 10 * SECOND;
-/// The relay sends a line each second. Nothing is typed at a board that has not for this long.
-const RECENT: u64 = 3 * SECOND;
-const SUSPECT_SILENCE: u64 = 10 * SECOND;
-const FINAL_SILENCE: u64 = 60 * SECOND;
-const LARGEST_GAP: u32 = 1 << 20;
 
 pub struct Serial {
     port: Port,
@@ -50,16 +45,6 @@ pub struct Serial {
     /// How many lines had to be sent again.
     repeats: u64,
     stream: Stream,
-}
-
-/// The command that runs.
-#[derive(Default)]
-struct Stream {
-    /// By channel, how many bytes have come or are known to be lost.
-    offsets: [u32; 3],
-    last_frame: u64,
-    last_typed: u64,
-    has_warned: bool,
 }
 
 impl Serial {
@@ -186,7 +171,7 @@ impl Serial {
         let shown = self.lines.shown.pop_front();
         if let Some(Shown::Text(line)) = &shown {
             // An echo may be in pieces, and the message that split it begins with its time.
-            let is_own = line.starts_with(b"@") || line.starts_with(b"# ") || self.stream.last_frame == 0;
+            let is_own = line.starts_with(b"@") || line.starts_with(b"# ") || !self.stream.has_begun();
             let is_time =
                 |&at: &usize| line.get(at + 6) == Some(&b'.') && line.get(at + 13..at + 15) == Some(b"] ");
             let start = if is_own { memchr::memchr_iter(b'[', line).find(is_time) } else { Some(0) };
@@ -268,49 +253,6 @@ impl Serial {
         let answer = self.insist(&line, 0, &|serial, shown| reply(serial, shown).is_some())?;
         Ok(reply(self, &answer).unwrap_or_default())
     }
-
-    fn take_frame(&mut self, frame: Frame) -> Piece {
-        let Stream { offsets, last_frame, has_warned, .. } = &mut self.stream;
-        (*last_frame, *has_warned) = (sys::now(), false);
-        let is_status = frame.channel == frame::STATUS;
-        // A status has the offset of the output, whose last frame may be lost.
-        let channel = if is_status { frame::OUTPUT } else { frame.channel };
-        let offset = &mut offsets[usize::from(channel)];
-        let gap = frame.offset.wrapping_sub(*offset);
-        if gap != 0 {
-            *offset = frame.offset;
-            self.lines.shown.push_front(Shown::Frame(frame));
-            let count = gap.min(LARGEST_GAP) as usize;
-            if channel == frame::OUTPUT {
-                return Piece::Gap(count);
-            }
-            show_messages(&gap_mark(count));
-        } else if !is_status {
-            *offset = offset.wrapping_add(frame.payload.len() as u32);
-            if channel == frame::OUTPUT {
-                return Piece::Output(frame.payload);
-            }
-            show_messages(&frame.payload);
-        }
-        Piece::Nothing
-    }
-
-    fn watch_silence(&mut self, wants_stop: bool) -> Result<()> {
-        let (now, name) = (sys::now(), &self.port.name);
-        let silence = now - self.stream.last_frame;
-        if silence >= FINAL_SILENCE {
-            self.is_in_loop = false;
-            return Err(failure!("nothing has come from {name} for a minute: the board hangs or is off"));
-        }
-        if silence >= SUSPECT_SILENCE && !std::mem::replace(&mut self.stream.has_warned, true) {
-            note!("nothing has come for {} s: the board may hang; Ctrl-C shows what came", silence / SECOND);
-        }
-        if silence < RECENT && now - self.stream.last_typed >= if wants_stop { SECOND } else { HEARTBEAT } {
-            self.stream.last_typed = now;
-            self.port.write(if wants_stop { b"\x11#\r" } else { b"\x11\r" })?;
-        }
-        Ok(())
-    }
 }
 
 impl Link for Serial {
@@ -341,32 +283,19 @@ impl Link for Serial {
         };
         let first = self.insist(&line, 2 * SECOND, &has_begun)?;
         self.lines.shown.push_front(first);
-        self.stream = Stream { last_frame: sys::now(), last_typed: sys::now(), ..Stream::default() };
+        self.stream = Stream::begin();
         Ok(())
     }
 
     fn next(&mut self, wants_stop: bool) -> Result<Piece> {
-        self.watch_silence(wants_stop)?;
-        Ok(match self.receive(sys::now() + 100 * MILLISECOND)? {
-            Some(Shown::Frame(frame))
-                if frame.channel == frame::STATUS && frame.offset == self.stream.offsets[1] =>
-            {
-                (self.stream.last_frame, self.stream.has_warned) = (sys::now(), false);
-                frame.payload.first().map_or(Piece::Nothing, |&status| Piece::Exit(status))
-            }
-            Some(Shown::Frame(frame)) => self.take_frame(frame),
-            Some(Shown::Text(line)) => {
-                self.reply_in(&line).map_or(Piece::Nothing, |status| Piece::Exit(status.parse().unwrap_or(1)))
-            }
-            None => Piece::Nothing,
-        })
+        self.next_piece(wants_stop)
     }
 }
 
 impl Drop for Serial {
     /// Gives the console back to the user's shell.
     fn drop(&mut self) {
-        let is_silent = self.stream.last_frame != 0 && sys::now() - self.stream.last_frame >= SUSPECT_SILENCE;
+        let is_silent = self.stream.has_fallen_silent();
         let is_back = |text: &[u8]| prompt::listener(&prompt::last_line(text)) == Listener::Shell;
         let is_over = |text: &[u8]| is_back(text) || text.trim_ascii().ends_with(REFUSED);
         for _ in 0..if self.is_in_loop && !is_silent { 4 } else { 0 } {
