@@ -87,6 +87,8 @@ board_facts() {
 		CLANG_FLAGS="--target=$1-linux-musl -march=mips32r2 -msoft-float" GCC_FLAGS='-march=mips32r2 -msoft-float'
 		# Rust checks divisors itself. The other three fill more delay slots and make tail calls.
 		LLVM_FLAGS='--mno-check-zero-division --disable-mips-df-forward-search=false --disable-mips-df-succbb-search=false --mips-tail-calls'
+		# What is moved out of a loop mostly ends up on the stack.
+		LLVM_FLAGS="$LLVM_FLAGS --disable-machine-licm --disable-postra-machine-licm"
 		BUDGET_KIB=1536 REWRITE=mips-sharing.awk KERNEL_ARCH=mips
 		QEMU_PACKAGE=mips BUS=pci CONSOLE=ttyS0 CPUS=1
 		# The kernel measures the CPU's speed against the real-time clock.

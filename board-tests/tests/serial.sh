@@ -52,6 +52,23 @@ no_match warnings .
 named stopped split sixty 50
 board -n '! pidof split eprof'
 
+# Nor does it wait for a backlog that would take the line minutes.
+timeout -s INT 6 eprof trace --builds small-build --serial line dd if=/dev/zero of=/dev/null bs=1 2>log || :
+no_match log 'has not confirmed'
+board -n '! pidof dd eprof'
+
+# After a panic, nothing more is typed, since a key would stop the boot loader.
+: >line.typed
+(sleep 8 && board -n "echo '[   20.000000] Kernel panic - not syncing: a test' >/dev/$CONSOLE") &
+exits 1 there record -o reset.data ./split 2>log
+match log 'has crashed or was reset'
+no_match line.typed ' exit.$'
+eprof report -i reset.data >reset
+named reset split sixty 50
+# The next eprof ends what this one had to leave.
+there list sw 2>log | match /dev/stdin cpu-clock
+match log 'ending what an earlier eprof left'
+
 # The console is as it was, with the user's shell at it.
 equal "the console's settings" "$(board -n "stty -g </dev/$CONSOLE")" "$settings"
 printf 'echo $$ >%s/back\r' "$BOARD_DIR" >line

@@ -47,7 +47,7 @@ fn device_of_earlier_ring(path: &Path) -> Option<&Path> {
     let found = device.metadata().ok().filter(|_| !path.exists())?;
     let has_halves = || {
         let label = crate::format::blocks::Label::read(&by_offset(Rc::new(Input::open(device, "").ok()?)), 0);
-        Some(label.ok()??.0.second_half != 0)
+        Some(label.ok()??.second_half != 0)
     };
     let is_device = std::os::unix::fs::FileTypeExt::is_block_device(&found.file_type());
     (is_device || found.is_file() && has_halves()?).then_some(device)

@@ -15,6 +15,8 @@ use std::os::fd::AsRawFd;
 
 /// The PC sends an empty line every few seconds.
 const LONGEST_SILENCE: u64 = 60 * SECOND;
+/// A second signal makes eprof give up its backlog, which a console would take minutes for.
+const CONSOLE_GRACE: u64 = 6 * SECOND;
 /// The last line has no successor that would show its loss.
 const LAST_LINES: usize = 3;
 /// They empty a full pipe. What the command left running may write for ever.
@@ -35,7 +37,7 @@ pub fn run(words: &[OsString], writes_lines: bool) -> Result<u8> {
     let watch = |stream: &Option<File>| Watch::readable(stream.as_ref().map_or(-1, File::as_raw_fd));
     let mut watches =
         [watch(&streams[0]), watch(&streams[1]), watch(&streams[2]), Watch::readable(signals::wake_fd())];
-    let mut late_rounds = 0;
+    let (mut late_rounds, mut is_stopping) = (0, false);
     loop {
         let status = command.status();
         sys::poll(&mut watches, if status.is_some() { 0 } else { sys::now() + SECOND });
@@ -47,7 +49,7 @@ pub fn run(words: &[OsString], writes_lines: bool) -> Result<u8> {
             if channel != 0 {
                 send(channel, offsets[channel], &bytes[..count]);
                 (offsets[channel], is_idle) = (offsets[channel].wrapping_add(count as u32), false);
-            } else if deadline != u64::MAX {
+            } else if !is_stopping {
                 let is_stop = count == 0 || bytes[..count].contains(&b'#');
                 deadline = if is_stop { 0 } else { sys::now() + LONGEST_SILENCE };
             }
@@ -55,13 +57,11 @@ pub fn run(words: &[OsString], writes_lines: bool) -> Result<u8> {
                 watches[channel] = Watch::NONE;
             }
         }
-        if status.is_none()
-            && deadline != u64::MAX
-            && (sys::now() >= deadline || signals::stop_requests() > 0)
-        {
+        if status.is_none() && (sys::now() >= deadline || !is_stopping && signals::stop_requests() > 0) {
             // If this fails, it has ended or is not ours to end.
             let _ = process::terminate(command.pid(), false);
-            deadline = u64::MAX;
+            (deadline, is_stopping) =
+                (sys::now() + if writes_lines { CONSOLE_GRACE } else { LONGEST_SILENCE }, true);
         }
         for _ in 0..if status.is_some() { LAST_LINES } else { 1 } {
             if is_idle && writes_lines {

@@ -42,14 +42,25 @@ fn lines_of(bytes: &[u8]) -> Vec<String> {
 }
 
 impl SourceFinder {
-    /// The error has its remedy.
-    pub fn read(&self, path: &Path) -> Result<SourceText, String> {
-        let moved =
-            self.prefixes.iter().filter_map(|(old, new)| Some(new.join(path.strip_prefix(old).ok()?)));
-        let mut places: Vec<PathBuf> = moved.chain([path.to_owned()]).collect();
+    /// The error has its remedy. A path that is not trusted is looked for only in the user's folders.
+    pub fn read(&self, path: &Path, is_trusted: bool) -> Result<SourceText, String> {
+        let moved = self.prefixes.iter().filter_map(|(old, new)| {
+            let rest = path.strip_prefix(old).ok()?;
+            if is_trusted {
+                Some(new.join(rest))
+            } else {
+                below(new, rest.as_os_str().as_bytes())
+            }
+        });
+        let mut places: Vec<PathBuf> = moved.chain(is_trusted.then(|| path.to_owned())).collect();
         let roots = self.sysroots.iter().flat_map(|sysroot| roots_in(sysroot));
         places.extend(roots.filter_map(|root| below(&root, path.as_os_str().as_bytes())));
-        let place = places.iter().find(|place| place.exists()).unwrap_or(&places[0]);
+        let place = places.iter().find(|place| place.exists()).or(places.first()).ok_or_else(|| {
+            format!(
+                "the board's program names {}, which is read only below --source-prefix OLD=NEW",
+                Escaped::path(path)
+            )
+        })?;
         let read = || {
             let (file, mut bytes) = (open_regular(place)?, Vec::new());
             let metadata = file.metadata()?;
@@ -67,6 +78,20 @@ impl SourceFinder {
             )
         })
     }
+}
+
+#[test]
+fn a_boards_path_stays_in_the_users_folders() {
+    let scratch = crate::testing::Scratch::new();
+    let (private, sources) = (scratch.path().join("private"), scratch.path().join("sources"));
+    std::fs::create_dir(&sources).and_then(|()| std::fs::write(&private, "x")).unwrap();
+    std::fs::write(sources.join("app.c"), "y").unwrap();
+    let finder = SourceFinder { prefixes: vec![("/build".into(), sources)], sysroots: Vec::new() };
+    let is_read = |is_trusted| {
+        [&private, Path::new("/build/../private"), Path::new("/build/app.c")]
+            .map(|path| finder.read(path, is_trusted).is_ok())
+    };
+    assert_eq!((is_read(true), is_read(false)), ([true; 3], [false, false, true]));
 }
 
 #[test]

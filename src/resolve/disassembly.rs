@@ -208,7 +208,9 @@ fn add_sources(
     sources: &mut HashMap<String, Result<SourceText, String>>,
     disassembly: &mut Disassembly,
 ) {
-    let built = std::fs::metadata(&file.origin)
+    let built = (!file.is_fetched)
+        .then(|| std::fs::metadata(&file.origin).ok())
+        .flatten()
         .map_or(i64::MAX, |metadata| metadata.mtime().saturating_add(NEWER_BY_SECONDS));
     let (mut paths, mut too_short) = (Vec::new(), None);
     for instruction in
@@ -216,7 +218,8 @@ fn add_sources(
     {
         let place = file.lines.as_ref().and_then(|lines| lines.find_location(instruction.address).ok()?);
         let Some((path, number @ 1..)) = place.and_then(|place| place.file.zip(place.line)) else { continue };
-        let source = sources.entry(path.to_owned()).or_insert_with(|| finder.read(Path::new(path)));
+        let source =
+            sources.entry(path.to_owned()).or_insert_with(|| finder.read(Path::new(path), !file.is_fetched));
         let text = source
             .as_ref()
             .ok()

@@ -63,6 +63,16 @@ pub fn reserve(file: &File, bytes: u64) -> nix::Result<()> {
     }
 }
 
+/// Takes a file until it is closed. False only if another process has it.
+#[cfg(feature = "flight")]
+pub fn lock(file: &File) -> bool {
+    // SAFETY: it takes no pointer.
+    let locked = super::checked(unsafe {
+        libc::flock(std::os::fd::AsRawFd::as_raw_fd(file), libc::LOCK_EX | libc::LOCK_NB)
+    });
+    !locked.is_err_and(|error| error.raw_os_error() == Some(libc::EWOULDBLOCK))
+}
+
 /// What tells a file from an earlier one with the same inode number, where the file system has that.
 #[cfg(feature = "search")]
 pub fn inode_generation(file: &std::fs::File) -> Option<u32> {

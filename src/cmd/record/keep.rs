@@ -30,7 +30,7 @@ const GUESSED_RATE: u64 = 500;
 /// Percent of one CPU for the main thread, and for each other.
 const CPU_SHARES: [u64; 2] = [40, 15];
 /// A reset must find the waits that are going on in the ring.
-const LONGEST_WAIT_PIECE: u64 = 5 * SECOND;
+const LONGEST_WAIT_PIECE: u64 = 3 * SECOND / 2;
 
 /// The flight recorder.
 #[derive(FromArgs, ArgsInfo)]
@@ -100,6 +100,9 @@ impl KeepFlags {
         if self.trigger.iter().any(|when| matches!(when, Condition::Delay(_))) && !args.has("--off-cpu") {
             return Err(usage!("--trigger delay:TIME goes by the waits; add --off-cpu"));
         }
+        if let Some(name) = &self.snapshot_name {
+            Snapshots::new(name.path(), 0).check_writable()?;
+        }
         signals::catch_snapshot_requests();
         sys::memory::withdraw_as_oom_victim();
         Ok(())
@@ -147,18 +150,15 @@ impl KeepFlags {
         Ok((Some(Packer::new(ring.run(), limits, sys::now())), Some(ring)))
     }
 
-    pub fn flight<'a>(&self, args: &Args, ring: &'a Ring, destination: &Destination) -> Result<Flight<'a>> {
+    pub fn flight<'a>(&self, args: &Args, ring: &'a Ring, destination: &Destination) -> Flight<'a> {
         let stem = match (&self.snapshot_name, destination) {
             (Some(name), _) => name.path(),
             (None, Destination::File(path)) if !ring.is_device => path.clone(),
             _ => "/tmp/eprof".into(),
         };
         let snapshots = Snapshots::new(stem, self.snapshots.unwrap_or(4));
-        if self.snapshot_name.is_some() {
-            snapshots.check_writable()?;
-        }
         let (triggers, has_own_priority) = (Triggers::new(&self.trigger), args.has("--realtime"));
-        Ok(Flight { ring, snapshots, triggers, has_own_priority, reason: None })
+        Flight { ring, snapshots, triggers, has_own_priority, reason: None }
     }
 }
 

@@ -131,7 +131,7 @@ fn run(args: &Args) -> Result<u8> {
     let (packer, ring) = keep.open(&mut session, &destination, flags.sync)?;
     #[cfg(feature = "flight")]
     let (flight, mut ring_output) =
-        (ring.as_ref().map(|ring| keep.flight(args, ring, &destination)).transpose()?, ring.as_ref());
+        (ring.as_ref().map(|ring| keep.flight(args, ring, &destination)), ring.as_ref());
     let (mut output, mut safe_size) = (None, None);
     let ring_output: Option<(String, &mut dyn Write)> = match () {
         #[cfg(feature = "flight")]

@@ -128,19 +128,22 @@ impl Remote {
         Board::open(link, builds.as_ref().map(Word::path).as_deref())
     }
 
-    /// Connects when the first file is needed. While `is_in_use`, a console has no room for that.
-    pub fn fetcher(self: &Rc<Remote>, is_in_use: bool) -> Option<Fetch> {
+    /// Connects when the first file is needed. With `is_in_use`, a first connection is busy.
+    pub fn fetcher(self: &Rc<Remote>, is_in_use: bool) -> Fetch {
         let (remote, mut board, mut count) = (self.clone(), None, 0);
         let fetch = move |path: &[u8]| {
             let board = match &mut board {
                 Some(board) => board,
+                None if is_in_use && remote.flags.serial.is_some() => {
+                    return Err(failure!("cannot fetch {} while the console carries samples", Escaped(path)))
+                }
                 None => board.insert(remote.connect(is_in_use)?),
             };
             count += 1;
             let copy = remote.folder.join(format!("fetched-{count}"));
             save(&copy, &board.fetch(path, MOST_FETCHED_BYTES)?).map(|()| copy)
         };
-        (!is_in_use || self.flags.serial.is_none()).then(|| Box::new(fetch) as Fetch)
+        Box::new(fetch)
     }
 
     /// Brings the board's recording here, where every format and the sysroot are.
@@ -226,7 +229,7 @@ fn show_output(board: &mut Board, line: &str) -> Result<u8> {
 pub fn run(command: &Command, args: &Args) -> Result<u8> {
     let remote = Remote::new(args)?;
     match (command.name, args.value("--output")) {
-        ("annotate", _) => super::annotate::show(args, remote.fetcher(false)),
+        ("annotate", _) => super::annotate::show(args, Some(remote.fetcher(false))),
         ("report" | "script" | "convert", _) => remote.show_recording(command, args),
         _ if args.has("--input") => remote.show_recording(command, args),
         ("top", _) => samples::top(&remote, args),

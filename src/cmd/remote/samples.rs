@@ -34,7 +34,7 @@ impl Recorder {
         // The board needs the names to tell a kernel stack's true frames.
         let has_stacks =
             has_any(&["--stacks", "--call-graph", "--sched"]) || clock(args) != crate::analysis::Clock::Cpu;
-        let names = match has_stacks || has_any(&["--no-symbols", "--compress"]) {
+        let names = match has_stacks || has_any(&["--no-symbols", "--compress", "--max-size"]) {
             true => None,
             false => kernel_cache::names(&mut board)?,
         };

@@ -103,10 +103,8 @@ pub fn show(args: &Args, feed: Option<&mut Feed>) -> Result<u8> {
         && std::env::var_os("TERM").is_none_or(|name| name != "dumb");
     let (is_live, keeps_own_time) = (input.input.is_none() && feed.is_none(), input.input.is_none());
     #[cfg(feature = "pc")]
-    let sources = crate::resolve::Sources {
-        fetch: feed.as_ref().and_then(|feed| feed.remote.fetcher(true)),
-        ..sources
-    };
+    let sources =
+        crate::resolve::Sources { fetch: feed.as_ref().map(|feed| feed.remote.fetcher(true)), ..sources };
     let (mut source, endian): (Box<dyn Source>, _) = if is_live {
         #[cfg_attr(not(feature = "waits"), allow(unused_mut))]
         let (mut session, _) =

@@ -43,13 +43,10 @@ impl Label {
         bytes
     }
 
-    /// The label at an offset, if it is sound, and whether a chunk of its run follows it.
-    pub fn read(source: &Source, offset: u64) -> io::Result<Option<(Label, bool)>> {
-        let mut bytes = vec![0; 2 * LABEL_BYTES as usize];
-        let count = source(&mut bytes, offset)?;
-        let Some((label, chunk)) = bytes[..count].split_at_checked(LABEL_BYTES as usize) else {
-            return Ok(None);
-        };
+    /// The label at an offset, if it is sound.
+    pub fn read(source: &Source, offset: u64) -> io::Result<Option<Label>> {
+        let mut label = vec![0; LABEL_BYTES as usize];
+        source(&mut label, offset)?;
         let (fields, checksum) = label.split_at(label.len() - 4);
         if !fields.starts_with(MAGIC) || checksum != crc32(0, fields).to_le_bytes() {
             return Ok(None);
@@ -59,7 +56,7 @@ impl Label {
         }
         let mut rest = Cursor::new(&fields[12..], Endian::Little);
         let mut parse = || {
-            let label = Label {
+            Some(Label {
                 is_snapshot: fields[9] != 0,
                 run: rest.u32()?,
                 boot: rest.u32()?,
@@ -67,10 +64,23 @@ impl Label {
                 kept_time: rest.u32()?,
                 size: rest.u64()?,
                 second_half: rest.u64()?,
-            };
-            Some((label, Header::parse(chunk).is_some_and(|(first, _)| first.run == label.run)))
+            })
         };
         Ok(parse())
+    }
+
+    /// Whether its run has written anything. The first chunk alone would not tell, since a cut may tear that.
+    pub fn has_chunks(&self, source: Source, offset: u64) -> io::Result<bool> {
+        const SEARCHED_BYTES: u64 = 1 << 20;
+        let start = offset + LABEL_BYTES;
+        let mut scanner =
+            Scanner::new(Box::new(Parts(source, [start..start + self.size.min(SEARCHED_BYTES), 0..0])));
+        while let Some(header) = scanner.next()? {
+            if header.run == self.run {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 }
 
@@ -100,7 +110,7 @@ pub fn is_container(start: &[u8]) -> Option<bool> {
     }
     let first =
         memchr::memchr_iter(CHUNK_MAGIC[0], start).find_map(|at| Some((at, Header::parse(&start[at..])?)));
-    first.map(|(at, _)| at as u64 >= LABEL_BYTES && start[..at].contains(&0))
+    first.map(|(at, _)| at as u64 >= LABEL_BYTES && start[..at].iter().any(|byte| matches!(byte, 0 | 0xff)))
 }
 
 /// The plain recording in a stream of chunks, or else in a ring. `wants_earlier` picks a device's older one.
@@ -113,15 +123,17 @@ pub fn open(
     let Some((source, length)) = ring else {
         return Ok(Box::new(Unpacker::new(stream, Extent::ALL, findings)));
     };
-    let first = Label::read(&source, 0)?.map(|(label, _)| label);
+    let first = Label::read(&source, 0)?;
     let second_half =
         first.map_or(length / 2 / LABEL_BYTES * LABEL_BYTES, |label| label.second_half).min(length);
-    let second =
-        if second_half == 0 { None } else { Label::read(&source, second_half)?.map(|(label, _)| label) };
+    let second = if second_half == 0 { None } else { Label::read(&source, second_half)? };
     let is_second_newer =
         second.is_some_and(|second| first.is_none_or(|first| second.generation > first.generation));
-    if wants_earlier && second.is_none() {
+    if wants_earlier && second.is_none() && first.is_none_or(|first| first.second_half == 0) {
         return Err(io::Error::other("there is no such file, and no earlier ring beside the newest"));
+    }
+    if first.is_none() && second.is_some() {
+        note_once!("one of the two rings has lost its label, and is taken for the older");
     }
     if !wants_earlier && second.is_some() {
         note_once!("reading the newer of two rings; add .old to the name for the other");

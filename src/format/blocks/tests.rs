@@ -137,9 +137,11 @@ fn every_prefix_gives_only_true_samples() {
 fn a_ring_is_read_without_its_label() {
     for mut ring in rings() {
         let whole = read(&ring).unwrap().0;
-        ring[..LABEL_BYTES as usize].fill(0);
-        let (lines, warning) = read(&ring).unwrap();
-        assert!(lines == whole && warning.contains("damaged"), "{warning}");
+        for erased in [0, 0xff] {
+            ring[..LABEL_BYTES as usize].fill(erased);
+            let (lines, warning) = read(&ring).unwrap();
+            assert!(lines == whole && warning.contains("damaged"), "{warning}");
+        }
     }
 }
 

@@ -16,10 +16,12 @@ use std::rc::Rc;
 /// File systems, partition tables and volume managers all leave a mark within this much of the start.
 const MARKED_BYTES: u64 = 1 << 20;
 
-/// A ring's label, if it holds a chunk.
+/// A ring's label, and whether it holds a chunk.
 fn recorded(file: &File, offset: u64) -> io::Result<Option<(Label, bool)>> {
     let file = file.try_clone()?;
-    Label::read(&(Rc::new(move |buffer: &mut [u8], offset| file.read_at(buffer, offset)) as Source), offset)
+    let source: Source = Rc::new(move |buffer: &mut [u8], offset| file.read_at(buffer, offset));
+    let Some(label) = Label::read(&source, offset)? else { return Ok(None) };
+    Ok(Some((label, label.has_chunks(source, offset)?)))
 }
 
 /// Whether a new run should take the place of the newer ring, and not of the older.
@@ -56,7 +58,7 @@ pub(super) fn choose_half(mut device: &File, name: &str, keep: &Keep, label: &mu
         )));
     }
     let [first, second] = [recorded(device, 0)?, recorded(device, half)?];
-    let is_ours = first.is_some_and(|(first, _)| first.second_half == half);
+    let is_ours = first.or(second).is_some_and(|(label, _)| label.second_half == half);
     let may_be_used = is_ours
         || keep.is_forced
         || is_blank(device, 0, keep.bytes.max(MARKED_BYTES).min(half))?
@@ -77,13 +79,22 @@ pub(super) fn choose_half(mut device: &File, name: &str, keep: &Keep, label: &mu
 fn create_file(path: &Path, name: &str, keep: &Keep, boot: u32) -> Result<File> {
     let destination = Destination::File(path.to_owned());
     destination.check(Existing::KeepAsOld)?;
-    let ring_in = |path: &Path| recorded(&path.is_file().then(|| File::open(path).ok())??, 0).ok()?;
+    let open = |path: &Path| path.is_file().then(|| File::open(path).ok())?;
+    if open(path).is_some_and(|file| !sys::machine::lock(&file)) {
+        return Err(failure!("another eprof records to {name}; stop that first, or choose another name"));
+    }
+    if !path.exists() && path.parent() == Some("/dev".as_ref()) {
+        return Err(failure!("there is no device {name}; is its driver loaded?"));
+    }
+    let ring_in = |path: &Path| recorded(&open(path)?, 0).ok()?;
     let mut old = path.as_os_str().to_owned();
     old.push(".old");
     if spares_older(ring_in(path), ring_in(old.as_ref()), boot, name) {
         std::fs::remove_file(path).map_err(|error| failure!("cannot replace {name}: {}", Cause(&error)))?;
     }
-    Output::open(&destination, Existing::KeepAsOld, keep.syncs)?.into_own_file()
+    Output::open(&destination, Existing::KeepAsOld, keep.syncs)?
+        .into_own_file()
+        .inspect(|file| _ = sys::machine::lock(file))
 }
 
 impl Ring {

@@ -36,7 +36,7 @@ impl Snapshots {
     }
 
     pub fn check_writable(&self) -> Result<()> {
-        Destination::File(self.path(0)).check(Existing::OverwritePrivately)
+        Destination::File(self.path(1)).check(Existing::OverwritePrivately)
     }
 
     pub fn is_copying(&self) -> bool {

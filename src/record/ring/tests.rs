@@ -120,9 +120,27 @@ fn the_last_boots_ring_outlives_restarts_and_empty_runs() {
     for (boot, rounds, in_old) in
         [(1, 1, 0), (1, 2, 1), (2, 3, 2), (2, 4, 2), (3, 0, 4), (4, 5, 4), (5, 6, 5)]
     {
-        record(&Ring::open(&path, KEEP, boot).unwrap(), rounds, &mut |_| {});
+        let ring = Ring::open(&path, KEEP, boot).unwrap();
+        record(&ring, rounds, &mut |_| {});
+        // Closing would not do: a child that another test is starting may hold a copy of the descriptor.
+        nix::fcntl::Flock::lock(ring.file, nix::fcntl::FlockArg::LockExclusive).unwrap().unlock().unwrap();
         assert_eq!(if old.exists() { rounds_in(&old).end } else { 0 }, in_old, "{boot} {rounds}");
     }
+}
+
+#[test]
+fn a_ring_with_a_torn_start_is_kept_and_one_in_use_is_refused() {
+    let scratch = Scratch::new();
+    let path = scratch.path().join("ring");
+    let ring = Ring::open(&path, KEEP, 1).unwrap();
+    record(&ring, 2000, &mut |_| {});
+    assert!(Ring::open(&path, KEEP, 1).err().unwrap().to_string().contains("another eprof"));
+    ring.file.write_all_at(b"torn", LABEL_BYTES + 4).unwrap();
+    // A child that another test is starting may hold a copy of the descriptor for a moment.
+    let torn = std::fs::read(&path).unwrap();
+    std::fs::remove_file(&path).and_then(|()| std::fs::write(&path, &torn)).unwrap();
+    Ring::open(&path, KEEP, 2).unwrap();
+    assert!(std::fs::read(scratch.path().join("ring.old")).unwrap() == torn);
 }
 
 #[test]
@@ -169,4 +187,6 @@ fn a_device_takes_turns_with_its_halves_and_a_strangers_is_refused() {
         assert_eq!((ring.base, rounds_in(&path).end), (base, 10 - u64::from(boot)));
     }
     assert_eq!(open(KEEP, 4).unwrap().base, 512 << 10, "a restart spares the last boot's");
+    File::options().write(true).open(&path).unwrap().write_all_at(b"torn", 100).unwrap();
+    assert!(open(KEEP, 5).is_ok(), "one label is enough to know the device by");
 }

@@ -20,6 +20,8 @@ pub struct CodeFile {
     /// Where the symbols are, safe to print.
     pub origin: String,
     pub is_by_name_alone: bool,
+    /// Its symbols came from the board, so neither `origin` nor the names of its sources are paths here.
+    pub is_fetched: bool,
     /// For kernel code: an address less this is the file's.
     shift: Option<u64>,
 }
@@ -56,6 +58,7 @@ impl Loader {
             local_root,
         };
         let named = self.kernel.vmlinux().filter(|_| id == KERNEL);
+        let mut is_fetched = false;
         let mut found = self.files.find(&wanted, Elf::parse(Box::new(dso.image.clone())), named.as_deref());
         if let Some(fetch) = self.fetch.as_mut().filter(|_| found.code.is_none() && dso.kind == DsoKind::File)
         {
@@ -66,7 +69,8 @@ impl Loader {
                 format!("the board's {name} is no longer the build that ran; give that one with --sysroot")
             })?;
             found = self.files.find(&wanted, Some(code), None);
-            if found.origin.is_empty() {
+            is_fetched = found.origin.is_empty();
+            if is_fetched {
                 found.origin = format!("the board's {name}");
             }
         }
@@ -97,6 +101,7 @@ impl Loader {
             symtab,
             origin: found.origin,
             is_by_name_alone: found.is_by_name_alone,
+            is_fetched,
             shift,
         })
     }

@@ -149,6 +149,11 @@ impl Loader {
 
     /// This machine's root, if the recording was made here.
     fn local_root(&self, machine: &Machine) -> Option<PathBuf> {
+        // A board may claim any name.
+        #[cfg(feature = "pc")]
+        if self.fetch.is_some() {
+            return None;
+        }
         let here = self.files.uname();
         let facts = [(fact::HOSTNAME, here.host), (fact::RELEASE, here.release), (fact::ARCH, here.arch)];
         facts.iter().all(|(key, value)| machine.run.facts.get(key) == escape(value)).then(|| "/".into())

@@ -26,11 +26,11 @@ const MOST_TRIES: usize = 8;
 
 /// What comes from a running command.
 pub enum Piece {
+    /// Empty if only messages came, which the link shows.
     Output(Vec<u8>),
     /// So many bytes of its output were damaged on the way.
     Gap(usize),
     Exit(u8),
-    /// Nothing, for a moment. Its messages are shown by the link.
     Nothing,
 }
 

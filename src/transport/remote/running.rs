@@ -7,7 +7,7 @@ use crate::text::Escaped;
 use std::io::{self, IsTerminal, Read};
 
 /// A board that has been asked to stop, and sends nothing for this long, is given up.
-const PATIENCE: u64 = 10 * SECOND;
+const PATIENCE: u64 = 15 * SECOND;
 
 pub struct Ending {
     pub status: u8,

@@ -84,11 +84,20 @@ fn added_options(destination: &OsStr, control_socket: Option<&Path>) -> Vec<OsSt
     if has(b"serveraliveinterval 0") {
         options.push("-oServerAliveInterval=20".into());
     }
-    if let Some(socket) = control_socket.filter(|_| !has(b"controlpath ")) {
-        options.extend(["-oControlMaster=auto", "-oControlPersist=no", "-S"].map(OsString::from));
-        options.push(socket.into());
+    if has(b"remotecommand ") {
+        options.push("-oRemoteCommand=none".into());
     }
+    options.extend(sharing_options(control_socket.filter(|_| !has(b"controlpath "))));
     options
+}
+
+fn sharing_options(socket: Option<&Path>) -> Vec<OsString> {
+    /// A socket's name has 107 bytes, and ssh adds 17 while it makes one.
+    const LONGEST_PATH: usize = 90;
+    let socket = socket.filter(|socket| socket.as_os_str().len() <= LONGEST_PATH);
+    socket.map_or(Vec::new(), |socket| {
+        vec!["-oControlMaster=auto".into(), "-oControlPersist=no".into(), "-S".into(), socket.into()]
+    })
 }
 
 impl Ssh {
@@ -103,7 +112,10 @@ impl Ssh {
             (Some(text), _) => command
                 .arg("-c")
                 .arg([r#"trap '' INT; exec "#.as_ref(), text, r#" "$@""#.as_ref()].join(OsStr::new("")))
-                .arg("sh"),
+                .arg("sh")
+                .args(sharing_options(
+                    control_socket.filter(|_| destination.is_some() && text.as_bytes().starts_with(b"ssh ")),
+                )),
             (None, destination) => command
                 .args(added_options(destination.unwrap_or_default(), control_socket))
                 .args(["-T", "--"]),

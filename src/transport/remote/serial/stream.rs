@@ -60,6 +60,7 @@ impl Serial {
                 return Piece::Output(frame.payload);
             }
             show_messages(&frame.payload);
+            return Piece::Output(Vec::new());
         }
         Piece::Nothing
     }
