@@ -23,7 +23,7 @@ there() {
 exits 1 there list --builds . 2>log
 match log "make dist BOARD=$MACHINE"
 there list sw >/dev/null
-board -n 'printf x | dd of=/tmp/.eprof-0/eprof bs=1 seek=500000 conv=notrunc 2>/dev/null'
+board -n 'sleep 1; printf x | dd of=/tmp/.eprof-0/eprof bs=1 seek=500000 conv=notrunc 2>/dev/null'
 there list sw >/dev/null
 board -n 'cat /tmp/.eprof-0/eprof' | cmp - "$ROOT/dist/$MACHINE/eprof"
 

@@ -53,7 +53,7 @@ pub const COMMAND: Command = Command {
 
 /// The shortest time between flushes that still keeps each within a second of the last.
 const FLUSH_INTERVAL: u64 = 900 * MILLISECOND;
-const FIRST_FLUSH_FOR_PC: u64 = 50 * MILLISECOND;
+const FIRST_FLUSH_FOR_PC: u64 = 20 * MILLISECOND;
 /// Between two steps of a snapshot, so that other tasks get the storage too.
 #[cfg(feature = "flight")]
 const SNAPSHOT_PAUSE: u64 = 10 * MILLISECOND;

@@ -1,6 +1,6 @@
 //! Leaves a checked copy of eprof in a private folder on the board, which `$d` then names.
 
-use super::Link;
+use super::{Link, EPROF};
 use crate::message::Result;
 
 /// Those in memory come first, to spare the flash.
@@ -46,7 +46,10 @@ fn try_place(link: &mut dyn Link, place: &str, kib: usize) -> Result<&'static st
         (format!(r#"[ -d "{place}" ]"#), "is missing"),
         (r#"{ [ -e "$d" ]||mkdir -m 700 "$d";}"#.to_owned(), "is read-only or full"),
         (format!(r#"{IS_OURS}&&chmod 700 "$d""#), "has another user's folder of that name"),
-        (r#"rm -f "$d/eprof"&&echo '#!/bin/sh' >"$f"&&chmod 700 "$f""#.to_owned(), "is read-only or full"),
+        (
+            r#"rm -f "$d/eprof" "$d"/checked.*&&echo '#!/bin/sh' >"$f"&&chmod 700 "$f""#.to_owned(),
+            "is read-only or full",
+        ),
         (r#"{ "$f";[ $? != 126 ];}"#.to_owned(), "is mounted noexec"),
         (format!(r#"dd if=/dev/zero of="$f" bs=1024 count={kib}"#), "is too full"),
     ];
@@ -61,11 +64,16 @@ fn try_place(link: &mut dyn Link, place: &str, kib: usize) -> Result<&'static st
     Ok(if reply == "good" { "" } else { failed.map_or("cannot be tried", |step| step.1) })
 }
 
-pub fn install(link: &mut dyn Link, program: &[u8]) -> Result<()> {
-    let (wanted, runs) = (digest(program), format!("r=;{RUNS} 2>/dev/null&&r=yes"));
+pub fn install(link: &mut dyn Link, program: &[u8], boot_digest: &str) -> Result<()> {
+    // The sum costs a slow board more than ten seconds of sampling. So an empty file tells when it was taken
+    // in this boot, and it is taken again only if the copy is newer.
+    let (wanted, mark) = (digest(program), format!(r#""$d/checked.{}.{boot_digest}""#, digest(program)));
+    let is_checked = format!(r#"[ -e {mark} ]&&[ -x {EPROF} ]&&[ ! {EPROF} -nt {mark} ]"#);
+    let runs = format!(r#"r=;{{ rm -f "$d"/checked.*;{RUNS}&&r=yes&&true >{mark};}} 2>/dev/null"#);
     for place in PLACES {
-        let sum = link.ask(&format!("{};{IS_OURS}&&{}", choose(place), sum_of(super::EPROF)))?;
-        if sum.starts_with(&wanted) && link.ask(&runs)? == "yes" {
+        let sum =
+            link.ask(&format!("{};{IS_OURS}&&{{ {is_checked}&&r=yes||{};}}", choose(place), sum_of(EPROF)))?;
+        if sum == "yes" || sum.starts_with(&wanted) && link.ask(&runs)? == "yes" {
             verbose!("{} has that build already", link.name());
             return Ok(());
         }
@@ -88,7 +96,7 @@ pub fn install(link: &mut dyn Link, program: &[u8]) -> Result<()> {
         if let Some(reason) = reasons.first() {
             note!("copying eprof to {place} on {}, since {reason}", link.name());
         }
-        copy(link, program, super::EPROF)?;
+        copy(link, program, EPROF)?;
         if link.ask(&runs)? == "yes" {
             return Ok(());
         }

@@ -82,9 +82,9 @@ impl Board {
                 Escaped(machine.as_bytes())
             )
         })?;
-        let program = builds::read(build, builds)?;
-        install::install(&mut *link, &program)?;
-        Ok(Board { link, boot_digest: install::digest(boot.as_bytes()) })
+        let (program, boot_digest) = (builds::read(build, builds)?, install::digest(boot.as_bytes()));
+        install::install(&mut *link, &program, &boot_digest)?;
+        Ok(Board { link, boot_digest })
     }
 
     pub fn name(&self) -> &str {
