@@ -280,6 +280,18 @@ profile() {
 	eprof report -i "$name.data" "$@" >"$name"
 }
 
+# interrupt_when FILE COMMAND...: runs it on the PC, and presses Ctrl-C three seconds after FILE has begun.
+interrupt_when() {
+	awaited=$1
+	shift
+	# timeout passes the signal to all of the command's processes, as a terminal does.
+	timeout 100 "$@" &
+	eventually 60 test -s "$awaited"
+	sleep 3
+	kill -INT $!
+	wait $!
+}
+
 # samples_in FILE: how many a recording holds.
 samples_in() { eprof report --stats -i "$1" | sed -n 's/^ *SAMPLE events: //p'; }
 

@@ -11,7 +11,7 @@ background "./hold $((available - 30000))"
 eventually 30 board -n 'grep -q "writing ring.snapshot-1 for only [0-9]* KiB being available" log'
 board -n "kill $recorder $PID"
 
-board -n 'eprof record --off-cpu --keep 1M --trigger delay:15ms -o waits sh -c "./blocked late; sleep 2"' 2>log
+board -n 'eprof record --off-cpu --keep 1M --trigger delay:15ms -o waits sh -c "./blocked late; until [ -e waits.snapshot-1 ]; do sleep 1; done"' 2>log
 match log 'writing waits.snapshot-1 for a delay of 0\.[0-9]+ s'
 get waits.snapshot-1
 eprof report -i waits.snapshot-1 -e offcpu-time -g none >waits

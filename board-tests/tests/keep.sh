@@ -16,8 +16,11 @@ match status '^VmLck:[^1-9]*[1-9]'
 
 board -n "kill -USR2 $recorder; kill $split"
 eventually 20 board -n 'test -e ring.snapshot-1'
+board -n "echo 'before the culprit' >/dev/kmsg"
 background ./culprit
-board -n "sleep 2; echo 'a mark' >/dev/kmsg; date -u '+%Y-%m-%d %H:%M' >date; sleep 1; kill -KILL $recorder $PID; dmesg >dmesg"
+moment=$(board -n "sleep 1; date -u '+%Y-%m-%d %H:%M' >date; sleep 1; cut -d' ' -f1 /proc/uptime")
+eventually 30 board -n "sleep 1; eprof script -i ring -F time --time $moment, 2>/dev/null | grep -q ."
+board -n "kill -KILL $recorder $PID; echo 'after the culprit' >/dev/kmsg; dmesg >dmesg"
 for file in ring ring.snapshot-1 date dmesg; do get $file; done
 in_range "the ring's size" "$(wc -c <ring)" 50000 65536
 
@@ -35,11 +38,15 @@ if [ -n "$stacks" ]; then
 	match stacks '^culprit;.*;main;poll_the_device;wait_for_ready [0-9]+$'
 fi
 
-# The mark in the kernel's log came a second before the kill, and the ring ends up to a second before that.
-mark=$(sed -n 's/^\[ *\([0-9.]*\)\] a mark$/\1/p' dmesg)
-end=$(sed -n "s/^# In the kernel's log: .* to \[ *\([0-9.]*\)\]$/\1/p" last)
-[ -z "$mark" ] || in_range "the ring's end after the mark" "$(awk "BEGIN { print $end - $mark }")" -1 3
+# By the kernel's log, the culprit's samples lie between its two marks.
+match last "^# In the kernel's log: from "
 eprof script -i ring -F comm,tod,klog >timed
+logged() { sed -n "s/.*\[ *\([0-9.]*\)\]$1/\1/p"; }
+if grep -q '\] before the culprit' dmesg; then
+	for time in $(grep '^ *culprit' timed | logged ' $' | sed -n '1p;$p'); do
+		in_range "a sample's time" "$time" "$(logged ' before the culprit' <dmesg)" "$(logged ' after the culprit' <dmesg)"
+	done
+fi
 match timed "^ *culprit $(cat date):[0-9.]{9} \[ *[0-9]+\.[0-9]{6}\] $"
 
 # perf reads what convert writes, and finds the samples in the same files.
@@ -50,7 +57,7 @@ perf report -i - -n --stdio --no-children -g none --sort comm,dso <plain.data >b
 match by-perf "% +$(awk '$3 == "culprit" { print $2 }' ours) +culprit +culprit *$"
 
 # A new start keeps the evidence. A ring that is given a time shows little more than that.
-board -n 'eprof record -a --keep 2s -o ring --duration 7.5'
+board -n 'eprof record -a --no-symbols --keep 2s -o ring --duration 6'
 get ring.old
 cmp ring ring.old
 board -n 'eprof report -i ring --header' >closed 2>warnings

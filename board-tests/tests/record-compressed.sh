@@ -2,7 +2,8 @@
 cc_gcc split split.c
 background ./split
 board -n "eprof record -z -g -F 499 -p $PID --duration 5 -o -" | tee packed.data | eprof report -i - --no-children -g none >rows
-splits_60_30_10 rows
+named rows split sixty 55
+named rows split thirty 25
 eprof convert -i packed.data -o plain.data
 eprof report -i plain.data --no-children -g none | diff - rows
 in_range "the size against the plain one's" $((100 * $(wc -c <packed.data) / $(wc -c <plain.data))) 1 30

@@ -1,6 +1,6 @@
 # Through a console that is slow, not 8-bit clean, damaged and full of kernel messages, names stay right.
 # boards: e300
-# timeout: 240
+# timeout: 300
 . "$ROOT/board-tests/serial.sh"
 cc_gcc split split.c
 at_console 'sh -i'
@@ -30,11 +30,12 @@ no_match log 'sending|damaged'
 match log '^console: \[   12.345678\] line: message [0-9]+$'
 eprof report -i clean.data --no-children -g none >clean
 match clean 'Total Lost Samples: 0$'
-splits_60_30_10 clean
+named clean split sixty 55
+named clean split thirty 25
 
 # Damage in the middle of a stream costs its block, and is counted.
 background ./split
-(sleep 5 && echo '300 0' >line.damage && sleep 2 && echo '0 0' >line.damage) &
+(eventually 60 test -s damaged.data && sleep 2 && echo '300 0' >line.damage && sleep 2 && echo '0 0' >line.damage) &
 there record -g -p "$PID" -o damaged.data --duration 14 2>log
 match log 'warning: [0-9]+ bytes of output were damaged'
 eprof report -i damaged.data --no-children -g none >damaged
@@ -46,20 +47,20 @@ no_match stacks ';(sixty|thirty|ten);[^ ]*(main|round_of_work)'
 board -n "kill $PID"
 
 # Ctrl-C ends the command on the board, and the recording is whole.
-timeout --preserve-status -s INT 8 eprof record --builds small-build --serial line -o stopped.data ./split
+interrupt_when stopped.data eprof record --builds small-build --serial line -o stopped.data ./split
 eprof report -i stopped.data >stopped 2>warnings
 no_match warnings .
 named stopped split sixty 50
 board -n '! pidof split eprof'
 
 # Nor does it wait for a backlog that would take the line minutes.
-timeout -s INT 6 eprof trace --builds small-build --serial line dd if=/dev/zero of=/dev/null bs=1 2>log || :
+interrupt_when calls eprof trace -o calls --builds small-build --serial line dd if=/dev/zero of=/dev/null bs=1 2>log || :
 no_match log 'has not confirmed'
 board -n '! pidof dd eprof'
 
 # After a panic, nothing more is typed, since a key would stop the boot loader.
 : >line.typed
-(sleep 8 && board -n "echo '[   20.000000] Kernel panic - not syncing: a test' >/dev/$CONSOLE") &
+(eventually 60 test -s reset.data && sleep 4 && board -n "echo '[   20.000000] Kernel panic - not syncing: a test' >/dev/$CONSOLE") &
 exits 1 there record -o reset.data ./split 2>log
 match log 'has crashed or was reset'
 no_match line.typed ' exit.$'

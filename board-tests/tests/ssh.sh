@@ -45,7 +45,7 @@ there annotate -i split.data sixty >annotated
 match annotated '^ *[0-9]+\.[0-9]+%? .*[0-9a-f]+:'
 
 # Ctrl-C ends the command there, and the recording is whole.
-PATH=$PWD/bin:$PATH timeout --preserve-status -s INT 6 eprof record --ssh "$BOARD_HOST" -o stopped.data "$BOARD_DIR/split"
+interrupt_when stopped.data env "PATH=$PWD/bin:$PATH" eprof record --ssh "$BOARD_HOST" -o stopped.data "$BOARD_DIR/split"
 eprof report -i stopped.data >stopped 2>warnings
 no_match warnings .
 named stopped split sixty 50
