@@ -15,11 +15,12 @@ use argh::{ArgsInfo, FromArgs};
 const SMALLEST_RING: u64 = 64 << 10;
 const LARGEST_RING: u64 = 1 << 30;
 /// Each block repeats its names. This keeps them a small part of it, and a damaged block a small loss.
-const BLOCK_BYTES: u64 = 32 << 10;
+const BLOCK_BYTES: u64 = 96 << 10;
 /// After damage, a live view stands still until the next block.
 const STREAM_BLOCK_TIME: u64 = 5 * SECOND;
-/// What waits in memory is lost in a reset, so a recorder that cannot keep up thins its samples soon.
-const MOST_QUEUED_BYTES: usize = 768 << 10;
+/// What waits is locked in memory, and lost in a reset. This lasts while the functions of a large stripped
+/// program are found.
+const MOST_QUEUED_BYTES: usize = 4 << 20;
 /// The oldest block is of no use once its start is overwritten.
 const FEWEST_BLOCKS: u64 = 8;
 /// For a ring that must hold a time: over twice what a sample with its stack takes, and what comes beside samples.
@@ -144,7 +145,7 @@ impl KeepFlags {
         }
         // Storage takes whole pages, and one that has been forced there is not written again.
         if syncs && !ring.is_in_memory {
-            (limits.bytes, limits.alignment) = (2 * BLOCK_BYTES, LABEL_BYTES);
+            limits.alignment = LABEL_BYTES;
         }
         (limits.bytes, limits.time) = (limits.bytes.min(keep.bytes / FEWEST_BLOCKS), keep.block_time());
         Ok((Some(Packer::new(ring.run(), limits, sys::now())), Some(ring)))
@@ -171,7 +172,7 @@ fn bytes_for(session: &Session, time: u64) -> u64 {
     let samples: u64 = session.events.iter().map(|event| rate(event.attr)).sum();
     let cpus = crate::capture::target::online_cpus().len().max(1) as u64;
     let each_second = samples.saturating_mul(cpus * BYTES_PER_SAMPLE).saturating_add(OTHER_BYTES_PER_SECOND);
-    let bytes = each_second.saturating_mul((time + time / 4) / SECOND + 2).saturating_add(4 * BLOCK_BYTES);
+    let bytes = each_second.saturating_mul((time + time / 4) / SECOND + 2).saturating_add(2 * BLOCK_BYTES);
     bytes / LABEL_BYTES * LABEL_BYTES
 }
 
