@@ -4,6 +4,8 @@ DESCRIPTION = "A service for SysV init and systemd that keeps the last minutes o
 SECTION = "devel"
 
 LICENSE = "Apache-2.0 | MIT"
+# The recipe fetches nothing that could hold a licence.
+# nooelint: oelint.var.licenseremotefile
 LIC_FILES_CHKSUM = "file://${COMMON_LICENSE_DIR}/MIT;md5=0835ade698e0bcf8506ecda2f7b4f302"
 
 CVE_PRODUCT = "eprof"
