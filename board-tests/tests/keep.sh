@@ -14,8 +14,9 @@ board -n "cat /proc/$recorder/status" >status
 match status '^Name:.eprof$'
 match status '^VmLck:[^1-9]*[1-9]'
 
-board -n "kill -USR2 $recorder; kill $split"
+board -n "kill -USR2 $recorder"
 eventually 20 board -n 'test -e ring.snapshot-1'
+board -n "kill $split"
 board -n "echo 'before the culprit' >/dev/kmsg"
 background ./culprit
 moment=$(board -n "sleep 1; date -u '+%Y-%m-%d %H:%M' >date; sleep 1; cut -d' ' -f1 /proc/uptime")
@@ -26,7 +27,7 @@ in_range "the ring's size" "$(wc -c <ring)" 50000 65536
 
 eprof report -i ring.snapshot-1 --no-children -g none --comms split >snapshot 2>warnings
 no_match warnings .
-named snapshot split sixty 50
+named snapshot split '(sixty|thirty|ten)' 95
 eprof report -i ring --last 1s --no-children -g none >last 2>warnings
 match warnings 'ring was not closed'
 no_match warnings damaged

@@ -8,7 +8,7 @@ match log 'nothing answers at line'
 
 # shellcheck disable=SC2217 # it holds the port
 sleep 60 <line &
-eventually 5 test -e /proc/$!/fd/0 -a "$(cat /proc/$!/comm)" != sh
+eventually 5 grep -qx sleep /proc/$!/comm
 exits 1 eprof top --serial line 2>log
 match log "line is held by .*process $!"
 kill $!
