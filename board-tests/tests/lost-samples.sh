@@ -28,7 +28,13 @@ match rows '%  later +later +\[\.\] started_meanwhile$'
 board -n 'kill $(pidof hot)'
 
 # eprof can name only a thread that still runs when it looks. Starved, it gets a twentieth of the CPU,
-# so on a busy PC its start-up alone could outlast the thread.
-board -n 'taskset 1 eprof top -C 0 -d 0.2 2>&1 >screens & until test -s screens; do sleep 0.1; done
-	taskset 1 chrt -f 30 ./hot 4000; kill $!; wait' >log
+# so the thread runs until it has been named, for half a minute at most.
+cat >starve <<'END'
+taskset 1 chrt -f 30 ./hot 30000 &
+while kill -0 $! && ! grep -q starves said; do sleep 0.5; done
+kill $!
+END
+put starve
+board -n 'taskset 1 eprof top -C 0 -d 0.2 2>said >screens & until test -s screens; do sleep 0.1; done
+	chrt -f 40 sh starve; kill $!; wait; cat said' >log
 match log 'hot \(thread [0-9]+\) runs at real-time priority 30 and starves eprof; use -r 31'

@@ -172,12 +172,18 @@ pub fn open_session(args: &Args, streams: Streams) -> Result<(Session, bool)> {
             events.add_scheduler()?;
         }
     }
+    // The flight recorder empties its rings above every other task, so those for copies of stacks can be small.
+    let is_kept =
+        cfg!(feature = "flight") && args.has("--keep") && !has_waits && flags.freq.unwrap_or(0) < 100;
+    let copies_stacks = stacks.is_some_and(|(stacks, _)| stacks.stack_bytes >= 8 << 10);
+    let ring_pages =
+        flags.mmap_pages.or((is_kept && copies_stacks).then(|| KEPT_RING_BYTES / Linux.page_size()));
     let mut session = Session::open(
         &Linux,
         Options {
             targets: Targets { per_task: flags.per_task, ..target.targets() },
             events,
-            ring_pages: flags.mmap_pages,
+            ring_pages,
             workload: args.operands.clone(),
             streams,
             realtime_priority: flags.realtime,
@@ -205,6 +211,7 @@ pub fn note_size_limit(is_default: bool) {
     );
 }
 
+const KEPT_RING_BYTES: usize = 256 << 10;
 const KERNELS_CHAIN: &str = "the kernel's chain of frame pointers";
 
 /// What to ask of the kernel for `-g` or `--call-graph`, and the method's name.
