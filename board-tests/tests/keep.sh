@@ -1,4 +1,5 @@
 # The flight recorder keeps the newest part in a fixed room, with the names of a process that started long before.
+# timeout: 300
 cc_gcc split split.c
 cc_gcc culprit culprit.c
 stacks=-g

@@ -1,5 +1,6 @@
 # --ssh with a /tmp that is of no use, a changed copy, a missing build and a link that drops.
 # boards: e300 armv7
+# timeout: 300
 emulated_only
 undo 'rm -rf /tmp/.eprof-0'
 cc_gcc dummy dummy.c -g

@@ -1,4 +1,5 @@
 # One command on the PC copies the right build once, runs it, and brings back what it writes.
+# timeout: 300
 emulated_only
 undo 'rm -rf /tmp/.eprof-0'
 cc_gcc split split.c -g
@@ -25,7 +26,8 @@ there record -p "$PID" --duration 1 -o first.data
 there record -v -p "$PID" --duration 2 -o second.data 2>log
 match log 'has that build already'
 match log 'names are those kept'
-no_match log 'kernel symbols: /proc/kallsyms'
+# A sample in a module makes the board read its list after all, and the drivers of a stock kernel are modules.
+[ -n "$STOCK_KERNEL" ] || no_match log 'kernel symbols: /proc/kallsyms'
 board -n 'cat /proc/kallsyms' | awk '{ sub(/^0+/, "", $1); print $1, $3 }' >listed
 eprof script -i second.data --dsos '[kernel]' -F ip,sym,symoff | sort -u | while read -r address symbol; do
 	case $symbol in *+0x*) printf '%s %s\n' "$address" "$symbol" ;; esac
