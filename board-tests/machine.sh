@@ -83,8 +83,9 @@ start_qemu() {
 		slow:yes) cpus=1 clock="-icount shift=2,sleep=on $SLOW_QEMU" ;;
 		slow:*) die "$BOARD cannot count time in instructions" ;;
 		memory=*) memory=${word#*=} ;;
-		# Debian's kernels have the drivers, and ours do not.
-		disk=*) disks="$disks -drive if=none,format=raw,id=d${#disks},file=${word#*=} -device virtio-blk-$BUS,drive=d${#disks}" ;;
+		# Debian's kernels have the drivers, and ours do not. The PC's cache outlives QEMU, so a flush need not
+		# wait for the PC's own disk.
+		disk=*) disks="$disks -drive if=none,format=raw,cache=unsafe,id=d${#disks},file=${word#*=} -device virtio-blk-$BUS,drive=d${#disks}" ;;
 		code-log=*) log="-d in_asm -dfilter ${word#*=} -D $RIG/code-log" ;;
 		*) die "'$word' is no kind of boot: choose slow, memory=MIB or disk=FILE" ;;
 		esac

@@ -7,10 +7,13 @@ cc_gcc split split.c -g
 mkdir bin
 printf '#!/bin/sh\nexec %s -F none -o ControlPath=%s "$@"\n' "$(command -v ssh)" "$BOARD_SOCKET" >bin/ssh
 chmod +x bin/ssh
+# The armv5 board has an ARMv7's CPU, and would be given that build.
+builds=
+[ "$BOARD" != armv5 ] || builds=--builds=$ROOT/dist/armv5/eprof
 there() {
 	command=$1
 	shift
-	PATH=$PWD/bin:$PATH eprof "$command" --ssh "$BOARD_HOST" "$@"
+	PATH=$PWD/bin:$PATH eprof "$command" ${builds:+"$builds"} --ssh "$BOARD_HOST" "$@"
 }
 
 word=$(printf '%s\n\377' "it's \$(exit) \`exit\`; \"a word\"")
@@ -47,7 +50,7 @@ there annotate -i split.data sixty >annotated
 match annotated '^ *[0-9]+\.[0-9]+%? .*[0-9a-f]+:'
 
 # Ctrl-C ends the command there, and the recording is whole.
-interrupt_when stopped.data env "PATH=$PWD/bin:$PATH" eprof record --ssh "$BOARD_HOST" -o stopped.data "$BOARD_DIR/split"
+interrupt_when stopped.data env "PATH=$PWD/bin:$PATH" eprof record ${builds:+"$builds"} --ssh "$BOARD_HOST" -o stopped.data "$BOARD_DIR/split"
 eprof report -i stopped.data >stopped 2>warnings
 no_match warnings .
 named stopped split sixty 50
