@@ -3,8 +3,13 @@
 . "$ROOT/board-tests/serial.sh"
 plug_in 115200
 
+# With no program at the console, only its terminal's echo answers.
+board -n "stty sane -echo </dev/$CONSOLE"
 exits 1 eprof top --serial line 2>log
 match log 'nothing answers at line'
+board -n "stty echo </dev/$CONSOLE"
+exits 1 eprof top --serial line 2>log
+match log "line shows no shell's prompt"
 
 # shellcheck disable=SC2217 # it holds the port
 sleep 60 <line &
