@@ -1,6 +1,6 @@
 //! `probe` on a board. Where the debug information is on the PC, probes are resolved here and loaded there.
 
-use super::{command_line, is_for_link, show_output, Remote};
+use super::{command_line, show_output, Remote};
 use crate::cmd::args::{Args, Word};
 use crate::cmd::probe::{definitions, read_loaded, COMMAND};
 use crate::message::Result;
@@ -21,7 +21,7 @@ pub fn run(remote: &Remote, args: &Args) -> Result<u8> {
     };
     let mut board = remote.connect(false)?;
     let Some(loaded) = loaded else {
-        let line = command_line(&mut board, "probe", args, &|flag| !is_for_link(flag))?;
+        let line = command_line(&mut board, "probe", args, &|_| true)?;
         return show_output(&mut board, &line);
     };
     let file = board.lend(&loaded, "")?;

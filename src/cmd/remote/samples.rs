@@ -16,7 +16,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::Arc;
 use std::thread::JoinHandle;
 
-/// What a console of 115,200 baud carries with stacks.
+/// The default without stacks, since 997 Hz would fill a console of 115,200 baud.
 const CONSOLE_RATE: &str = " --freq=299";
 
 /// A board that is ready to record.

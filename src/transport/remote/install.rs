@@ -8,7 +8,6 @@ const PLACES: [&str; 7] =
     ["${TMPDIR:-/tmp}", "/tmp", "/run", "/dev/shm", "/var/tmp", "/data/local/tmp", "$HOME"];
 /// Anyone may have made a folder or a link of that name in `/tmp`.
 const IS_OURS: &str = r#"[ -d "$d" ]&&[ ! -L "$d" ]&&[ -O "$d" ]"#;
-const RUNS: &str = r#""$d/eprof" --relay"#;
 const CLEAN_UP: &str = r#"trap 'rm -f "$d"/new.$$* "$d"/lent.$$.*' EXIT;trap exit HUP PIPE"#;
 const MOST_COPIES: usize = 3;
 
@@ -67,9 +66,10 @@ fn try_place(link: &mut dyn Link, place: &str, kib: usize) -> Result<&'static st
 pub fn install(link: &mut dyn Link, program: &[u8], boot_digest: &str) -> Result<()> {
     // The sum costs a slow board more than ten seconds of sampling. So an empty file tells when it was taken
     // in this boot, and it is taken again only if the copy is newer.
-    let (wanted, mark) = (digest(program), format!(r#""$d/checked.{}.{boot_digest}""#, digest(program)));
+    let wanted = digest(program);
+    let mark = format!(r#""$d/checked.{wanted}.{boot_digest}""#);
     let is_checked = format!(r#"[ -e {mark} ]&&[ -x {EPROF} ]&&[ ! {EPROF} -nt {mark} ]"#);
-    let runs = format!(r#"r=;{{ rm -f "$d"/checked.*;{RUNS}&&r=yes&&true >{mark};}} 2>/dev/null"#);
+    let runs = format!(r#"r=;{{ rm -f "$d"/checked.*;{EPROF} --relay&&r=yes&&true >{mark};}} 2>/dev/null"#);
     for place in PLACES {
         let sum =
             link.ask(&format!("{};{IS_OURS}&&{{ {is_checked}&&r=yes||{};}}", choose(place), sum_of(EPROF)))?;

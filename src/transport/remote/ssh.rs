@@ -157,9 +157,12 @@ impl Ssh {
         }
     }
 
+    fn input_fd(&self) -> RawFd {
+        self.child.stdin.as_ref().map_or(-1, AsRawFd::as_raw_fd)
+    }
+
     fn send(&mut self, bytes: &[u8]) -> Result<()> {
-        let fd = self.child.stdin.as_ref().map_or(-1, AsRawFd::as_raw_fd);
-        sys::write_all(fd, bytes).map_err(|_| self.broken())
+        sys::write_all(self.input_fd(), bytes).map_err(|_| self.broken())
     }
 
     /// Takes in what has come, and shows the messages.
@@ -233,8 +236,7 @@ impl Link for Ssh {
         self.send(
             format!("{EPROF} --relay raw {command};r=$?;echo '{mark}' >&2;echo '{mark}'$r\n").as_bytes(),
         )?;
-        let (fd, (sender, receiver)) =
-            (self.child.stdin.as_ref().map_or(-1, AsRawFd::as_raw_fd), mpsc::channel());
+        let (fd, (sender, receiver)) = (self.input_fd(), mpsc::channel());
         let beat = move || {
             while receiver.recv_timeout(HEARTBEAT) == Err(mpsc::RecvTimeoutError::Timeout)
                 && sys::write_all(fd, b"\n").is_ok()
@@ -249,7 +251,7 @@ impl Link for Ssh {
         if wants_stop && sys::now() >= self.next_stop {
             self.next_stop = sys::now() + SECOND;
             // If the link has gone, its output shows that.
-            let _ = sys::write_all(self.child.stdin.as_ref().map_or(-1, AsRawFd::as_raw_fd), b"#\n");
+            let _ = sys::write_all(self.input_fd(), b"#\n");
         }
         let data = self.output.take_data(self.mark.as_bytes());
         if !data.is_empty() {

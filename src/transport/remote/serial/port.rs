@@ -2,7 +2,7 @@
 
 use crate::message::{Cause, Result};
 use crate::sys::{self, Watch};
-use crate::text::{escape, Escaped};
+use crate::text::Escaped;
 use nix::fcntl::{Flock, FlockArg};
 use nix::sys::termios::{self, BaudRate, ControlFlags, InputFlags, SetArg, Termios};
 use std::fs::File;
@@ -31,7 +31,7 @@ const RATES: [(u32, BaudRate); 14] = [
 pub struct Port {
     file: Flock<File>,
     /// The settings to put back.
-    before: std::sync::Mutex<Termios>,
+    before: Termios,
     pub name: String,
 }
 
@@ -52,7 +52,7 @@ fn holder(device: &Path) -> Option<String> {
 
 impl Port {
     pub fn open(device: &Path, baud: u32) -> Result<Port> {
-        let name = escape(device.as_os_str().as_encoded_bytes());
+        let name = Escaped::path(device).to_string();
         let Some(&(_, rate)) = RATES.iter().find(|rate| rate.0 == baud) else {
             let rates = RATES.map(|rate| rate.0.to_string());
             return Err(usage!("{baud} is no baud rate that eprof sets; choose from {}", rates.join(", ")));
@@ -98,7 +98,7 @@ impl Port {
         let set = termios::cfsetspeed(&mut raw, rate)
             .and_then(|()| termios::tcsetattr(&*file, SetArg::TCSAFLUSH, &raw));
         set.map_err(|errno| explain(errno.into()))?;
-        Ok(Port { file, before: before.into(), name: name.clone() })
+        Ok(Port { file, before, name: name.clone() })
     }
 
     /// What comes first before the deadline, without the eighth bit, which may be parity.
@@ -122,7 +122,6 @@ impl Port {
 impl Drop for Port {
     fn drop(&mut self) {
         // A port that has gone has no settings.
-        let _ =
-            self.before.get_mut().map(|before| termios::tcsetattr(&*self.file, SetArg::TCSADRAIN, before));
+        let _ = termios::tcsetattr(&*self.file, SetArg::TCSADRAIN, &self.before);
     }
 }
