@@ -5,6 +5,8 @@
 cc_gcc split split.c
 at_console 'sh -i'
 shell=$PID
+# The shell's line editor changes the settings when it shows its prompt.
+eventually 20 board -n "stty -a </dev/$CONSOLE | grep -q -e -icanon"
 settings=$(board -n "stty -g </dev/$CONSOLE")
 
 # The first use sends eprof. A whole one would take minutes, so this build is a script with 30 KiB of ballast.
