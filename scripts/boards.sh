@@ -5,9 +5,9 @@
 # The folders of dist/, beside host. Each is also the name of a board.
 MACHINES='e300 armv7 s390x aarch64 armv5 riscv64 mipsel mips x86_64'
 # A plain `make board-test` runs these.
-BOARDS="$MACHINES armv7-5.10 e300-min"
+BOARDS="$MACHINES armv7-5.10 e300-min e300-bare armv7-bare mips-bare"
 # One test of each command, and those that depend most on the kernel and the instruction set.
-SHORT_SET=smoke,distribution,selftest,doctor,stat,stacks,names-stripped,kernel-names,kernel-generated,probe-kernel,trace-calls,trace-paths,bpf-trace,off-cpu,latency-machine,keep,keep-power-cut,ssh
+SHORT_SET=smoke,distribution,selftest,doctor,stat,stacks,names-stripped,kernel-names,kernel-generated,probe-kernel,trace-calls,trace-paths,bpf-trace,poll-harm,off-cpu,latency-machine,keep,keep-power-cut,ssh
 
 # board_facts BOARD: sets these.
 #   MACHINE             its folder in dist/ and its file in targets/; boards may share one
@@ -19,10 +19,11 @@ SHORT_SET=smoke,distribution,selftest,doctor,stat,stacks,names-stripped,kernel-n
 #   OLDEST_CPU          what follows qemu- in the user-mode emulator of the oldest CPU that it claims, if no board has that
 #   ZIG_TARGET, ZIG_CPU, CLANG_FLAGS, GCC_FLAGS   how C is compiled for it
 #   LLVM_FLAGS          what makes eprof's code smaller
+#   IS_ROOMY            yes if its build has room for an unwinder that is compiled for speed
 #   REWRITE             awk scripts in scripts/ that make eprof's assembly smaller
 #   SYSTEM_OF           the board whose kernel and BusyBox it boots
 #   KERNEL_ARCH         the kernel's ARCH
-#   KERNEL_FEATURES     full, or min for a kernel without kallsyms, modules, tracing and BPF
+#   KERNEL_FEATURES     full; min for a kernel without kallsyms, modules, tracing and BPF; bare without perf events too
 #   KERNEL_IMAGE        for a kernel that we build from board-tests/kernel/, the file that QEMU boots
 #   STOCK_KERNEL        for one of Debian's instead, its suite and what follows linux-image- in its package's name
 #   KERNEL_ARGUMENTS    more words for the kernel's command line
@@ -33,13 +34,18 @@ SHORT_SET=smoke,distribution,selftest,doctor,stat,stacks,names-stripped,kernel-n
 #   CI_TESTS            those that CI runs on it, as T names them; empty for none
 board_facts() {
 	DEBIAN_ARCH='' GCC_FLAGS='' REWRITE='' KERNEL_FEATURES=full KERNEL_IMAGE='' STOCK_KERNEL='' KERNEL_ARGUMENTS=''
-	DEBIAN_SUITE=bookworm HAS_DEBIAN_MUSL=yes BUDGET_KIB=1280 LLVM_FLAGS='' OLDEST_CPU='' SYSTEM_OF=$1
+	DEBIAN_SUITE=bookworm HAS_DEBIAN_MUSL=yes BUDGET_KIB=1280 IS_ROOMY=no OLDEST_CPU='' SYSTEM_OF=$1
 	MEMORY_MIB=256 CAN_BOOT_SLOW=no SLOW_QEMU='' CI_TESTS='*'
+	# What is moved out of a loop mostly ends up on the stack.
+	LLVM_FLAGS='--disable-machine-licm --disable-postra-machine-licm --split-spill-mode=size'
 	case $1 in
 	e300)
 		MACHINE=e300 GNU=powerpc-linux-gnu ZIG_TARGET=powerpc-linux-musleabi ZIG_CPU=603e-hard_float
 		CLANG_FLAGS='--target=powerpc-linux-musl -mcpu=603e -msoft-float'
-		GCC_FLAGS='-mcpu=e300c2 -msoft-float -mlong-double-64' REWRITE='ppc32-multiword.awk ppc32-epilogues.awk outline.awk'
+		GCC_FLAGS='-mcpu=e300c2 -msoft-float -mlong-double-64'
+		REWRITE='unused-methods.awk cold-constants.awk ppc32-traps.awk ppc32-multiword.awk ppc32-epilogues.awk outline.awk'
+		# Merged constants take more code, and cannot be put in order.
+		LLVM_FLAGS="$LLVM_FLAGS --ppc-global-merge=false"
 		HAS_DEBIAN_MUSL=no RUST_TRIPLE=powerpc-unknown-linux-musl OLDEST_CPU='ppc-static -cpu e300c2'
 		KERNEL_ARCH=powerpc KERNEL_IMAGE=vmlinux
 		QEMU='ppc -M g3beige,graphics=off -cpu 750' QEMU_PACKAGE=ppc BUS=pci CONSOLE=ttyS0 CPUS=1 CAN_BOOT_SLOW=yes
@@ -48,10 +54,15 @@ board_facts() {
 		board_facts e300
 		KERNEL_FEATURES=min SYSTEM_OF=$1
 		;;
+	e300-bare | armv7-bare | mips-bare)
+		board_facts "${1%-bare}"
+		KERNEL_FEATURES=bare SYSTEM_OF=$1
+		[ "$1" = e300-bare ] || CI_TESTS=''
+		;;
 	armv7)
 		MACHINE=armv7 GNU=arm-linux-gnueabihf DEBIAN_ARCH=armhf RUST_TRIPLE=armv7-unknown-linux-musleabihf
-		ZIG_TARGET=arm-linux-musleabihf ZIG_CPU=generic+v7a+vfp3d16
-		CLANG_FLAGS='--target=armv7a-linux-musleabihf -mfpu=vfpv3-d16' LLVM_FLAGS=--enable-machine-outliner
+		ZIG_TARGET=arm-linux-musleabihf ZIG_CPU=generic+v7a+vfp3d16 IS_ROOMY=yes
+		CLANG_FLAGS='--target=armv7a-linux-musleabihf -mfpu=vfpv3-d16' LLVM_FLAGS="$LLVM_FLAGS --enable-machine-outliner"
 		KERNEL_ARCH=arm KERNEL_IMAGE=arch/arm/boot/zImage
 		QEMU='arm -M virt,highmem=off -cpu cortex-a7' QEMU_PACKAGE=arm BUS=device CONSOLE=ttyAMA0 CPUS=2 CAN_BOOT_SLOW=yes
 		;;
@@ -64,7 +75,7 @@ board_facts() {
 		board_facts armv7
 		MACHINE=armv5 GNU=arm-linux-gnueabi DEBIAN_ARCH=armel RUST_TRIPLE=armv5te-unknown-linux-musleabi
 		ZIG_TARGET=arm-linux-musleabi ZIG_CPU=arm926ej_s CLANG_FLAGS='--target=armv5te-linux-musleabi -mfloat-abi=soft'
-		OLDEST_CPU='arm-static -cpu arm926' CI_TESTS=$SHORT_SET
+		IS_ROOMY=no OLDEST_CPU='arm-static -cpu arm926' CI_TESTS=$SHORT_SET
 		;;
 	aarch64)
 		MACHINE=aarch64 GNU=aarch64-linux-gnu DEBIAN_ARCH=arm64 RUST_TRIPLE=aarch64-unknown-linux-musl
@@ -86,9 +97,8 @@ board_facts() {
 		ZIG_TARGET=$1-linux-musleabi ZIG_CPU=mips32r2+soft_float
 		CLANG_FLAGS="--target=$1-linux-musl -march=mips32r2 -msoft-float" GCC_FLAGS='-march=mips32r2 -msoft-float'
 		# Rust checks divisors itself. The other three fill more delay slots and make tail calls.
-		LLVM_FLAGS='--mno-check-zero-division --disable-mips-df-forward-search=false --disable-mips-df-succbb-search=false --mips-tail-calls'
-		# What is moved out of a loop mostly ends up on the stack.
-		LLVM_FLAGS="$LLVM_FLAGS --disable-machine-licm --disable-postra-machine-licm"
+		LLVM_FLAGS="$LLVM_FLAGS --mno-check-zero-division --disable-mips-df-forward-search=false"
+		LLVM_FLAGS="$LLVM_FLAGS --disable-mips-df-succbb-search=false --mips-tail-calls"
 		BUDGET_KIB=1536 REWRITE=mips-sharing.awk KERNEL_ARCH=mips
 		QEMU_PACKAGE=mips BUS=pci CONSOLE=ttyS0 CPUS=1
 		# The kernel measures the CPU's speed against the real-time clock.
@@ -103,8 +113,10 @@ board_facts() {
 	s390x)
 		MACHINE=s390x GNU=s390x-linux-gnu DEBIAN_ARCH=s390x ZIG_TARGET=s390x-linux-musl ZIG_CPU=z10
 		CLANG_FLAGS='--target=s390x-linux-musl -march=z10' RUST_TRIPLE=s390x-unknown-linux-musl
-		LLVM_FLAGS='--enable-misched=false --enable-post-misched=false --disable-machine-licm --disable-postra-machine-licm'
-		REWRITE='outline.awk s390x-near-calls.awk' KERNEL_ARCH=s390 KERNEL_IMAGE=arch/s390/boot/bzImage
+		LLVM_FLAGS="$LLVM_FLAGS --enable-misched=false --enable-post-misched=false"
+		# It is no slow board, and has no room for functions that are built for speed.
+		LLVM_FLAGS="$LLVM_FLAGS --force-attribute=minsize --force-attribute=optsize"
+		REWRITE='unused-methods.awk outline.awk s390x-multiword.awk s390x-near-calls.awk s390x-relax.awk' KERNEL_ARCH=s390 KERNEL_IMAGE=arch/s390/boot/bzImage
 		# With two CPUs, QEMU 7.2 now and then stalls an s390x that is being sampled.
 		# With its vector unit, the kernel gets TCP checksums wrong and drops what arrives.
 		QEMU='s390x -M s390-ccw-virtio -cpu qemu,vx=off,vxeh=off' QEMU_PACKAGE=misc BUS=ccw CONSOLE=ttysclp0 CPUS=1
@@ -112,6 +124,7 @@ board_facts() {
 	x86_64)
 		MACHINE=x86_64 GNU=x86_64-linux-gnu DEBIAN_ARCH=amd64 ZIG_TARGET=x86_64-linux-musl ZIG_CPU=x86_64
 		CLANG_FLAGS=--target=x86_64-linux-musl RUST_TRIPLE=x86_64-unknown-linux-musl
+		LLVM_FLAGS="$LLVM_FLAGS --enable-machine-outliner"
 		KERNEL_ARCH=x86 STOCK_KERNEL='bookworm-security 6.12-cloud-amd64'
 		# With a second CPU, QEMU 7.2 often crashes the kernel as that patches its code.
 		QEMU='x86_64 -M pc -cpu qemu64' QEMU_PACKAGE=x86 BUS=pci CONSOLE=ttyS0 CPUS=1

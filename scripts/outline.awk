@@ -3,9 +3,11 @@
 # `hot` lists are left as they are. The copies that those in `listed` call get a section of their own, to lie beside them.
 #
 # A run can move only from where the link register holds nothing that is needed. One that ends in a call always
-# can: its copy ends in a jump, and the target returns straight to the caller.
+# can: its copy ends in a jump, and the target returns straight to the caller. One that ends in a shared epilogue, or
+# in any other jump of PowerPC's, is jumped to.
 
 function is_call(line) { return text[line] ~ /^\t(bl |brasl\t%r14, )[_A-Za-z]/ }
+function is_jump(line) { return text[line] ~ /^\tb (__shared_epilogue_|\.LBB)/ }
 function sets_link(line) { return text[line] ~ /^\t(bl |bctrl|mtlr |b __shared_epilogue_|brasl\t%r14,|basr\t%r14, %r[0-9]$|lmg\t%r[0-9]+, %r1[45],)/ }
 function uses_link(line) { return text[line] ~ /^\t(mflr|stmg?\t|lmg?\t)|%r14/ }
 function is_branch(line) { return text[line] ~ /^\t([bj]|cl?g?[ri][jb])/ }
@@ -48,7 +50,7 @@ function number_runs(length_, line, key, first) {
 	for (line = 1; line <= lines; line++) {
 		first = line - length_ + 1
 		if (length_ == 1) {
-			if (!(may_change(line) && is_call(line) || can_move(line) && !needs_link[line])) continue
+			if (!(may_change(line) && (is_call(line) || is_jump(line)) || can_move(line) && !needs_link[line])) continue
 			key = text[line]
 		} else {
 			if (!((line, length_ - 1) in run) || seen[run[line, length_ - 1]] < 2 || !can_move(first)) continue
@@ -68,10 +70,11 @@ function is_free(line, length_) {
 	return 1
 }
 
-function move(line, length_, copy, last) {
+function move(line, length_, copy, last, call) {
 	copy = run[line, length_]
 	last = text[line]
-	if (!sub(/^\tbl /, "\tb ", last) && !sub(/^\tbrasl\t%r14, /, "\tjg\t", last)) last = last (is_s390x ? "\n\tbr\t%r14" : "\n\tblr")
+	call = is_s390x ? "\tbrasl\t%r14, " : is_jump(line) ? "\tb " : "\tbl "
+	if (!is_jump(line) && !sub(/^\tbl /, "\tb ", last) && !sub(/^\tbrasl\t%r14, /, "\tjg\t", last)) last = last (is_s390x ? "\n\tbr\t%r14" : "\n\tblr")
 	if (!(copy in code)) copies[++made] = copy
 	if (is_in_listed[line] && !is_s390x) serves_listed[copy] = 1
 	for (code[copy] = ""; --length_ > 0; is_taken[line - length_] = 1) {
@@ -79,7 +82,7 @@ function move(line, length_, copy, last) {
 		text[line - length_] = ""
 	}
 	code[copy] = code[copy] last
-	text[line] = (is_s390x ? "\tbrasl\t%r14, " : "\tbl ") "__shared_" copy
+	text[line] = call "__shared_" copy
 	is_taken[line] = 1
 }
 
@@ -100,7 +103,7 @@ function move_runs(length_, least, each, line, copy, uses, latest, call) {
 	for (each = 1; each <= count[length_]; each++) {
 		line = ends[length_, each]
 		copy = run[line, length_]
-		if (uses[copy] * (size[copy] - call) - size[copy] - (is_call(line) ? 0 : 4) >= least && is_free(line, length_))
+		if (uses[copy] * (size[copy] - call) - size[copy] - (is_call(line) || is_jump(line) ? 0 : 4) >= least && is_free(line, length_))
 			move(line, length_)
 	}
 }
@@ -114,7 +117,7 @@ function print_copies(are_for_listed, each, label) {
 }
 
 BEGIN {
-	LONGEST = 14
+	LONGEST = 20
 	while ((getline name <hot) > 0) is_hot[name ":"] = 1
 	while ((getline name <listed) > 0) is_listed[name ":"] = 1
 }
@@ -139,7 +142,7 @@ END {
 	while (follow_link()) continue
 	for (length_ = 1; length_ <= LONGEST; length_++) number_runs(length_)
 	# What saves most goes first, or a long run with two uses would break up a short one with a hundred.
-	for (least = 256; least >= 4; least /= 4)
+	for (least = 256; least >= 1; least /= 2)
 		for (length_ = LONGEST; length_ > 1; length_--) move_runs(length_, least)
 	for (line = 1; line <= lines; line++) if (text[line] != "") print text[line]
 	print "\t.section\t.text.outlined,\"ax\",@progbits\n\t.p2align\t2"

@@ -1,6 +1,5 @@
 # Rewrites ppc32 assembly so that functions which restore the same registers jump to one epilogue. It finds
-# the top of the frame by the back chain, and so serves frames of any size. The functions that the file `hot`
-# lists are left as they are.
+# the top of the frame by the back chain, and so serves frames of any size.
 
 function flush() {
 	printf "%s", held
@@ -8,9 +7,8 @@ function flush() {
 	is_popped = 0
 }
 
-BEGIN { while ((getline name <hot) > 0) is_hot[name ":"] = 1 }
 /^[^.\t#].*:/ {
-	may_change = $1 ~ /^_R/ && !($1 in is_hot)
+	may_change = $1 ~ /^_R/
 	frame = 0
 }
 $1 == "stwu" && $2 == "1," && $3 ~ /^-[0-9]+\(1\)$/ && !frame { frame = -$3 }

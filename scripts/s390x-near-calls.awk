@@ -1,5 +1,5 @@
 # Rewrites s390x assembly, after outline.awk, so that most calls take four bytes and not six. Such a call reaches
-# 64 KiB each way. The functions are therefore dealt into districts, each one section with an island in its middle.
+# 64 KiB each way. The functions are therefore dealt into districts, each with an island in its middle.
 # An island holds the shared runs that its district uses most, the district's epilogues, and a jump to each other
 # target that the district calls often. The assembler refuses a call that does not reach.
 
@@ -22,6 +22,8 @@ function settle(name, line, key) {
 		key = int(halves / 2) SUBSEP target[line]
 		if (!uses[key]++) keys[++key_count] = key
 	}
+	# A function follows its first caller, so that those calls are short.
+	for (line = first[name]; line <= last[name]; line++) if (line in target) settle(target[line])
 }
 
 function is_near(name, half) { return name in half_of && half_of[name] == half }
@@ -68,9 +70,11 @@ function plan_islands(each, part, line) {
 }
 
 BEGIN {
-	HALF_BYTES = 50000
+	HALF_BYTES = 60000
 	halves = 0
 }
+# The program is static, so a call needs no PLT.
+{ sub(/@PLT$/, "") }
 /^\t\.type\t(_R|__shared_).*,@function$/ {
 	name = names[++functions] = substr($2, 1, length($2) - length(",@function"))
 	first[name] = lines + 1
@@ -79,7 +83,7 @@ name == "" {
 	print
 	next
 }
-$0 == "\tbr\t%r14" && text[lines] ~ /^\tlmg\t/ {
+$0 == "\tbr\t%r14" && text[lines] ~ /^\tlmg\t%r[0-9]+, %r1[45],/ {
 	target[lines] = text[lines]
 	next
 }
@@ -87,15 +91,19 @@ $0 == "\tbr\t%r14" && text[lines] ~ /^\tlmg\t/ {
 	text[last[name] = ++lines] = $0
 	bytes[name] += bytes_of($0)
 }
-/^\tbrasl\t%r14, / { target[lines] = $3 }
+/^\tbrasl\t%r14, / {
+	target[lines] = $3
+	is_called[$3] = 1
+}
 /^\t\.size\t/ { name = "" }
 
 END {
 	while ((getline name <hot) > 0) settle(name)
+	for (each = 1; each <= functions; each++) if (!(names[each] in is_called)) settle(names[each])
 	for (each = 1; each <= functions; each++) settle(names[each])
 	plan_islands()
+	print "\t.section\t.text.districts,\"ax\",@progbits\n\t.p2align\t1"
 	for (district = 0; 2 * district <= halves; district++) {
-		print "\t.section\t.text.district" district ",\"ax\",@progbits\n\t.p2align\t1"
 		print_half(2 * district)
 		printf "%s", island[district]
 		print_half(2 * district + 1)

@@ -36,6 +36,12 @@ fn match_one(pattern: &[u8], byte: u8) -> Option<usize> {
     (found != negated).then_some(end + 1)
 }
 
+/// `list` holds patterns, with spaces between them.
+#[cfg(feature = "waits")]
+pub fn is_listed(list: &str, name: &[u8]) -> bool {
+    list.split(' ').any(|pattern| glob_matches(pattern.as_bytes(), name))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -4,7 +4,7 @@ use crate::testing::source_lines;
 use std::collections::{BTreeMap, BTreeSet};
 
 /// Anything may use these, and they use only each other.
-const BASE: [&str; 6] = ["arch", "glob", "hash", "message", "sort", "text"];
+const BASE: [&str; 7] = ["arch", "embedded", "glob", "hash", "message", "sort", "text"];
 /// Standard error is written like any output, and the ABI check exists to compare two folders.
 const EXCEPTIONS: [(&str, &str); 3] =
     [("message.rs", "sys"), ("sys/abi_check.rs", "event"), ("sys/abi_check.rs", "format")];

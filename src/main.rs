@@ -1,11 +1,16 @@
 //! eprof: a profiler and tracer for small Linux boards. `docs/architecture.md` is the map.
 // eprof-min uses only part of the tables and helpers that the commands share.
 #![cfg_attr(not(feature = "board"), allow(dead_code))]
-// The boards are built for size, except for the functions that each sample passes through.
+// The boards are built for size, except for the functions that each sample passes through. Where
+// that leaves room, `roomy` adds those of the unwinder.
 #![cfg_attr(board_build, feature(optimize_attribute))]
 
 #[macro_use]
 mod message;
+
+#[cfg(feature = "bpf")]
+#[macro_use]
+mod embedded;
 
 mod analysis;
 mod arch;

@@ -15,6 +15,10 @@ impl<'a> Escaped<'a> {
     }
 
     pub fn push_to(self, out: &mut String) {
+        #[cfg(feature = "pc")]
+        if let Some(plain) = std::str::from_utf8(self.0).ok().filter(|text| is_plain(text)) {
+            return out.push_str(plain);
+        }
         let escape = |out: &mut String, bytes: &[u8]| {
             for byte in bytes {
                 let _ = write!(out, "\\x{byte:02x}");
@@ -43,6 +47,12 @@ impl fmt::Display for Escaped<'_> {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         out.pad(&escape(self.0))
     }
+}
+
+/// It looks at every byte, so that the compiler can take many at a time.
+#[cfg(feature = "pc")]
+fn is_plain(text: &str) -> bool {
+    text.bytes().fold(true, |is_plain, byte| is_plain & (b' '..=b'~').contains(&byte))
 }
 
 pub fn escape(bytes: &[u8]) -> String {
@@ -111,6 +121,14 @@ pub fn parse_decimal(text: &str, decimals: usize) -> Option<u64> {
 pub fn parse_number(digits: &[u8], radix: u32) -> Option<u64> {
     if digits.is_empty() {
         return None;
+    }
+    // Most are the small decimals of `/proc`, and 64-bit arithmetic is slow on most boards.
+    if radix == 10 && digits.len() <= 9 {
+        let mut value = 0u32;
+        for digit in digits {
+            value = 10 * value + u32::from(Some(digit.wrapping_sub(b'0')).filter(|&digit| digit <= 9)?);
+        }
+        return Some(value.into());
     }
     digits.iter().try_fold(0u64, |value, &digit| {
         value.checked_mul(radix.into())?.checked_add(char::from(digit).to_digit(radix)?.into())

@@ -2,7 +2,6 @@
 
 use super::table::{Member, Row, Table};
 use crate::event::{EntryId, FrameId};
-use crate::hash::Interner;
 use crate::sort::by_falling;
 
 /// Branches below this part of the whole are left out.
@@ -53,24 +52,46 @@ impl Branch {
     }
 
     /// The next step of each path, grouped by function, largest first.
+    #[cfg_attr(roomy, optimize(speed))]
     pub fn children(&self, table: &mut Table) -> Vec<Branch> {
-        let (mut known, mut branches, order) = (Interner::<u32>::default(), Vec::<Branch>::new(), self.order);
+        const NOWHERE: u32 = u32::MAX;
+        let (mut branches, order) = (Vec::<(usize, Option<FrameId>, u64)>::new(), self.order);
+        // By function, and last for the mark of a cut.
+        let mut branch_of = std::mem::take(&mut table.branch_of_function);
+        let cut = table.profiler.machine().frames.count();
+        branch_of.resize(cut + 1, NOWHERE);
+        let mut steps = Vec::with_capacity(self.onward.len());
         for path in &self.onward {
             let entry = table.profiler.profile.entry(path.entry);
             let end = entry.depth() as u32 + u32::from(entry.cut.is_some());
             let Some(place) = path.place.filter(|&place| place < end) else { continue };
             let frame = ((place as usize) < entry.depth()).then(|| entry.frame(place as usize));
-            let index = known.intern(&[frame.map_or(u32::MAX, |frame| table.function_of(frame))]) as usize;
-            if index == branches.len() {
-                branches.push(Branch { frame, weight: 0, order, onward: Vec::new() });
+            let function = frame.map_or(cut, |frame| table.function_of(frame) as usize);
+            if branch_of[function] == NOWHERE {
+                branch_of[function] = branches.len() as u32;
+                branches.push((function, frame, 0));
             }
-            branches[index].weight = branches[index].weight.saturating_add(entry.sum.weight);
+            let weight = &mut branches[branch_of[function] as usize].2;
+            *weight = weight.saturating_add(entry.sum.weight);
             let place = if order == Order::Callee { Some(place + 1) } else { place.checked_sub(1) };
-            branches[index].onward.push(Path { place, ..*path });
+            steps.push((function as u32, Path { place, ..*path }));
         }
-        let largest_first = by_falling(&mut branches.iter().map(|branch| branch.weight));
-        let take =
-            |index: usize| Branch { onward: std::mem::take(&mut branches[index].onward), ..branches[index] };
-        largest_first.map(take).take_while(|branch| branch.weight >= table.total / SMALLEST_BRANCH).collect()
+        // Most are too small to be shown, and get neither a place in the order nor their paths.
+        branches.iter().for_each(|branch| branch_of[branch.0] = NOWHERE);
+        branches.retain(|branch| branch.2 >= table.total / SMALLEST_BRANCH);
+        let mut shown = Vec::new();
+        for index in by_falling(&mut branches.iter().map(|branch| branch.2)) {
+            let (function, frame, weight) = branches[index];
+            branch_of[function] = shown.len() as u32;
+            shown.push(Branch { frame, weight, order, onward: Vec::new() });
+        }
+        for (function, path) in steps {
+            if let Some(branch) = shown.get_mut(branch_of[function as usize] as usize) {
+                branch.onward.push(path);
+            }
+        }
+        branches.iter().for_each(|branch| branch_of[branch.0] = NOWHERE);
+        table.branch_of_function = branch_of;
+        shown
     }
 }

@@ -16,6 +16,8 @@ pub struct Filter {
     pub text: Vec<u8>,
     /// In millionths of a percent.
     pub least_share: u64,
+    #[cfg(feature = "memory")]
+    pub least_weight: u64,
     #[cfg(feature = "explore")]
     pub symbols: Symbols,
     #[cfg(feature = "explore")]
@@ -44,6 +46,14 @@ pub(super) fn is_listed(list: &[Vec<u8>], name: &[u8]) -> bool {
 }
 
 impl Filter {
+    /// A row with less is left out.
+    pub fn least_weight(&self) -> u64 {
+        #[cfg(feature = "memory")]
+        return self.least_weight;
+        #[cfg(not(feature = "memory"))]
+        0
+    }
+
     /// What a profile must keep apart, for rows with these keys and for this filter.
     pub fn thread_keys(&self, keys: &[SortKey]) -> ThreadKeys {
         let needed = ThreadKeys {

@@ -10,6 +10,10 @@ pub mod diff;
 mod filter;
 #[cfg(feature = "pc")]
 pub mod flame;
+#[cfg(feature = "memory")]
+mod growth;
+#[cfg(feature = "memory")]
+mod held;
 #[cfg(feature = "waits")]
 pub mod latency;
 mod listing;
@@ -45,6 +49,8 @@ pub use coverage::Unsampled;
 pub use filter::Filter;
 #[cfg(feature = "explore")]
 pub use filter::Zoom;
+#[cfg(feature = "memory")]
+pub use growth::{GrowthRow, GrowthTable};
 pub use listing::{Listing, Location, SamplePrinter, SampleView};
 pub use load::Load;
 #[cfg(feature = "explore")]

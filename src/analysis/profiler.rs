@@ -3,6 +3,8 @@
 use super::coverage::{Coverage, Unsampled, UNMEASURED_LABELS};
 use super::profile::{Profile, Thread, ThreadKeys};
 use super::Run;
+#[cfg(feature = "memory")]
+use crate::event::Note;
 use crate::event::{Body, CommId, EntryId, FrameId, PackedSamples, Record, Sample, Sink, ThreadId};
 use crate::machine::{Context, Machine, KERNEL};
 use crate::message::Result;
@@ -50,6 +52,10 @@ pub struct Profiler {
     pub(super) waits: super::waits::Waits,
     #[cfg(feature = "pc")]
     pub(super) timeline: Option<Box<super::timeline::Timeline>>,
+    #[cfg(feature = "memory")]
+    pub(super) held: super::held::Held,
+    #[cfg(feature = "memory")]
+    pub growth: super::growth::Growth,
     pub(super) settings: Settings,
     pub(super) weight_scale: u32,
     /// For each event, every sample that was counted.
@@ -79,6 +85,10 @@ impl Profiler {
             waits: Default::default(),
             #[cfg(feature = "pc")]
             timeline: None,
+            #[cfg(feature = "memory")]
+            held: Default::default(),
+            #[cfg(feature = "memory")]
+            growth: Default::default(),
             settings,
             weight_scale: if settings.decays { DECAY_SCALE } else { 1 },
             samples: Vec::new(),
@@ -168,6 +178,8 @@ impl Profiler {
         if !self.settings.decays {
             self.settle_all();
         }
+        #[cfg(feature = "memory")]
+        self.weigh_held();
         let is_shown = !self.is_paused
             && !self.is_partial()
             && self.coverage.event.is_some_and(|event| self.shown_events().contains(&event));
@@ -310,6 +322,13 @@ impl Profiler {
     #[inline(never)]
     #[cfg_attr(board_build, optimize(speed))]
     fn count(&mut self, sample: &Sample) {
+        #[cfg(feature = "memory")]
+        match (!sample.raw.is_empty() && self.run().has_bytes(sample.event), self.held.is_alone) {
+            // With decay, entries come and go under the blocks.
+            (true, _) if !self.settings.decays => return self.count_held(sample),
+            (false, false) => {}
+            _ => return,
+        }
         #[cfg(feature = "waits")]
         if self.waits.event.is_some_and(|event| self.count_with_waits(sample, event)) {
             return;
@@ -364,6 +383,13 @@ impl Profiler {
         #[cfg(feature = "pc")]
         if let Some(timeline) = &mut self.timeline {
             timeline.see(record, &self.resolver.machine);
+        }
+        #[cfg(feature = "memory")]
+        match record.body {
+            Body::Note(Note::Memory(ref accounts)) => self.growth.add(accounts),
+            Body::Note(Note::Released { time, blocks }) => self.release(time, blocks),
+            Body::Note(Note::Gap { .. }) => self.forget_held(),
+            _ => {}
         }
         self.current = None;
         if self.machine().tasks.has_stale_comms() {

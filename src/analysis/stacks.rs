@@ -52,7 +52,7 @@ impl Profiler {
     /// The weight of an ordinary sample, if there is such a thing.
     fn sample_weight(&self, event: usize) -> Option<u64> {
         let attr = &self.run().events.get(event)?.attr;
-        if self.run().has_waits(event) {
+        if self.run().has_waits(event) || self.run().has_bytes(event) {
             return None;
         }
         if !attr.samples(field::PERIOD) {

@@ -81,6 +81,8 @@ pub struct Table<'a> {
     pub total: u64,
     /// Whether the weights are nanoseconds that can be shown as such.
     pub has_seconds: bool,
+    /// Or bytes.
+    pub has_bytes: bool,
     /// Largest first.
     pub rows: Vec<Row>,
     /// What tells functions apart: a path, a name and an offset. Empty while each frame is one of its own.
@@ -88,6 +90,8 @@ pub struct Table<'a> {
     /// By frame, one more than its number there.
     function_of_frame: Vec<u32>,
     has_twin_frames: bool,
+    /// Scratch space for [`super::Branch::children`].
+    pub(super) branch_of_function: Vec<u32>,
     /// Those of all rows, each with the link to the one before it in its row.
     members: Vec<(Member, u32)>,
 }
@@ -122,9 +126,13 @@ impl<'a> Table<'a> {
             has_seconds: entries
                 .first()
                 .is_some_and(|&first| profiler.has_seconds(profiler.profile.entry(first).thread.event)),
+            has_bytes: entries
+                .first()
+                .is_some_and(|&first| profiler.run().has_bytes(profiler.profile.entry(first).thread.event)),
             rows: Vec::new(),
             functions: Interner::default(),
             function_of_frame: Vec::new(),
+            branch_of_function: Vec::new(),
             has_twin_frames: machine.dsos.has_twins()
                 || machine.frames.has_twins()
                 || profiler.resolver.detail().needs_dwarf(),
@@ -143,6 +151,7 @@ impl<'a> Table<'a> {
         for index in by_falling(&mut rows.iter().map(weight)) {
             if table.rows.len() == most
                 || percent(weight(&rows[index]), table.total, 0).value < filter.least_share
+                || weight(&rows[index]) < filter.least_weight()
             {
                 break;
             }

@@ -241,7 +241,7 @@ impl Timeline {
         if sample.event == 0 && attr.counts_cpu_work() {
             let length = match attr.has(crate::event::attr::flag::FREQ) {
                 _ if attr.is_clock() => weight,
-                true => crate::event::SECOND / attr.period.max(1),
+                true => crate::event::SECOND / attr.slowed_period(machine.run.slowdown.unwrap_or(1)).max(1),
                 false => 0,
             };
             lane.samples.push((time, length, entry));

@@ -2,6 +2,8 @@
 
 use super::pt_regs::PtRegs;
 use super::registers::{Registers, NO_REGISTER};
+#[cfg(feature = "poll")]
+use super::stopped::RegisterSet;
 use super::*;
 use object::elf;
 
@@ -11,6 +13,8 @@ pub const NATIVE: Native = Native {
     syscall_numbers: SYSCALL_NUMBERS,
     other_width: Some((Isa::Arm, arm::SYSCALL_NUMBERS)),
     cpu_model: arm::cpu_model,
+    #[cfg(feature = "poll")]
+    register_sets: &[&STOPPED, &arm::STOPPED],
 };
 pub const SYSCALL_NUMBERS: &str = include_str!("syscalls/aarch64.numbers");
 
@@ -42,7 +46,7 @@ pub const FACTS: Facts = Facts {
         exception_entries: &["el1h_64_irq", "el1h_64_fiq", "el1h_64_sync", "el1_irq", "el1_sync"],
     },
     registers: Some(&REGISTERS),
-    call_graph: match DECODES_AARCH64 {
+    call_graph: match IS_FOR_ARM {
         true => Some(&const { CallGraph::with_frame_records(&REGISTERS) }),
         false => if_dwarf(&const { CallGraph::by_eh_frame(&REGISTERS) }),
     },
@@ -74,6 +78,16 @@ pub const FACTS: Facts = Facts {
         later_errors: None,
         keeps_last_call_since: None,
     }),
+};
+
+#[cfg(feature = "poll")]
+pub const STOPPED: RegisterSet = RegisterSet {
+    isa: Isa::Aarch64,
+    words: 34,
+    word_of: |register| register,
+    call: |words, ask| super::stopped::call_at(words[32], 0xd400_0001, [words[8], words[0]], ask),
+    // The result has replaced the first argument, whose copy the kernel does not show.
+    rewind: |_, _, _| false,
 };
 
 const REGISTERS: Registers = Registers {

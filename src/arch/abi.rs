@@ -96,6 +96,13 @@ impl Abi {
     pub fn cpu_model(self, cpuinfo: &[u8]) -> Option<Vec<u8>> {
         (self.isa.native().cpu_model)(cpuinfo)
     }
+
+    /// Call it on `sys::ARCH`.
+    #[cfg(feature = "poll")]
+    #[inline(always)]
+    pub fn register_sets(self) -> &'static [&'static super::stopped::RegisterSet] {
+        self.isa.native().register_sets
+    }
 }
 
 pub(super) fn matches_any(patterns: &[&str], name: &[u8]) -> bool {

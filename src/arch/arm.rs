@@ -3,6 +3,8 @@
 use super::abi::{cpuinfo_value, stated_cpu_model};
 use super::pt_regs::PtRegs;
 use super::registers::Registers;
+#[cfg(feature = "poll")]
+use super::stopped::{Query, RegisterSet};
 use super::syscalls::constants::{open_flags, Row};
 use super::*;
 use object::elf;
@@ -14,6 +16,8 @@ pub const NATIVE: Native = Native {
     syscall_numbers: SYSCALL_NUMBERS,
     other_width: Some((Isa::Aarch64, aarch64::SYSCALL_NUMBERS)),
     cpu_model,
+    #[cfg(feature = "poll")]
+    register_sets: &[&STOPPED, &aarch64::STOPPED],
 };
 pub const SYSCALL_NUMBERS: &str = include_str!("syscalls/arm.numbers");
 
@@ -96,6 +100,36 @@ pub const FACTS: Facts = Facts {
         keeps_last_call_since: Some((5, 15)),
     }),
 };
+
+#[cfg(feature = "poll")]
+pub const STOPPED: RegisterSet = RegisterSet {
+    isa: Isa::Arm,
+    words: 18,
+    // A 64-bit kernel has its own number for the program counter.
+    word_of: |register| if register == 32 { 15 } else { register },
+    // The kernel has already stepped back to a call that it will restart.
+    call: |words, ask| {
+        let (size, mask, svc) = if is_thumb(words) { (2, 0xffff, 0xdf00) } else { (4, !0, 0xef00_0000) };
+        let is_call = |address| ask(Query::Code(address)) & mask == svc;
+        let result = if is_call(words[15].wrapping_sub(size)) {
+            words[0] as i32
+        } else {
+            is_call(words[15]).then_some(0)?
+        };
+        // After an exception, the first argument's copy is -1.
+        (words[17] as i32 != -1).then_some((words[7] as u32, result.into()))
+    },
+    // Only since Linux 5.15 does anything tell that these are not the registers that `sigreturn` has restored.
+    rewind: |words, number, ask| {
+        (words[0], words[15]) = (words[17], words[15].wrapping_sub(if is_thumb(words) { 2 } else { 4 }));
+        ask(Query::CallNumber) == u64::from(number)
+    },
+};
+
+#[cfg(feature = "poll")]
+fn is_thumb(words: &[u64]) -> bool {
+    words[16] & 0x20 != 0
+}
 
 pub const SYSCALL_CONSTANTS: &[Row] = &[open_flags!("=16 DIRECT LARGEFILE =15 NOFOLLOW", "=14")];
 

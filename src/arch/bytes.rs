@@ -100,6 +100,7 @@ impl<'a> Writer<'a> {
     }
 
     #[inline(never)]
+    #[cfg_attr(roomy, optimize(speed))]
     pub fn bytes(&mut self, bytes: &[u8]) -> &mut Self {
         self.out.extend_from_slice(bytes);
         self

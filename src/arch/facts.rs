@@ -36,6 +36,9 @@ pub struct Native {
     pub other_width: Option<(Isa, &'static str)>,
     /// The processor's name, from the text of `/proc/cpuinfo`.
     pub cpu_model: fn(&[u8]) -> Option<Vec<u8>>,
+    /// Those of the processes that it can poll. No two have the same size.
+    #[cfg(feature = "poll")]
+    pub register_sets: &'static [&'static super::stopped::RegisterSet],
 }
 
 pub struct Instructions {

@@ -3,7 +3,13 @@
 use super::abi::stated_cpu_model;
 use super::*;
 
-pub const NATIVE: Native = Native { syscall_numbers: "", other_width: None, cpu_model: stated_cpu_model };
+pub const NATIVE: Native = Native {
+    syscall_numbers: "",
+    other_width: None,
+    cpu_model: stated_cpu_model,
+    #[cfg(feature = "poll")]
+    register_sets: &[],
+};
 
 pub const FACTS: Facts = Facts {
     abi: Abi::new(Isa::I386, 4, Endian::Little),

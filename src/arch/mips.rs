@@ -3,6 +3,8 @@
 use super::abi::cpuinfo_value;
 use super::pt_regs::PtRegs;
 use super::registers::Registers;
+#[cfg(feature = "poll")]
+use super::stopped::{Query, RegisterSet, UNKNOWN_CALL};
 use super::syscalls::constants::{Row, ALL, CLONE_FLAGS};
 use super::*;
 use object::elf;
@@ -13,6 +15,8 @@ pub const NATIVE: Native = Native {
     syscall_numbers: include_str!("syscalls/mips.numbers"),
     other_width: None,
     cpu_model: |cpuinfo| cpuinfo_value(cpuinfo, "cpu model").map(<[u8]>::to_vec),
+    #[cfg(feature = "poll")]
+    register_sets: &[&STOPPED],
 };
 
 pub const FACTS: Facts = Facts {
@@ -52,7 +56,7 @@ pub const FACTS: Facts = Facts {
         &const { CallGraph { stack_bytes: 16 << 10, ..CallGraph::by_eh_frame_and_code(&REGISTERS) } },
     ),
     remedies: &Remedies { chain: Chain::Absent, ..Remedies::EH_FRAME },
-    tracing: if_tracing(&Tracing {
+    tracing: Isa::Mips.if_traced(&Tracing {
         pt_regs: &const { [PT_REGS, PtRegs { abi: ABI.with_endian(Endian::Little), ..PT_REGS }] },
         probes_since: [(4, 3), (4, 3)],
         places_events: false,
@@ -67,6 +71,25 @@ pub const FACTS: Facts = Facts {
         later_errors: Some(ERRORS),
         keeps_last_call_since: None,
     }),
+};
+
+#[cfg(feature = "poll")]
+pub const STOPPED: RegisterSet = RegisterSet {
+    isa: Isa::Mips,
+    words: 45,
+    word_of: |register| if register == 0 { 40 } else { 6 + register },
+    // The cause is 8 for a call. The kernel keeps its number in place of r0, but only if it has failed.
+    call: |words, ask| {
+        (words[43] >> 2 & 31 == 8).then(|| match ask(Query::Hidden(0)) {
+            0 => (number_of_call(words, ask), if words[13] == 0 { words[8] as i64 } else { 0 }),
+            number => (number as u32, -(words[8] as i64)),
+        })
+    },
+    // The mark of an error has replaced the fourth argument, which the kernel keeps in place of r26.
+    rewind: |words, number, ask| {
+        (words[8], words[13], words[40]) = (number.into(), ask(Query::Hidden(26)), words[40].wrapping_sub(4));
+        true
+    },
 };
 
 const PT_REGS: PtRegs = PtRegs {
@@ -85,6 +108,27 @@ const PT_REGS: PtRegs = PtRegs {
 };
 
 /// The program counter takes the place of r0. MIPS16 code has its frame pointer in r17.
+/// The ABI has the instruction before `syscall` load it. Older kernels know it only for a traced call.
+#[cfg(feature = "poll")]
+fn number_of_call(words: &[u64], ask: super::stopped::Ask) -> u32 {
+    let code = ask(Query::Code(words[40].wrapping_sub(8)));
+    let register = |shift: u32| words[6 + (code >> shift & 31) as usize];
+    let number = match code >> 16 {
+        // li; lw from the stack; addu or move, unless from v0 itself, which holds the result by now
+        0x2402 => code & 0xffff,
+        0x8fa2 => ask(Query::Code(register(21) + (code & 0xffff))),
+        _ if code & 0xfc00_fffb == 0x1021 && code >> 16 & 31 != 2 && code >> 21 != 2 => {
+            register(21) + register(16)
+        }
+        _ => ask(Query::CallNumber),
+    };
+    if (4000..5000).contains(&number) {
+        number as u32
+    } else {
+        UNKNOWN_CALL
+    }
+}
+
 const REGISTERS: Registers = Registers {
     sp: 29,
     pc: 0,

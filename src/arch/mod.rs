@@ -16,6 +16,8 @@ pub mod pt_regs;
 pub mod registers;
 mod riscv64;
 mod s390x;
+#[cfg(feature = "poll")]
+pub mod stopped;
 pub mod syscalls;
 #[cfg(test)]
 mod tests;
@@ -24,7 +26,7 @@ mod x86_64;
 pub use abi::Abi;
 #[cfg(feature = "pc")]
 pub use builds::build_for;
-pub use built::DECODES_AARCH64;
+pub use built::IS_FOR_ARM;
 pub use bytes::{Cursor, Endian, Writer};
 pub use facts::*;
 

@@ -3,6 +3,8 @@
 use super::abi::stated_cpu_model;
 use super::pt_regs::PtRegs;
 use super::registers::{Registers, NO_REGISTER};
+#[cfg(feature = "poll")]
+use super::stopped::RegisterSet;
 use super::syscalls::constants::{map_flags, open_flags, Row, ALL};
 use super::*;
 use crate::text::{find, until_nul};
@@ -14,6 +16,8 @@ pub const NATIVE: Native = Native {
     syscall_numbers: include_str!("syscalls/ppc32.numbers"),
     other_width: None,
     cpu_model: stated_cpu_model,
+    #[cfg(feature = "poll")]
+    register_sets: &[&STOPPED],
 };
 
 pub const FACTS: Facts = Facts {
@@ -97,6 +101,23 @@ pub const FACTS: Facts = Facts {
         later_errors: None,
         keeps_last_call_since: None,
     }),
+};
+
+#[cfg(feature = "poll")]
+pub const STOPPED: RegisterSet = RegisterSet {
+    isa: Isa::Ppc32,
+    words: 48,
+    word_of: |register| register,
+    // The kernel marks a `sigreturn` in the trap's number, and an error in the condition register.
+    call: |words, _| {
+        let result = words[3] as i32 as i64;
+        (words[40] == 0xc00)
+            .then_some((words[0] as u32, if words[38] >> 28 & 1 == 0 { result } else { -result }))
+    },
+    rewind: |words, _, _| {
+        (words[3], words[32], words[38]) = (words[34], words[32].wrapping_sub(4), words[38] & !(1 << 28));
+        true
+    },
 };
 
 const SYSCALL_CONSTANTS: &[Row] = &[

@@ -3,6 +3,8 @@
 use super::abi::cpuinfo_value;
 use super::pt_regs::PtRegs;
 use super::registers::{Registers, NO_REGISTER};
+#[cfg(feature = "poll")]
+use super::stopped::RegisterSet;
 use super::*;
 use object::elf;
 
@@ -16,6 +18,8 @@ pub const NATIVE: Native = Native {
             .or_else(|| cpuinfo_value(cpuinfo, "isa")?.split(|&byte| byte == b'_').next())
             .map(<[u8]>::to_vec)
     },
+    #[cfg(feature = "poll")]
+    register_sets: &[&STOPPED],
 };
 
 pub const FACTS: Facts = Facts {
@@ -48,7 +52,7 @@ pub const FACTS: Facts = Facts {
     registers: Isa::Riscv64.if_unwound(&REGISTERS),
     call_graph: Isa::Riscv64.if_unwound(&const { CallGraph::with_frame_records(&REGISTERS) }),
     remedies: &Remedies::EH_FRAME,
-    tracing: if_tracing(&Tracing {
+    tracing: Isa::Riscv64.if_traced(&Tracing {
         pt_regs: &[PtRegs {
             abi: ABI,
             count: 32,
@@ -79,6 +83,16 @@ pub const FACTS: Facts = Facts {
         later_errors: None,
         keeps_last_call_since: None,
     }),
+};
+
+#[cfg(feature = "poll")]
+pub const STOPPED: RegisterSet = RegisterSet {
+    isa: Isa::Riscv64,
+    words: 32,
+    word_of: |register| register,
+    call: |words, ask| super::stopped::call_at(words[0], 0x73, [words[17], words[10]], ask),
+    // The result has replaced the first argument, whose copy the kernel does not show.
+    rewind: |_, _, _| false,
 };
 
 /// The program counter takes the place of x0.

@@ -3,14 +3,21 @@
 use super::abi::cpuinfo_value;
 use super::pt_regs::PtRegs;
 use super::registers::{Registers, NO_REGISTER};
+#[cfg(feature = "poll")]
+use super::stopped::{Query, RegisterSet, UNKNOWN_CALL};
 use super::*;
 use crate::text::find;
 use object::elf;
 
 const ABI: Abi = Abi::new(Isa::S390x, 8, Endian::Big);
 
-pub const NATIVE: Native =
-    Native { syscall_numbers: include_str!("syscalls/s390x.numbers"), other_width: None, cpu_model };
+pub const NATIVE: Native = Native {
+    syscall_numbers: include_str!("syscalls/s390x.numbers"),
+    other_width: None,
+    cpu_model,
+    #[cfg(feature = "poll")]
+    register_sets: &[&STOPPED],
+};
 
 pub const FACTS: Facts = Facts {
     abi: ABI,
@@ -71,6 +78,25 @@ pub const FACTS: Facts = Facts {
         later_errors: None,
         keeps_last_call_since: None,
     }),
+};
+
+#[cfg(feature = "poll")]
+pub const STOPPED: RegisterSet = RegisterSet {
+    isa: Isa::S390x,
+    words: 27,
+    word_of: |register| match register {
+        0..16 => 2 + register,
+        32.. => register - 32,
+        _ => u8::MAX,
+    },
+    call: |words, ask| {
+        Some((ask(Query::CallNumber) as u32, words[4] as i64)).filter(|call| call.0 != UNKNOWN_CALL)
+    },
+    // Only a plain `svc` is known to take two bytes.
+    rewind: |words, _, ask| {
+        (words[4], words[1]) = (words[26], words[1].wrapping_sub(2));
+        ask(Query::Code(words[1])) >> 24 == 0x0a
+    },
 };
 
 const REGISTERS: Registers = Registers {

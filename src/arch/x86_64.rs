@@ -3,6 +3,8 @@
 use super::abi::stated_cpu_model;
 use super::pt_regs::PtRegs;
 use super::registers::{Registers, NO_REGISTER};
+#[cfg(feature = "poll")]
+use super::stopped::RegisterSet;
 use super::*;
 use object::elf;
 
@@ -12,6 +14,8 @@ pub const NATIVE: Native = Native {
     syscall_numbers: include_str!("syscalls/x86_64.numbers"),
     other_width: None,
     cpu_model: stated_cpu_model,
+    #[cfg(feature = "poll")]
+    register_sets: &[&STOPPED],
 };
 
 pub const FACTS: Facts = Facts {
@@ -68,6 +72,22 @@ pub const FACTS: Facts = Facts {
         later_errors: None,
         keeps_last_call_since: None,
     }),
+};
+
+#[cfg(feature = "poll")]
+pub const STOPPED: RegisterSet = RegisterSet {
+    isa: Isa::X86_64,
+    words: 27,
+    word_of: |register| {
+        const WORDS: [u8; 24] =
+            [10, 5, 11, 12, 13, 14, 4, 19, 16, 18, 17, 20, 23, 24, 25, 26, 9, 8, 7, 6, 3, 2, 1, 0];
+        WORDS.get(usize::from(register)).copied().unwrap_or(u8::MAX)
+    },
+    call: |words, _| (words[15] as i64 >= 0).then_some((words[15] as u32, words[10] as i64)),
+    rewind: |words, _, _| {
+        (words[10], words[16]) = (words[15], words[16].wrapping_sub(2));
+        true
+    },
 };
 
 const REGISTERS: Registers = Registers {

@@ -49,7 +49,7 @@ pub fn available() -> Result<()> {
     code.with_value(op::MOVE, 3, 0);
     code.read(READ_KERNEL, 1);
     code.with_value(op::EXIT, 0, 0);
-    load("a BPF program", ProgramKind::Tracepoint, &code, c"Dual MIT/GPL").map(drop)
+    load("a BPF program", ProgramKind::Tracepoint, &code, bpf::LICENSE).map(drop)
 }
 
 fn load(what: &str, kind: ProgramKind, code: &Code, license: &CStr) -> Result<OwnedFd> {

@@ -4,14 +4,14 @@
 macro_rules! prebuilt {
     ($name:literal) => {{
         #[cfg(all(target_endian = "little", target_pointer_width = "32"))]
-        let bytes = include_bytes!(concat!("../../bpf-prebuilt/el32/", $name));
+        let bytes = packed!(include_bytes!(concat!("../../bpf-prebuilt/el32/", $name)));
         #[cfg(all(target_endian = "little", target_pointer_width = "64"))]
-        let bytes = include_bytes!(concat!("../../bpf-prebuilt/el64/", $name));
+        let bytes = packed!(include_bytes!(concat!("../../bpf-prebuilt/el64/", $name)));
         #[cfg(all(target_endian = "big", target_pointer_width = "32"))]
-        let bytes = include_bytes!(concat!("../../bpf-prebuilt/eb32/", $name));
+        let bytes = packed!(include_bytes!(concat!("../../bpf-prebuilt/eb32/", $name)));
         #[cfg(all(target_endian = "big", target_pointer_width = "64"))]
-        let bytes = include_bytes!(concat!("../../bpf-prebuilt/eb64/", $name));
-        bytes.to_vec()
+        let bytes = packed!(include_bytes!(concat!("../../bpf-prebuilt/eb64/", $name)));
+        $crate::embedded::unpack(bytes)
     }};
 }
 

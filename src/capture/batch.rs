@@ -3,6 +3,7 @@
 //! When there is no room, samples are dropped and counted, and process records are kept: the kernel
 //! would lose both alike, and the names with them.
 
+use super::family::Family;
 use crate::arch::Writer;
 use crate::format::record::{kind, Header};
 use crate::sys::{memory, ENDIAN};
@@ -25,8 +26,9 @@ pub struct Batch {
 }
 
 /// Appends a ring's records. The kernel reserves all `stack_bytes` in each sample but often fills
-/// little of it, and the rest is left behind.
-pub fn append(records: &mut Vec<u8>, parts: [&[u8]; 2], stack_bytes: usize) {
+/// little of it, and the rest is left behind. So are the samples that a `family` does not take.
+#[cfg_attr(roomy, optimize(speed))]
+pub fn append(records: &mut Vec<u8>, parts: [&[u8]; 2], stack_bytes: usize, mut family: Option<&mut Family>) {
     let (split, total) = (parts[0].len(), parts[0].len() + parts[1].len());
     // Records are multiples of 8, so no such field straddles the ring's end.
     let word = |at: usize| if at < split { &parts[0][at..] } else { &parts[1][at - split..] };
@@ -36,15 +38,32 @@ pub fn append(records: &mut Vec<u8>, parts: [&[u8]; 2], stack_bytes: usize) {
     };
     let (mut at, mut copied) = (0, 0);
     while let Some(header) = Header::parse(word(at), ENDIAN)
-        .filter(|header| stack_bytes != 0 && (8..=total - at).contains(&header.size))
+        .filter(|header| (stack_bytes != 0 || family.is_some()) && (8..=total - at).contains(&header.size))
     {
         let (start, end) = (at, at + header.size);
         at = end;
+        if let Some(family) = &mut family {
+            let straddler;
+            let head = match word(start).get(..header.size) {
+                Some(record) => record,
+                None => {
+                    straddler = [word(start), &parts[1][..(end - split).min(Family::HEAD_BYTES)]].concat();
+                    &straddler
+                }
+            };
+            if !family.takes(header, head) {
+                copy(records, std::mem::replace(&mut copied, end), start);
+                continue;
+            }
+        }
         // The stack is a sample's last field: its size, its bytes, and how many of them are filled.
         let Some(size_at) = header.size.checked_sub(stack_bytes + 16).map(|offset| start + offset) else {
             continue;
         };
-        if header.kind != kind::SAMPLE || ENDIAN.u64(word(size_at), 0) != Some(stack_bytes as u64) {
+        if stack_bytes == 0
+            || header.kind != kind::SAMPLE
+            || ENDIAN.u64(word(size_at), 0) != Some(stack_bytes as u64)
+        {
             continue;
         }
         let filled = ENDIAN.u64(word(end - 8), 0).unwrap_or(0).min(stack_bytes as u64);
@@ -115,8 +134,28 @@ pub mod tests {
         let whole = records(2048);
         for wrap in (0..=whole.len()).step_by(8) {
             let mut appended = Vec::new();
-            append(&mut appended, [&whole[..wrap], &whole[wrap..]], 2048);
+            append(&mut appended, [&whole[..wrap], &whole[wrap..]], 2048, None);
             assert_eq!(appended, records(24), "{wrap}");
+        }
+    }
+
+    #[test]
+    fn a_familys_samples_are_picked_wherever_the_ring_wraps() {
+        let records = |tids: &[u32]| {
+            let mut bytes = Vec::new();
+            let mut out = Writer::new(&mut bytes, ENDIAN);
+            for &tid in tids {
+                let start = out.begin_record(kind::SAMPLE, 2);
+                out.u64(0).u32(tid).u32(tid).u64(1).end_record(start, &[]);
+            }
+            bytes
+        };
+        let (whole, mut family) = (records(&[4, 5, 5, 6, 6, 5, 4]), Family::default());
+        family.set(5, true);
+        for wrap in (0..=whole.len()).step_by(8) {
+            let mut appended = Vec::new();
+            append(&mut appended, [&whole[..wrap], &whole[wrap..]], 0, Some(&mut family));
+            assert_eq!(appended, records(&[5; 3]), "{wrap}");
         }
     }
 

@@ -30,6 +30,7 @@ impl ClockReader {
     }
 
     /// `None` while the last reading still holds.
+    #[inline(never)]
     pub fn read(&mut self) -> Option<Clocks> {
         let (monotonic, wall) = (sys::now(), sys::wall_clock());
         let holds = |last: Clocks| {

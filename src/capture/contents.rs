@@ -45,6 +45,7 @@ pub fn event(tracefs: &Tracefs, table: &Table, numbers: &[u32], with_paths: bool
 }
 
 /// `outputs` are the event's descriptors.
+#[inline(never)]
 pub fn connect(augmenter: &Augmenter, scope: &Scope, outputs: &[(Slot, EventFd)]) -> Result<()> {
     for (slot, output) in outputs {
         augmenter.set_output(slot.cpu, output)?;

@@ -6,7 +6,7 @@ use crate::event::{Attr, Body, Note, PackedLayout, Record, Sample, Sink};
 use crate::format::record::{kind, take_record, Header};
 use crate::format::{take_packed, Decoder};
 use crate::message::Result;
-use crate::sys::{ENDIAN, SECOND};
+use crate::sys::{ENDIAN, MILLISECOND, SECOND};
 
 /// A late batch goes out in slices of this size, which take a serial line under a second.
 const SLICE_BYTES: usize = 8 << 10;
@@ -15,8 +15,10 @@ const LEAST_FREED_BYTES: usize = 128 << 10;
 /// A batch that shrinks must grow again, with a fault for each page.
 const LEAST_CROWDED_BYTES: usize = 768 << 10;
 const MOST_THINNING: usize = 1 << 12;
-/// Once samples are being thinned, what waits at the end is thinned to fit this time.
+/// Once samples are being thinned for a slow link, what waits at the end is thinned to fit this time.
 const ENDING: u64 = 4 * SECOND;
+/// A sink that only lacks CPU time gets all samples for this long after the end, and a third as long for the rest.
+const CATCHING_UP: u64 = 1200 * MILLISECOND;
 
 pub struct Delivery {
     decoder: Decoder,
@@ -40,8 +42,8 @@ pub struct Delivery {
     /// Since the sink last kept up.
     has_thinned: bool,
     slice_time: u64,
-    /// When a sink that is behind should be done.
-    end: Option<u64>,
+    /// When sampling was first seen to have ended.
+    ended: Option<u64>,
     has_announced_wait: bool,
 }
 
@@ -64,7 +66,7 @@ impl Delivery {
             phase: 0,
             has_thinned: false,
             slice_time: 0,
-            end: None,
+            ended: None,
             has_announced_wait: false,
         }
     }
@@ -92,12 +94,10 @@ impl Delivery {
     }
 
     fn learn_event(&mut self, attr: Attr, ids: &[u64]) -> Result<()> {
-        self.packed = PackedLayout::of(&attr).filter(|_| !self.decoder.has_events());
         let id_bytes: Vec<u8> = ids.iter().flat_map(|id| id.to_ne_bytes()).collect();
-        self.decoder
-            .add_event(attr, &id_bytes)
-            .map(drop)
-            .map_err(|fault| failure!("cannot record this: {fault}"))
+        self.decoder.add_event(attr, &id_bytes).map_err(|fault| failure!("cannot record this: {fault}"))?;
+        self.packed = self.decoder.packed_layout();
+        Ok(())
     }
 
     pub fn is_thinning(&self) -> bool {
@@ -112,6 +112,7 @@ impl Delivery {
 
     /// For one that is behind. Were the queue left to overflow, all of one long stretch would be lost,
     /// and with it whole processes. So it keeps one sample in so many that the backlog does not grow.
+    #[inline(never)]
     pub fn deliver_thinned(
         &mut self,
         records: &mut Vec<u8>,
@@ -128,23 +129,25 @@ impl Delivery {
             let span = first_records(&records[spent..], SLICE_BYTES.saturating_mul(self.one_in));
             self.deliver_slice(span, sink)?;
             spent += span.len();
-            let now = backlog();
-            let one_in =
-                self.choose_thinning(records.len() - spent + now.bytes, &before, &now).min(MOST_THINNING);
+            let (now, is_link_slow) = (backlog(), sink.is_link_slow());
+            let waiting = records.len() - spent + now.bytes;
+            let one_in = self.choose_thinning(waiting, &before, &now, is_link_slow).min(MOST_THINNING);
             if std::mem::replace(&mut self.one_in, one_in) != one_in {
                 self.decoder.thinned_out = one_in as u32 - 1;
-                // The recorder knows the cause.
-                self.synthesize(
-                    Body::Note(Note::Thinning { one_in: one_in as u32, is_link_slow: false }),
-                    sink,
-                )?;
+                self.synthesize(Body::Note(Note::Thinning { one_in: one_in as u32, is_link_slow }), sink)?;
             }
             (self.has_thinned, before) = (self.has_thinned || one_in > 1, now);
         }
         Ok(())
     }
 
-    fn choose_thinning(&mut self, waiting: usize, before: &Backlog, now: &Backlog) -> usize {
+    fn choose_thinning(
+        &mut self,
+        waiting: usize,
+        before: &Backlog,
+        now: &Backlog,
+        is_link_slow: bool,
+    ) -> usize {
         // The sink writes only every other slice or so.
         self.slice_time = (3 * self.slice_time + now.time.saturating_sub(before.time)) / 4;
         if !now.is_final {
@@ -154,8 +157,9 @@ impl Delivery {
             return 1 + waiting.saturating_sub(now.most).min(2 * arrived.unwrap_or(0)).div_ceil(SLICE_BYTES);
         }
         let needed = (waiting / SLICE_BYTES) as u64 * self.slice_time;
-        let time_left = self.end.get_or_insert(now.time + ENDING).saturating_sub(now.time);
-        if self.has_thinned {
+        let late = now.time.saturating_sub(*self.ended.get_or_insert(now.time));
+        let time_left = if is_link_slow { ENDING } else { CATCHING_UP / 3 * 4 }.saturating_sub(late);
+        if self.has_thinned || !is_link_slow && late >= CATCHING_UP {
             return 1 + (needed / time_left.max(self.slice_time).max(1)) as usize;
         }
         if time_left == 0 && needed > ENDING && !std::mem::replace(&mut self.has_announced_wait, true) {
@@ -230,9 +234,12 @@ impl Delivery {
             self.needs_snapshot = true;
             return Ok(());
         };
-        if let Body::Lost(count) = record.body {
-            self.needs_snapshot = true;
-            self.lost_in_kernel += count;
+        match record.body {
+            Body::Lost(count) => {
+                (self.needs_snapshot, self.lost_in_kernel) = (true, self.lost_in_kernel + count)
+            }
+            Body::Note(Note::Slowdown(_)) => self.packed = self.decoder.packed_layout(),
+            _ => {}
         }
         #[cfg(feature = "waits")]
         self.with_off_cpu(|off_cpu, decoder| match record.body {
@@ -300,9 +307,25 @@ mod tests {
     use crate::event::attr::field;
     use std::cell::Cell;
 
+    struct Slow<'a>(&'a mut Profiler, bool);
+
+    impl Sink for Slow<'_> {
+        fn record(&mut self, record: &Record) -> Result<()> {
+            self.0.record(record)
+        }
+
+        fn is_link_slow(&self) -> bool {
+            self.1
+        }
+    }
+
+    fn deliver(arriving: usize, most: usize, final_look: usize) -> (u64, usize) {
+        deliver_to(true, arriving, most, final_look)
+    }
+
     /// Eight processes of 5,000 samples each, one after another, into a sink that takes a quarter of a
     /// second for a slice. Returns the samples lost and the slices taken.
-    fn deliver(arriving: usize, most: usize, final_look: usize) -> (u64, usize) {
+    fn deliver_to(is_link_slow: bool, arriving: usize, most: usize, final_look: usize) -> (u64, usize) {
         let attr = Attr { sample_type: field::IP | field::TID | field::TIME, period: 1, ..Attr::default() };
         let mut records = Vec::new();
         let mut out = Writer::new(&mut records, ENDIAN);
@@ -328,7 +351,9 @@ mod tests {
         let mut profile = Profiler::new(crate::testing::resolver(ENDIAN), Settings::default());
         let mut delivery = Delivery::new();
         delivery.add_event(attr, &[], &mut profile).unwrap();
-        assert!(delivery.deliver_thinned(&mut records, &mut backlog, &mut profile).is_ok());
+        assert!(delivery
+            .deliver_thinned(&mut records, &mut backlog, &mut Slow(&mut profile, is_link_slow))
+            .is_ok());
 
         let table = Table::new(
             &profile,
@@ -341,7 +366,8 @@ mod tests {
         assert_eq!((profile.total_samples() + profile.run().lost(), table.rows.len()), (40_000, 8));
         for row in &table.rows {
             assert!(
-                ("1".."9").contains(&&row.cells[0][..]) && row.own.abs_diff(5000) < 50,
+                ("1".."9").contains(&&row.cells[0][..])
+                    && row.own.abs_diff(5000) < if is_link_slow { 50 } else { 100 },
                 "{:?} {}",
                 row.cells,
                 row.own
@@ -361,6 +387,13 @@ mod tests {
     fn behind_a_slow_sink_each_process_keeps_its_share() {
         assert!((28_000..32_000).contains(&deliver(4 * SLICE_BYTES, 40_000 * 32, usize::MAX).0));
         assert!((1000..28_000).contains(&deliver(4 * SLICE_BYTES, 3 << 20, usize::MAX).0));
+    }
+
+    #[test]
+    fn a_sink_that_lacks_only_time_ends_within_two_seconds() {
+        // The first look comes before the first slice.
+        let (lost, looks) = deliver_to(false, 0, 8 << 20, 0);
+        assert!(lost > 30_000 && looks - 1 <= 8, "{lost} {looks}");
     }
 
     #[test]

@@ -153,6 +153,14 @@ pub struct Events {
     /// Opened beside those, for the session's own use.
     #[cfg(feature = "waits")]
     pub helpers: Vec<Event>,
+    /// `-e poll` was given.
+    #[cfg(feature = "poll")]
+    pub polls: bool,
+    /// Those of the list from here on follow memory. If the list is empty, nothing is sampled, unless the next is set.
+    #[cfg(feature = "memory")]
+    pub memory_from: Option<usize>,
+    #[cfg(feature = "memory")]
+    pub keeps_default: bool,
     /// For BPF filters that name the kernel's variables.
     pub vmlinux: Option<PathBuf>,
     tracefs: Option<Tracefs>,
@@ -192,6 +200,11 @@ impl Events {
                         _misses: misses.clone(),
                         ..Event::tracepoint(format)
                     }));
+                }
+                _ if base == "poll" => {
+                    return Err(usage!(
+                        "`-e poll` stands alone, and only for `top` and `record` of the full eprof"
+                    ))
                 }
                 _ => {
                     return Err(usage!(

@@ -4,7 +4,7 @@
 //! An event on a whole CPU misses none. The records of tasks still come from an event that follows the
 //! targets, so every thread that they name is one.
 
-use crate::format::record::{kind, take_record, Header};
+use crate::format::record::{kind, Header};
 use crate::sys::{ENDIAN, MILLISECOND};
 
 /// The kernel's work to end a thread goes on after its `EXIT`. No ID is given out again this soon.
@@ -22,29 +22,15 @@ pub struct Family {
 }
 
 impl Family {
+    /// [`Family::takes`] needs no more of a record.
+    pub const HEAD_BYTES: usize = 40;
+
     pub fn set(&mut self, tid: u32, is_member: bool) {
         match (self.tids.binary_search(&tid), is_member) {
             (Err(place), true) => self.tids.insert(place, tid),
             (Ok(place), false) => _ = self.tids.remove(place),
             _ => {}
         }
-    }
-
-    /// Removes the others' samples from the records that follow `start`.
-    #[inline(never)]
-    #[cfg_attr(board_build, optimize(speed))]
-    pub fn keep_own(&mut self, records: &mut Vec<u8>, start: usize) {
-        let (mut at, mut kept) = (start, start);
-        while let Some((header, record)) = take_record(&mut &records[at..], ENDIAN) {
-            if self.takes(header, record) {
-                if kept != at {
-                    records.copy_within(at..at + header.size, kept);
-                }
-                kept += header.size;
-            }
-            at += header.size;
-        }
-        records.truncate(kept);
     }
 
     /// Records come in time order.

@@ -26,6 +26,7 @@ impl LostExits {
 
     /// Those that were missing at the last look too. One that has only
     /// just gone may still have records in the queue.
+    #[inline(never)]
     pub fn take_gone(&mut self, is_running: &dyn Fn(u32) -> bool) -> Vec<Task> {
         let mut gone = Vec::new();
         for (&tid, (pid, is_missing)) in &mut self.0 {

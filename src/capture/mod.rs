@@ -17,13 +17,18 @@ mod delivery;
 pub mod event;
 mod facts;
 mod family;
+mod governor;
 mod hotplug;
 mod lost_exits;
+#[cfg(feature = "memory")]
+mod memory;
 pub mod negotiate;
 #[cfg(feature = "waits")]
 mod off_cpu;
 #[cfg(feature = "pmu")]
 pub mod pmu;
+#[cfg(feature = "poll")]
+pub mod poll;
 pub mod procfs;
 mod queue;
 mod rings;
@@ -45,6 +50,8 @@ mod tests;
 pub mod workload;
 
 pub use event::{Rate, Sampling, Stacks};
+#[cfg(feature = "memory")]
+pub use memory::MemorySource;
 #[cfg(feature = "checks")]
 pub use sampler::Sampler;
 pub use session::{Options, Session};

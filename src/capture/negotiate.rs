@@ -52,6 +52,7 @@ impl Refusal {
             )
     }
 
+    #[inline(never)]
     pub fn explain(&self, kernel: &dyn Kernel, event: &Event) -> Error {
         let (name, cause, tid) = (event.name(), Cause(&self.error), self.slot.tid);
         if let Some(filter) = event.filter.as_ref().filter(|_| self.is_filter) {
@@ -270,12 +271,14 @@ failure!("cannot {verb} an event: {}\nA security module or a seccomp profile may
 }
 
 /// Says once that the kernel's share had to be left out.
+#[inline(never)]
 pub fn note_user_only(kernel: &dyn Kernel) {
     let level = kernel.setting("perf_event_paranoid").unwrap_or(2);
     note!("measuring user space only: kernel.perf_event_paranoid is {level}; 1, or root, adds the kernel");
 }
 
 /// Says that whole CPUs had to give way to [`Scope::own_processes`].
+#[inline(never)]
 pub fn note_own_processes(kernel: &dyn Kernel) {
     let level = kernel.setting("perf_event_paranoid").unwrap_or(2);
     note!("measuring only your own processes: kernel.perf_event_paranoid is {level}; 0, or root, adds the others");

@@ -25,8 +25,45 @@ pub fn processes() -> Vec<i32> {
     numbers_in("/proc")
 }
 
+/// Finds the processes that have started.
+#[cfg(feature = "poll")]
+#[derive(Default)]
+pub struct Listing {
+    /// In order.
+    pids: Vec<i32>,
+    /// The last ID that the kernel had given out by then.
+    last_id: Option<u64>,
+}
+
+#[cfg(feature = "poll")]
+impl Listing {
+    /// The first call gives all. Later ones are quick while no task starts.
+    pub fn new_processes(&mut self) -> Vec<i32> {
+        let last_id =
+            crate::text::words(&read_small("/proc/loadavg")).nth(4).and_then(|id| parse_number(id, 10));
+        if std::mem::replace(&mut self.last_id, last_id) == last_id && last_id.is_some() {
+            return Vec::new();
+        }
+        let earlier = std::mem::replace(&mut self.pids, processes());
+        self.pids.iter().copied().filter(|pid| earlier.binary_search(pid).is_err()).collect()
+    }
+
+    /// For one that has ended, whose ID may be another's before the next listing.
+    pub fn forget(&mut self, pid: i32) {
+        self.pids.retain(|&listed| listed != pid);
+    }
+}
+
 pub fn threads(pid: i32) -> Vec<i32> {
     numbers_in(&format!("/proc/{pid}/task"))
+}
+
+/// For a process whose first thread shows no memory, because that has ended: another of its threads.
+#[cfg(feature = "memory")]
+pub fn other_thread(pid: i32) -> Option<i32> {
+    // The folder has a link for each thread, and two more.
+    std::fs::metadata(format!("/proc/{pid}/task")).ok().filter(|folder| folder.nlink() > 3)?;
+    threads(pid).get(1).copied()
 }
 
 pub fn owner(pid: i32) -> Option<u32> {
@@ -63,9 +100,50 @@ pub struct Stat {
     pub cpu: i32,
     /// Zero unless it runs under a real-time policy.
     pub realtime_priority: u64,
+    #[cfg(feature = "poll")]
+    pub usage: Usage,
+}
+
+#[cfg(feature = "poll")]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Usage {
+    /// In user space and in the kernel.
+    pub ticks: [u64; 2],
+    /// Of the children that it has waited for.
+    pub childrens_ticks: u64,
+    /// Of all mappings. Only changes of this and the next mean anything.
+    pub size: u32,
+    /// Where its code ends and its stack begins, which an `exec` changes.
+    pub program: u32,
+    /// It runs under `SCHED_DEADLINE`.
+    pub has_deadlines: bool,
+}
+
+#[cfg(feature = "poll")]
+impl Usage {
+    pub fn own_ticks(&self) -> u64 {
+        self.ticks[0] + self.ticks[1]
+    }
 }
 
 impl Stat {
+    /// With the times of all its threads.
+    #[cfg(feature = "poll")]
+    pub fn of_process(pid: i32) -> Option<Stat> {
+        Stat::parse(&read_small(&format!("/proc/{pid}/stat")))
+    }
+
+    /// From a file that stays open, which takes half the time. Only the later fields, which are not used, may not fit.
+    #[cfg(feature = "poll")]
+    pub fn reread(file: &mut Option<std::fs::File>, path: std::fmt::Arguments) -> Option<Stat> {
+        if file.is_none() {
+            *file = std::fs::File::open(std::fmt::format(path)).ok();
+        }
+        let mut text = [0; 768];
+        let length = std::os::unix::fs::FileExt::read_at(file.as_ref()?, &mut text, 0).ok()?;
+        Stat::parse(&text[..length])
+    }
+
     pub fn read(pid: i32, tid: i32) -> Option<Stat> {
         Stat::parse(&read_small(&format!("/proc/{pid}/task/{tid}/stat")))
     }
@@ -77,19 +155,22 @@ impl Stat {
         const EXITING: u64 = 4;
         let (open, close) = (memchr::memchr(b'(', text)?, memchr::memrchr(b')', text)?);
         // Where the space before each field is, by its number in proc(5).
-        let (mut spaces, mut number, mut at) = ([0; 42], 3, close + 1);
+        let (mut spaces, mut number, mut at) = ([0; 43], 3, close + 1);
         while at < text.len() && number < spaces.len() {
             if text[at] <= b' ' {
                 (spaces[number], number) = (at, number + 1);
             }
             at += 1;
         }
-        let field = |number: usize| {
-            text.get(spaces[number] + 1..spaces[number + 1])
-                .and_then(|field| parse_number(field, 10))
-                .unwrap_or(0)
-        };
+        #[inline(never)]
+        #[cfg_attr(board_build, optimize(speed))]
+        fn between(text: &[u8], before: usize, after: usize) -> u64 {
+            text.get(before + 1..after).and_then(|field| parse_number(field, 10)).unwrap_or(0)
+        }
+        let field = |number: usize| between(text, spaces[number], spaces[number + 1]);
         let flags = field(9);
+        #[cfg(feature = "waits")]
+        let ticks = [field(14), field(15)];
         Some(Stat {
             comm: text.get(open + 1..close)?.to_vec(),
             state: *text.get(close + 2)?,
@@ -98,11 +179,19 @@ impl Stat {
             is_exiting: flags & EXITING != 0,
             has_had_children: field(11) != 0,
             #[cfg(feature = "waits")]
-            ticks: field(14) + field(15),
+            ticks: ticks[0] + ticks[1],
             threads: field(20),
             start_time: field(22),
             cpu: field(39) as i32,
             realtime_priority: field(40),
+            #[cfg(feature = "poll")]
+            usage: Usage {
+                ticks,
+                childrens_ticks: field(16) + field(17),
+                size: field(23) as u32,
+                program: (field(27) ^ field(28)) as u32,
+                has_deadlines: field(41) == 6,
+            },
         })
     }
 

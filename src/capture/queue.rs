@@ -6,7 +6,8 @@ use super::batch::{append, Batch, SMALLEST_BOUND};
 use super::family::Family;
 use super::negotiate;
 
-use crate::event::Attr;
+use crate::arch::Writer;
+use crate::event::{Attr, Note};
 use crate::format::record::{kind, take_record};
 use crate::format::{Decoder, Sorter};
 use crate::message::{Cause, Result};
@@ -48,6 +49,10 @@ struct State {
     bound: usize,
     all_ring_bytes: usize,
     stack_bytes: usize,
+    /// That of the events on whole CPUs, once it has been changed.
+    period: Option<u64>,
+    /// Of events whose period cannot be changed, one sample in this many is kept.
+    one_in: u32,
     have_targets_exited: bool,
     /// No event may start any more.
     is_stopped: bool,
@@ -55,25 +60,25 @@ struct State {
 
 impl State {
     fn drain(&mut self) {
-        let State { rings, sorter, decoder, batch, bound, stack_bytes, aliases, family, .. } = self;
+        let State { rings, sorter, decoder, batch, bound, stack_bytes, aliases, family, one_in, .. } = self;
         let is_in_order = rings.len() == 1;
         for (_, ring) in rings {
             ring.drain(&mut |parts| {
                 if is_in_order
                     && aliases.is_empty()
+                    && *one_in == 1
                     && batch.dropped_samples == 0
                     && batch.make_room(parts[0].len() + parts[1].len(), *bound)
                 {
-                    let start = batch.records.len();
-                    append(&mut batch.records, parts, *stack_bytes);
-                    return family.iter_mut().for_each(|family| family.keep_own(&mut batch.records, start));
+                    return append(&mut batch.records, parts, *stack_bytes, family.as_mut());
                 }
-                sorter.push_all(decoder, &|records| append(records, parts, *stack_bytes));
+                sorter.push_all(decoder, &|records| append(records, parts, *stack_bytes, None));
             });
         }
         let release = if is_in_order { Sorter::finish } else { Sorter::end_round };
         let admitted = release(sorter, ENDIAN, &mut |header, record| {
-            if family.as_mut().is_none_or(|family| family.takes(header, record)) {
+            let is_drawn = *one_in == 1 || header.kind != kind::SAMPLE || lot(record) % *one_in == 0;
+            if is_drawn && family.as_mut().is_none_or(|family| family.takes(header, record)) {
                 let start = batch.records.len();
                 batch.admit(header, record, *bound);
                 if !aliases.is_empty() {
@@ -103,11 +108,20 @@ fn replace_id(record: &mut [u8], is_sample: bool, aliases: &[(i32, u64, u64)]) {
     }
 }
 
+/// From a sample's time. To count samples instead would keep those of one CPU, where two take turns.
+fn lot(sample: &[u8]) -> u32 {
+    (ENDIAN.u64(sample, 24).unwrap_or(0) as u32).wrapping_mul(0x9e37_79b1) >> 16
+}
+
 fn read(event: &EventFd) -> Reading {
     event.reading().unwrap_or_else(|error| {
         note_once!("what was lost may be too low: cannot read an event: {}", Cause(&error));
         Reading::default()
     })
+}
+
+fn set_period(fds: &[(Slot, EventFd)], period: u64) -> bool {
+    fds.iter().all(|(slot, event)| slot.tid >= 0 || event.control(&Control::Period(&period)).is_ok())
 }
 
 #[derive(Clone)]
@@ -144,6 +158,8 @@ impl Queue {
             spare,
             bound,
             stack_bytes,
+            period: None,
+            one_in: 1,
             have_targets_exited: false,
             is_stopped: false,
         })))
@@ -224,7 +240,7 @@ impl Queue {
             return Ok(());
         }
         state.drain_all();
-        let State { fds, aliases, first_fds, .. } = &mut *state;
+        let State { fds, aliases, first_fds, period, .. } = &mut *state;
         aliases.retain(|alias| alias.0 != cpu);
         for index in (0..fds.len()).rev() {
             if fds[index].0 == (Slot { tid: -1, cpu }) {
@@ -244,7 +260,24 @@ impl Queue {
             aliases.extend((known != 0).then_some((cpu, id, known)));
             fds.push((Slot { tid: -1, cpu }, event));
         }
+        // Only a frequency can be refused, and then each sample states its own period.
+        period.inspect(|&period| _ = set_period(&fds[start..], period));
         negotiate::switch(&fds[start..], true)
+    }
+
+    /// Samples the only event so many times less often than `attr` says, and notes that behind the samples so
+    /// far. Tasks keep the period that they have inherited, so unless it `is_on_cpus`, samples are left out.
+    /// False if the kernel refuses, as it does a frequency above a limit that it has lowered meanwhile.
+    pub fn slow_down(&self, attr: &Attr, times: u32, is_on_cpus: bool) -> bool {
+        let (state, period) = (&mut *self.state(), attr.slowed_period(times));
+        state.drain_all();
+        match is_on_cpus {
+            true if set_period(&state.fds, period) => state.period = Some(period),
+            true => return false,
+            false => state.one_in = times,
+        }
+        Writer::new(&mut state.batch.records, ENDIAN).note(&Note::Slowdown(times));
+        true
     }
 
     /// Adds records ahead of those that are still in the rings.
@@ -297,6 +330,12 @@ impl Queue {
         self.state().fds.iter().take(count).map(|(_, event)| value(read(event))).sum()
     }
 
+    /// Says that the targets have exited.
+    pub fn end(&self) {
+        self.state().have_targets_exited = true;
+        signals::wake()
+    }
+
     pub fn have_targets_exited(&self) -> bool {
         self.state().have_targets_exited
     }
@@ -310,9 +349,18 @@ impl Queue {
     }
 
     /// The thread also stops the events at `deadline`, when the main one may be blocked in a write.
-    pub fn start_draining(&self, kernel: &'static dyn Kernel, deadline: u64) -> std::io::Result<()> {
+    /// If it `is_urgent`, it runs above all ordinary tasks, where it may.
+    pub fn start_draining(
+        &self,
+        kernel: &'static dyn Kernel,
+        deadline: u64,
+        is_urgent: bool,
+    ) -> std::io::Result<()> {
         let queue = self.clone();
-        signals::spawn_thread(Box::new(move || queue.keep_draining(kernel, deadline)))
+        signals::spawn_thread(Box::new(move || {
+            is_urgent.then(|| sys::process::set_realtime(1));
+            queue.keep_draining(kernel, deadline)
+        }))
     }
 
     fn keep_draining(&self, kernel: &dyn Kernel, deadline: u64) {
@@ -337,8 +385,7 @@ impl Queue {
         while sys::now() < deadline && signals::stop_requests() == 0 {
             live.retain(|fds| !fds.is_empty());
             if live.is_empty() || self.state().fds.is_empty() {
-                self.state().have_targets_exited = true;
-                return signals::wake();
+                return self.end();
             }
             watches.clear();
             watches.extend(live.iter().filter_map(|fds| fds.last()).map(|&fd| Watch::readable(fd)));
@@ -361,7 +408,6 @@ impl Queue {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::arch::Writer;
     use crate::capture::batch::tests::sample;
 
     #[test]

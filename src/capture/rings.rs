@@ -25,6 +25,10 @@ impl Sampler {
         #[cfg(feature = "waits")]
         let suitable = match self.events.iter().any(|event| event.attr.has(flag::CONTEXT_SWITCH)) {
             true => (128 * stack_bytes).next_power_of_two().clamp(LARGEST_RING as usize, 2 << 20),
+            // So do page faults come in bursts.
+            false if self.events[0].attr.samples(field::ADDR) => {
+                (256 * stack_bytes).next_power_of_two().max(suitable)
+            }
             false => suitable,
         };
         let wanted_pages = pages.unwrap_or((suitable / kernel.page_size()).max(2));

@@ -24,6 +24,7 @@ pub struct Sampled {
     pub ids: Vec<u64>,
 }
 
+#[derive(Default)]
 pub struct Sampler {
     pub scope: Scope,
     pub events: Vec<Sampled>,
@@ -142,6 +143,26 @@ impl Sampler {
         sampler.reserve_offline_cpus(kernel);
         sampler.map_rings(kernel, ring_pages)?;
         Ok(sampler)
+    }
+
+    /// For a session that only reads `/proc`. A recording needs an event, and gets one that never fires.
+    #[cfg(feature = "memory")]
+    pub fn of_nothing(scope: Scope) -> Sampler {
+        let (sample_type, flags) =
+            (field::IP | field::TID | field::TIME, flag::SAMPLE_ID_ALL | flag::USE_CLOCKID | flag::USER_ONLY);
+        let attr = Attr {
+            kind: kind::SOFTWARE,
+            config: event_names::DUMMY,
+            period: 1,
+            sample_type,
+            flags,
+            ..Attr::default()
+        };
+        Sampler {
+            scope,
+            events: vec![Sampled { name: attr.name(), attr, ids: Vec::new() }],
+            ..Sampler::default()
+        }
     }
 
     /// Gives each its ring now, through an idle event on eprof itself.
@@ -319,6 +340,10 @@ impl Plan<'_> {
         if self.scope.has_several_cpus() || has_tracepoints {
             attr.sample_type |= field::CPU;
         }
+        // The ID follows it, and must lie at one place in every sample.
+        if cfg!(feature = "memory") && all.iter().any(|event| event.attr.samples(field::ADDR)) {
+            attr.sample_type |= field::ADDR;
+        }
         if has_company {
             attr.sample_type |= field::ID;
         }
@@ -361,6 +386,7 @@ impl Plan<'_> {
 
     /// Keeps this thread busy under the event until a sample comes. A PMU whose interrupt is wired
     /// wrongly opens and counts, but never gives one.
+    #[inline(never)]
     fn fires(&self, like: &Attr) -> bool {
         const PATIENCE: u64 = 30 * MILLISECOND;
         let flags = like.flags & (flag::EXCLUDE_KERNEL | flag::EXCLUDE_HV) | flag::FREQ;

@@ -18,6 +18,7 @@ const OPTIONAL: [(&str, &str); 6] = [
 
 impl Events {
     /// Adds the scheduler's tracepoints, or else sees to switch records. Call it after [`Events::add_off_cpu`].
+    #[inline(never)]
     pub fn add_scheduler(&mut self) -> Result<()> {
         if self.list.is_empty() {
             self.add("cpu-clock")?;

@@ -35,6 +35,9 @@ pub struct Scope {
     pub cpus: Vec<i32>,
     /// Those that belong to it too, if they come online.
     pub offline_cpus: Vec<i32>,
+    /// Those were named.
+    #[cfg(feature = "poll")]
+    pub is_of_chosen_cpus: bool,
     /// Empty for whole CPUs.
     pub threads: Vec<Thread>,
     /// The threads that were asked for, where whole CPUs are watched for their sake.
@@ -115,6 +118,10 @@ impl Targets {
             false => (self.cpus.clone(), format!("CPU {}", list(&self.cpus))),
         };
         let mut scope = Scope { cpus, offline_cpus, description, ..Scope::default() };
+        #[cfg(feature = "poll")]
+        {
+            scope.is_of_chosen_cpus = !self.cpus.is_empty();
+        }
         for (index, &id) in self.pids.iter().chain(&self.tids).enumerate() {
             let pid = procfs::process_of(id).ok_or_else(|| match procfs::is_mounted() {
                 true => failure!("there is no process or thread {id}"),
@@ -157,6 +164,7 @@ impl Scope {
 
     /// What delays a thread is other threads, so whole CPUs must be recorded. The facts say for whom.
     #[cfg(feature = "waits")]
+    #[inline(never)]
     pub fn widen(&mut self, facts: &mut crate::event::Facts) {
         use crate::event::fact::{WATCHED_PIDS, WATCHED_TIDS};
         self.watched = std::mem::take(&mut self.threads);
@@ -192,6 +200,7 @@ impl Scope {
 
     /// The most that is left of whole CPUs without privilege. eprof comes first, since the first
     /// thread settles what the kernel allows.
+    #[inline(never)]
     pub fn own_processes(&self) -> Scope {
         let own = std::process::id() as i32;
         let others = procfs::processes()

@@ -11,25 +11,28 @@ use crate::sys;
 use crate::text::{find, lines, parse_number, words};
 use std::fs::File;
 use std::io::Read;
+use std::ops::Range;
 use std::os::unix::fs::FileExt;
 
 /// The number of a call that the kernel does not name. The thread's registers are still true.
 pub const UNKNOWN_CALL: u32 = u32::MAX;
 
-/// How many bytes from `address` on lie in its mapping, by the text of `/proc/PID/maps`. None do in a device's:
-/// the kernel would read its registers for us, and that may change them.
+/// The addresses of a line of `/proc/PID/maps`, unless they are a device's: the kernel would read its registers
+/// for us, and that may change them.
+pub fn readable_range(line: &[u8]) -> Option<Range<u64>> {
+    let mut ends = line.splitn(3, |byte| b"- ".contains(byte)).map(|end| parse_number(end, 16));
+    let has = |part: &[u8]| find(line, part).is_some();
+    let is_device = has(b" /sys/") || has(b" /dev/") && !has(b" /dev/shm/") && !has(b" /dev/zero");
+    Some(ends.next()??..ends.next()??).filter(|_| !is_device)
+}
+
+/// How many bytes may be read from `address` on, by the text of `/proc/PID/maps`.
 fn readable_bytes(maps: &mut dyn Read, address: u64) -> u64 {
     let mut readable = 0;
     let _ = for_each_line(maps, &mut |line| {
-        let mut ends =
-            line.splitn(3, |byte| b"- ".contains(byte)).map(|end| parse_number(end, 16).unwrap_or(0));
-        let (start, end) = (ends.next().unwrap_or(0), ends.next().unwrap_or(0));
-        if (start..end).contains(&address) {
-            let has = |part: &[u8]| find(line, part).is_some();
-            let is_device = has(b" /sys/") || has(b" /dev/") && !has(b" /dev/shm/") && !has(b" /dev/zero");
-            readable = if is_device { 0 } else { end - address };
-        }
-        end <= address
+        let range = readable_range(line).unwrap_or(0..0);
+        readable = if range.contains(&address) { range.end - address } else { 0 };
+        range.end <= address
     });
     readable
 }
@@ -59,6 +62,12 @@ fn parse(text: &[u8]) -> Option<Waiting> {
         program_counter,
         ..Waiting::default()
     })
+}
+
+/// That of a thread that is not running.
+#[cfg(feature = "poll")]
+pub fn read_call(tid: i32) -> Option<Waiting> {
+    parse(&read_small(&format!("/proc/{tid}/syscall")))
 }
 
 /// By the outermost handler of a call in the text of `/proc/PID/stack`.

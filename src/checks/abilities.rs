@@ -33,6 +33,12 @@ pub struct Ability {
 pub const SAMPLING: Ability =
     Ability { name: "sampling", options: "PERF_EVENTS", attempt: || sample("cpu-clock:u", None).map(drop) };
 pub const PROCESSES: Ability = Ability { name: "processes", options: "", attempt: processes };
+#[cfg(feature = "poll")]
+pub const POLLING: Ability = Ability {
+    name: "polling",
+    options: "",
+    attempt: || processes().and_then(|()| crate::capture::poll::check_ptrace()),
+};
 const PMU: Ability = Ability { name: "PMU", options: "", attempt: pmu };
 pub const KERNEL_SAMPLES: Ability = Ability { name: "kernel samples", options: "", attempt: kernel_samples };
 const WHOLE_MACHINE: Ability = Ability { name: "whole machine", options: "", attempt: whole_machine };
@@ -75,6 +81,8 @@ pub const ALL: &[&Ability] = &[
     &KPROBES,
     &UPROBES,
     &BPF,
+    #[cfg(feature = "poll")]
+    &POLLING,
 ];
 
 pub const OWN_FILE: &str = "/proc/self/exe";

@@ -5,6 +5,7 @@ use super::table::{Setup, Subtest};
 use crate::arch::pt_regs::PtRegs;
 use crate::bpf::{self, matcher};
 use crate::capture::workload::Workload;
+use crate::embedded::unpack;
 use crate::files::read_small;
 use crate::message::{Cause, Error, Result};
 use crate::probe::events::Temporary;
@@ -21,6 +22,7 @@ use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::PathBuf;
 
+const PROGRAM: &[u8] = packed!(TEST_PROGRAM);
 /// `eprof test INSIDE NUMBER` is the process of one subtest.
 pub const INSIDE: &str = "(inside)";
 const TIME_LIMIT_SECONDS: u64 = 30;
@@ -54,7 +56,7 @@ impl Folder {
         let create = |name| File::options().write(true).create_new(true).mode(0o700).open(name);
         let fill = || {
             std::env::set_current_dir(&folder.0)?;
-            create(SUBJECT_FILE)?.write_all(TEST_PROGRAM)?;
+            create(SUBJECT_FILE)?.write_all(&unpack(PROGRAM))?;
             match process::can_execute(SUBJECT_FILE.as_ref()) {
                 true => create(OUTPUT_FILE),
                 false => Err(io::Error::from_raw_os_error(libc::EACCES)),
@@ -75,7 +77,7 @@ impl Drop for Folder {
 }
 
 fn prepare(subtest: &Subtest) -> Result<(Folder, File)> {
-    if TEST_PROGRAM.is_empty() && !subtest.commands.is_empty() {
+    if PROGRAM.is_empty() && !subtest.commands.is_empty() {
         return Err(failure!("eprof has no test program for this architecture"));
     }
     (PROCESSES.attempt)()?;
@@ -133,7 +135,7 @@ fn with_register(section: &str) -> String {
 /// The subtest's own process. `eprof` runs a command line.
 pub fn run_inside(subtest: &Subtest, eprof: fn(Vec<OsString>) -> Result<u8>) -> Result<u8> {
     note!("running {}: {}", subtest.number, subtest.name);
-    if read_small(SUBJECT_FILE) != TEST_PROGRAM {
+    if read_small(SUBJECT_FILE) != unpack(PROGRAM) {
         return Err(usage!("only `eprof test` itself may run this"));
     }
     let (probe, filters);

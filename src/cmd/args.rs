@@ -130,6 +130,7 @@ impl Args {
     }
 
     /// Parses the flags that belong to one group.
+    #[inline(never)]
     pub fn group<Group: FromArgs + ArgsInfo>(&self) -> Result<Group> {
         Group::from_args(&[self.command], &self.words_for(flags::<Group>()))
             .map_err(|exit| self.wrong(&exit.output))
@@ -137,6 +138,11 @@ impl Args {
 
     pub fn has(&self, long: &str) -> bool {
         self.given.iter().any(|given| given.0 == long)
+    }
+
+    #[cfg(feature = "memory")]
+    pub fn wants_memory(&self) -> bool {
+        self.command == "memory" || self.has("--memory")
     }
 
     /// Each flag that has a value, by its long name, in the order given.

@@ -60,7 +60,7 @@ impl TargetFlags {
 #[derive(FromArgs, ArgsInfo)]
 #[allow(dead_code, reason = "`events` reads both in the order given, which argh does not keep")]
 pub struct EventFlags {
-    /// events by perf's names, rNNN, SUBSYSTEM:NAME or a BPF FILTER.o, with :u for user space or :k for the kernel
+    /// events by perf's names, rNNN, SUBSYSTEM:NAME or a BPF FILTER.o, with :u for user space or :k for the kernel; or poll, which needs no perf events
     #[argh(option, short = 'e', arg_name = "EVENTS")]
     event: Vec<String>,
     /// a condition on the fields of the tracepoint before it
@@ -153,8 +153,22 @@ pub fn open_session(args: &Args, streams: Streams) -> Result<(Session, bool)> {
         (clock(args) != Clock::Cpu, |name: &str| Clock::of_event(Some(name)) != Clock::Cpu);
     #[cfg(not(feature = "waits"))]
     let (has_waits, is_wait) = (false, |_: &str| false);
-    let stacks = stacks(flags.stacks || has_waits, flags.call_graph)?;
-    let mut events = events_but(args, &is_wait)?;
+    #[cfg(feature = "memory")]
+    let (has_faults, has_allocations) = (
+        args.wants_memory()
+            && !target.all_cpus
+            && (target.pid.len() + target.tid.len() + args.operands.len() != 0),
+        args.has("--kernel"),
+    );
+    #[cfg(not(feature = "memory"))]
+    let (has_faults, has_allocations) = (false, false);
+    let stacks = stacks(flags.stacks || has_waits || has_faults || has_allocations, flags.call_graph)?;
+    let is_poll = |name: &str| cfg!(feature = "poll") && name == "poll";
+    let mut events = events_but(args, &|name| is_wait(name) || is_poll(name))?;
+    #[cfg(feature = "poll")]
+    {
+        events.polls = args.values().any(|(flag, name)| flag == "--event" && is_poll(name));
+    }
     events.sample_all(Sampling { rate, stacks: stacks.map(|(stacks, _)| stacks) });
     #[cfg(feature = "waits")]
     {
@@ -172,9 +186,27 @@ pub fn open_session(args: &Args, streams: Streams) -> Result<(Session, bool)> {
             events.add_scheduler()?;
         }
     }
+    #[cfg(feature = "memory")]
+    if args.wants_memory() {
+        if !target.cpu.is_empty() || has_waits || args.has("--sched") {
+            return Err(usage!("memory is followed on every CPU, and without --off-cpu and --sched"));
+        }
+        // It must outlive the process that it watches grow.
+        sys::memory::withdraw_as_oom_victim();
+        events.keeps_default = args.has("--keep");
+        events.add_memory(
+            stacks.filter(|_| has_faults && !events.polls).map(|stacks| stacks.0),
+            has_allocations,
+        )?;
+    } else if has_allocations {
+        return Err(usage!("--kernel goes with --memory"));
+    }
     // The flight recorder empties its rings above every other task, so those for copies of stacks can be small.
-    let is_kept =
-        cfg!(feature = "flight") && args.has("--keep") && !has_waits && flags.freq.unwrap_or(0) < 100;
+    let is_kept = cfg!(feature = "flight")
+        && args.has("--keep")
+        && !has_waits
+        && !has_faults
+        && flags.freq.unwrap_or(0) < 100;
     let copies_stacks = stacks.is_some_and(|(stacks, _)| stacks.stack_bytes >= 8 << 10);
     let ring_pages =
         flags.mmap_pages.or((is_kept && copies_stacks).then(|| KEPT_RING_BYTES / Linux.page_size()));
@@ -193,11 +225,15 @@ pub fn open_session(args: &Args, streams: Streams) -> Result<(Session, bool)> {
         },
     )?;
     let attr = session.events[0].attr;
-    if let Some((_, method)) = stacks {
+    if let Some((_, method)) = stacks.filter(|_| attr.samples(field::CALLCHAIN)) {
         let method = if attr.samples(field::REGS_USER) { method } else { KERNELS_CHAIN };
         verbose!("stacks: {method} ({} bytes of stack a sample)", attr.user_stack_bytes);
         session.facts.set(fact::STACKS, method.as_bytes());
-        if flags.call_graph != Some(CallGraph::FramePointers) && !attr.samples(field::REGS_USER) {
+        if flags.call_graph != Some(CallGraph::FramePointers)
+            && !attr.samples(field::REGS_USER)
+            && !has_allocations
+            && !has_faults
+        {
             session.facts.set(fact::NO_REGISTERS, b"yes");
         }
     }

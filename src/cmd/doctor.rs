@@ -52,7 +52,16 @@ fn run(args: &Args) -> Result<u8> {
             &fragment
         });
     }
+    #[cfg(feature = "poll")]
+    if status != 0 && (abilities::POLLING.attempt)().is_ok() {
+        table.push_str(POLLING);
+    }
     print(&table).map(|_| status)
 }
 
+#[cfg(feature = "poll")]
+const POLLING: &str =
+    "\n`top` and `record` poll instead. -a then shows threads, and no functions. A command, or\n\
+`-e poll -p PID`, shows functions and stacks, but not the kernel's: each sample stops\n\
+the thread for a moment, and the report says for how long.\n";
 const INDENT: &str = "                     ";

@@ -9,6 +9,7 @@ use std::fmt::Write;
 const WIDTH: usize = 79;
 const FLAG_COLUMN: usize = 28;
 
+#[inline(never)]
 pub fn overview(commands: &[&Command]) -> String {
     let mut text =
         format!("{}\n\nUsage: eprof COMMAND [FLAGS]\n\nCommands:\n", env!("CARGO_PKG_DESCRIPTION"));
@@ -18,6 +19,7 @@ pub fn overview(commands: &[&Command]) -> String {
     text + "\n`eprof COMMAND --help` lists a command's flags and shows examples.\n"
 }
 
+#[inline(never)]
 pub fn command(command: &Command) -> String {
     let mut text = format!("{}\n\nUsage: {}\n\nFlags:\n", command.summary, synopsis(command));
     for flag in all_flags(command) {

@@ -14,6 +14,8 @@ mod help;
 #[cfg(feature = "waits")]
 mod latency;
 mod list;
+#[cfg(feature = "memory")]
+mod memory;
 mod output;
 #[cfg(feature = "tracing")]
 mod probe;
@@ -76,6 +78,8 @@ const COMMANDS: &[&Command] = &[
     &diff::COMMAND,
     #[cfg(feature = "waits")]
     &latency::COMMAND,
+    #[cfg(feature = "memory")]
+    &memory::COMMAND,
     #[cfg(feature = "flight")]
     &convert::COMMAND,
     &stat::COMMAND,
@@ -133,7 +137,7 @@ fn not_in_min(what: &[u8]) -> Error {
 
 fn find(name: &[u8]) -> Result<&'static Command> {
     if ABSENT.iter().any(|absent| absent.as_bytes() == name)
-        || !cfg!(feature = "flight") && matches!(name, b"latency" | b"convert")
+        || !cfg!(feature = "flight") && matches!(name, b"latency" | b"convert" | b"memory")
     {
         return Err(not_in_min(name));
     }

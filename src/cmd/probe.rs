@@ -214,6 +214,7 @@ fn change(flags: &ProbeFlags) -> Result<u8> {
 }
 
 /// What is left of an eprof that a signal ended while it had probes: see [`crash`].
+#[inline(never)]
 pub fn clean_up(signal: &[u8]) -> Result<u8> {
     let signal = parse_number(signal, 10).filter(|signal| (1..32).contains(signal));
     let signal = signal.ok_or_else(|| usage!("only eprof itself may run this"))?;
@@ -231,7 +232,9 @@ pub fn clean_up(signal: &[u8]) -> Result<u8> {
 
 pub fn read_loaded() -> Result<Vec<u8>> {
     let mut input = Vec::new();
-    let read = std::io::stdin().take(MOST_LOADED_BYTES).read_to_end(&mut input);
+    // `Stdin`'s own buffer would take 2 KiB of code.
+    let stdin = std::os::fd::AsFd::as_fd(&std::io::stdin()).try_clone_to_owned().map(std::fs::File::from);
+    let read = stdin.and_then(|stdin| stdin.take(MOST_LOADED_BYTES).read_to_end(&mut input));
     read.map(|_| input).map_err(|error| failure!("cannot read standard input: {}", Cause(&error)))
 }
 

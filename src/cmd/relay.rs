@@ -22,6 +22,7 @@ const LAST_LINES: usize = 3;
 /// They empty a full pipe. What the command left running may write for ever.
 const MOST_LATE_ROUNDS: usize = 400;
 
+#[inline(never)]
 pub fn run(words: &[OsString], writes_lines: bool) -> Result<u8> {
     signals::catch()?;
     let (link, streams) = process::divert_streams(writes_lines)

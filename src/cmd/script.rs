@@ -48,7 +48,8 @@ fn run(args: &Args) -> Result<u8> {
     #[cfg(feature = "explore")]
     let selection = args.group::<SelectFlags>()?.select(&input, &mut filter)?;
     let mut recording = input.open()?;
-    let mut out = BufWriter::new(Output::open(&Destination::StandardOutput, Existing::Overwrite, false)?);
+    let out = Output::open(&Destination::StandardOutput, Existing::Overwrite, false)?;
+    let mut out = BufWriter::with_capacity(if cfg!(feature = "pc") { 64 << 10 } else { 8 << 10 }, out);
     let resolver = Resolver::new(Machine::new(recording.endian(), Origin::Recording), sources, detail);
     let mut script = Listing::new(resolver, filter, Script::new(flags.fields.unwrap_or_default(), &mut out));
     #[cfg(feature = "explore")]

@@ -57,7 +57,7 @@ pub mod flag {
     pub const COMM_EXEC: u64 = 1 << 24;
     /// We only ever ask for `CLOCK_MONOTONIC`.
     pub const USE_CLOCKID: u64 = 1 << 25;
-    #[cfg(feature = "waits")]
+    #[cfg(feature = "pmu")]
     pub const CONTEXT_SWITCH: u64 = 1 << 26;
     pub const KSYMBOL: u64 = 1 << 29;
 
@@ -93,6 +93,15 @@ impl Attr {
     /// Whether it counts all the while that a task runs, as a clock or the PMU does.
     pub fn counts_cpu_work(&self) -> bool {
         self.is_clock() || !matches!(self.kind, kind::SOFTWARE | kind::TRACEPOINT)
+    }
+
+    /// Its `period`, were it sampled so many times less often.
+    #[inline(never)]
+    pub fn slowed_period(&self, times: u32) -> u64 {
+        match self.has(flag::FREQ) {
+            true => self.period / u64::from(times),
+            false => self.period.saturating_mul(times.into()),
+        }
     }
 
     pub fn samples(&self, field: u64) -> bool {

@@ -5,6 +5,8 @@ use super::attr::{flag, kind, Attr};
 pub const CYCLES: u64 = 0;
 pub const CPU_CLOCK: u64 = 0;
 pub const TASK_CLOCK: u64 = 1;
+#[cfg(feature = "memory")]
+pub const PAGE_FAULTS: u64 = 2;
 #[cfg(feature = "waits")]
 pub const CONTEXT_SWITCHES: u64 = 3;
 /// Counts nothing, and only carries process records.

@@ -28,6 +28,11 @@ pub mod fact {
     pub const WATCHED_PIDS: &str = "watched pids";
     #[cfg(feature = "waits")]
     pub const WATCHED_TIDS: &str = "watched tids";
+    /// Present where there were no perf events: how eprof sampled by itself.
+    pub const POLLED: &str = "polled";
+    /// Its value where no thread was stopped.
+    #[cfg(feature = "poll")]
+    pub const FROM_PROC: &str = "from /proc";
     /// Why the event is not the default.
     pub const FALLBACK: &str = "fallback";
     /// How stacks were taken.

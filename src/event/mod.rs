@@ -6,6 +6,8 @@ mod count;
 pub mod event_names;
 mod facts;
 mod ids;
+#[cfg(feature = "memory")]
+pub mod memory;
 mod note;
 mod packed;
 mod pipeline;
@@ -31,3 +33,8 @@ pub use pipeline::one_by_one;
 pub use pipeline::{run, Consumer, Demand, End, Sink, Source};
 pub use record::{Body, Inode, Mmap, Mode, Record, Task};
 pub use sample::{Sample, CONTEXT_KERNEL, CONTEXT_USER, LOWEST_CONTEXT};
+#[cfg(feature = "poll")]
+pub use {
+    note::Polling,
+    sample::{Unseen, UserState},
+};

@@ -32,6 +32,8 @@ pub enum Note<'a> {
         /// The recorder was mostly waiting for its output, and not for a CPU.
         is_link_slow: bool,
     },
+    /// From here on the only event is sampled this many times less often than its attribute says.
+    Slowdown(u32),
     /// What `/proc` said of a process. It holds until the process executes another program.
     #[cfg(feature = "explore")]
     Process {
@@ -46,6 +48,16 @@ pub enum Note<'a> {
     #[cfg(feature = "flight")]
     Gap {
         samples: u64,
+    },
+    #[cfg(feature = "poll")]
+    Polling(Polling),
+    #[cfg(feature = "memory")]
+    Memory(super::memory::Accounts<'a>),
+    /// Pairs of a block's ID and the bytes that are left of it. The time is as in [`super::memory::Block`].
+    #[cfg(feature = "memory")]
+    Released {
+        time: u32,
+        blocks: &'a [u8],
     },
     /// Nothing that follows refers to the file with this number.
     Forget(FileNumber),
@@ -74,6 +86,26 @@ impl Clocks {
         let shift = |time: u64| time.saturating_add_signed(by as i64);
         let log = if self.log == 0 { 0 } else { shift(self.log) };
         Clocks { monotonic: shift(self.monotonic), wall: shift(self.wall), log }
+    }
+}
+
+/// What polling has done so far.
+#[cfg(feature = "poll")]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Polling {
+    pub stops: u64,
+    /// In nanoseconds, for all of them and for the longest.
+    pub stopped: u64,
+    pub longest_stop: u64,
+    /// For a whole machine: the program that has lately used most time, or zero.
+    pub busiest_pid: u32,
+}
+
+#[cfg(feature = "poll")]
+impl Polling {
+    pub fn add_stop(&mut self, length: u64) {
+        (self.stops, self.stopped) = (self.stops + 1, self.stopped + length);
+        self.longest_stop = self.longest_stop.max(length);
     }
 }
 

@@ -15,6 +15,11 @@ pub trait Sink {
 
     /// On the running machine, called before each batch of records.
     fn begin_batch(&mut self) {}
+
+    /// Whether it has lately waited for its output. If not, and it is behind, it lacks CPU time.
+    fn is_link_slow(&self) -> bool {
+        false
+    }
 }
 
 pub fn one_by_one(mut samples: PackedSamples, sink: &mut (impl Sink + ?Sized)) -> Result<()> {

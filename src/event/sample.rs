@@ -18,6 +18,9 @@ pub struct Sample<'a> {
     pub pid: u32,
     pub tid: u32,
     pub time: u64,
+    /// Of the data, for a page fault.
+    #[cfg(feature = "memory")]
+    pub address: u64,
     /// Zero where it was not recorded, as with a single CPU.
     pub cpu: u32,
     /// How many events the kernel counted for it.
@@ -38,4 +41,18 @@ pub struct UserState<'a> {
     pub is_32_bit: bool,
     pub registers: &'a [u8],
     pub stack: &'a [u8],
+}
+
+/// In a polled run, the address of a sample that has none. Its mode is [`Mode::Other`].
+#[cfg(feature = "poll")]
+#[derive(Clone, Copy)]
+pub enum Unseen {
+    UserSpace = 1,
+    ShortLived = 2,
+}
+
+#[cfg(feature = "poll")]
+impl Unseen {
+    /// In the order of their addresses.
+    pub const LABELS: [&str; 2] = ["[user space]", "[short-lived processes]"];
 }

@@ -60,6 +60,7 @@ impl Search<'_> {
     }
 
     /// `has_name` says that it is where, or is called what, the wanted file would be.
+    #[inline(never)]
     fn consider(&mut self, path: &Path, has_name: bool, is_debug_link: bool) {
         let Some(file) = (!self.is_done()).then(|| try_elf(path)).flatten() else {
             return;
@@ -102,6 +103,7 @@ impl Search<'_> {
     }
 
     /// Where GDB, Debian and Yocto keep a file's symbols.
+    #[inline(never)]
     fn look_for_debug_files(&mut self, root: &Path) {
         let path = self.wanted.path;
         let folder = &path[..path.len() - base_name(path).len()];

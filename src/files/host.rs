@@ -1,5 +1,7 @@
 //! The one way in which names are looked for: [`Files`], and the machine that eprof runs on as one.
 
+#[cfg(feature = "bpf")]
+use super::kernel_lookup::{Answer, KernelLookup};
 use super::live::{self, Mapped, Missing, Stamp};
 #[cfg(feature = "pc")]
 use super::split_dwarf::{Skeleton, SplitDwarf, SplitUnit};
@@ -43,6 +45,9 @@ pub trait Files {
     /// `None` if the kernel does not tell. Programs that are `known` are not asked about again.
     #[cfg(feature = "bpf")]
     fn bpf_functions(&self, known: &[kernel::BpfFunction]) -> Option<Vec<kernel::BpfFunction>>;
+    /// What the kernel says of an address without its list.
+    #[cfg(feature = "bpf")]
+    fn kernel_function(&self, address: u64) -> Answer;
 }
 
 #[derive(Default)]
@@ -51,6 +56,8 @@ pub struct Host {
     clock: ClockHistory,
     #[cfg(feature = "search")]
     search: super::search::Search,
+    #[cfg(feature = "bpf")]
+    lookup: std::cell::OnceCell<Option<KernelLookup>>,
 }
 
 impl Host {
@@ -135,5 +142,12 @@ impl Files for Host {
     #[cfg(feature = "bpf")]
     fn bpf_functions(&self, known: &[kernel::BpfFunction]) -> Option<Vec<kernel::BpfFunction>> {
         kernel::bpf_functions(known)
+    }
+
+    #[cfg(feature = "bpf")]
+    fn kernel_function(&self, address: u64) -> Answer {
+        // A PC reads the list in a moment.
+        let open = || (!cfg!(feature = "pc")).then(KernelLookup::open)?;
+        self.lookup.get_or_init(open).as_ref().map_or(Answer::InList, |lookup| lookup.function(address))
     }
 }

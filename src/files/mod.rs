@@ -6,6 +6,8 @@ mod file_time;
 mod finder;
 mod host;
 mod kernel;
+#[cfg(feature = "bpf")]
+mod kernel_lookup;
 pub mod live;
 #[cfg(feature = "pc")]
 mod objdump;
@@ -28,6 +30,8 @@ pub use host::{Files, Host};
 #[cfg(feature = "bpf")]
 pub use kernel::BpfFunction;
 pub use kernel::{first_landmark, loaded_modules, KallsymsError, LoadedModule, UnreadKallsyms};
+#[cfg(feature = "bpf")]
+pub use kernel_lookup::Answer;
 #[cfg(feature = "pc")]
 pub use objdump::Objdump;
 #[cfg(feature = "tracing")]

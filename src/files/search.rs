@@ -162,6 +162,7 @@ impl Attempt<'_> {
 }
 
 impl Search {
+    #[inline(never)]
     pub fn find(&mut self, mapped: &Mapped) -> Result<Located, Missing> {
         // Linux 3.11 gives only the path, which any number of files may have below some root.
         if mapped.inode.number == 0 {

@@ -5,7 +5,7 @@ use super::throttling::{Change, Throttling};
 use super::SMALLEST_ATTR;
 use crate::arch::{Cursor, Endian};
 use crate::event::attr::{field, flag, Attr};
-use crate::event::{Body, Mode, Note, Record, Sample};
+use crate::event::{Body, Mode, Note, PackedLayout, Record, Sample};
 use crate::hash::Map;
 use crate::text::until_nul;
 use std::cell::Cell;
@@ -29,6 +29,8 @@ pub struct Decoder {
     last_id: Cell<(u64, usize)>,
     /// For each sample that comes, how many more were thinned out.
     pub thinned_out: u32,
+    /// The first event's period, before any [`Note::Slowdown`].
+    first_period: u64,
     /// That of the last record that had one.
     pub time: u64,
     /// Only eprof's samples weigh for throttled time. Those of perf keep the shares that perf gives them.
@@ -44,6 +46,7 @@ impl Decoder {
             event_of_id: Map::default(),
             last_id: Cell::default(),
             thinned_out: 0,
+            first_period: 0,
             time: 0,
             is_ours: false,
             throttling: Throttling::default(),
@@ -60,6 +63,9 @@ impl Decoder {
         }
         if attr.samples(field::READ) {
             note_once!("the counters that are read in each sample are not shown: samples weigh by their own event's period");
+        }
+        if self.attrs.is_empty() {
+            self.first_period = attr.period;
         }
         self.last_id.take();
         self.attrs.push(attr);
@@ -79,6 +85,13 @@ impl Decoder {
 
     pub fn has_events(&self) -> bool {
         !self.attrs.is_empty()
+    }
+
+    pub fn packed_layout(&self) -> Option<PackedLayout> {
+        match &self.attrs[..] {
+            [only] => PackedLayout::of(only),
+            _ => None,
+        }
     }
 
     #[inline(never)]
@@ -129,6 +142,11 @@ impl Decoder {
         };
         match body {
             Some(Body::Note(Note::Thinning { one_in, .. })) => self.thinned_out = one_in.saturating_sub(1),
+            Some(Body::Note(Note::Slowdown(times))) => {
+                if let [attr] = &mut self.attrs[..] {
+                    attr.period = Attr { period: self.first_period, ..*attr }.slowed_period(times);
+                }
+            }
             Some(Body::Note(Note::Facts(_))) => self.is_ours = true,
             _ => {}
         }
@@ -140,6 +158,7 @@ impl Decoder {
     }
 
     /// Our trailers hold the thread and the time, and then the ID and the CPU if samples do.
+    #[inline(never)]
     fn throttle(&mut self, header: Header, mut body: Cursor) -> Option<Body<'static>> {
         let (time, _, stream, _, tid, _) =
             (body.u64()?, body.u64()?, body.u64()?, body.u32()?, body.u32()?, body.u64()?);
@@ -152,6 +171,7 @@ impl Decoder {
 
     /// Only the trailer tells whose it is.
     #[cfg(feature = "waits")]
+    #[inline(never)]
     fn switch(&self, header: Header, record: &[u8]) -> Option<Body<'static>> {
         let attr = self.attr_of_trailer(record).filter(|attr| attr.has(flag::SAMPLE_ID_ALL))?;
         let at = |wanted: u64| {
@@ -174,6 +194,7 @@ impl Decoder {
         Some(id.and_then(|id| self.event_of_id.get(&id)).map_or(first, |&event| &self.attrs[event as usize]))
     }
 
+    #[inline(never)]
     fn event_update<'a>(&self, mut body: Cursor<'a>) -> Option<Body<'a>> {
         Some(
             match (body.u64()?, self.event_of_id.get(&body.u64()?).or((self.attrs.len() == 1).then_some(&0)))

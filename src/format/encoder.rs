@@ -98,13 +98,30 @@ impl Encoder {
     #[cfg(feature = "flight")]
     pub fn record_at(&mut self, time: u64, body: Body) {
         self.record(&Record::new(time, body));
-        let trailer = self.events.first().map_or(0, |(attr, _)| attr.trailer().len());
-        if matches!(body, Body::Mmap(_) | Body::Comm { .. }) && trailer >= 16 {
-            let end = self.buffer.len();
+        if matches!(body, Body::Mmap(_) | Body::Comm { .. } | Body::Fork { .. } | Body::Exit(_)) {
+            self.set_time(time);
+        }
+    }
+
+    /// Sets that in the last record's trailer.
+    #[cfg(feature = "flight")]
+    fn set_time(&mut self, time: u64) {
+        let (end, trailer) =
+            (self.buffer.len(), self.events.first().map_or(0, |(attr, _)| attr.trailer().len()));
+        if trailer >= 16 {
             self.buffer.truncate(end - trailer + 8);
             Writer::new(&mut self.buffer, self.endian).u64(time);
             self.buffer.resize(end, 0);
         }
+    }
+
+    /// Writes the record with which the kernel names code that it has generated.
+    #[cfg(feature = "poll")]
+    pub fn kernel_code(&mut self, time: u64, start: u64, length: u32, name: &[u8]) {
+        let mut out = Writer::new(&mut self.buffer, self.endian);
+        let record = out.begin_record(kind::KSYMBOL, 0);
+        out.u64(start).u32(length).u32(0).c_string(name).end_record(record, self.events[0].0.trailer());
+        self.set_time(time);
     }
 
     /// Returns where the record starts.

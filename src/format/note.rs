@@ -29,9 +29,17 @@ const PROCESS: u16 = 9;
 const CLOCKS: u16 = 10;
 #[cfg(feature = "flight")]
 const GAP: u16 = 11;
+#[cfg(feature = "poll")]
+const POLLING: u16 = 12;
+#[cfg(feature = "memory")]
+const MEMORY: u16 = 13;
+#[cfg(feature = "memory")]
+const RELEASED: u16 = 14;
+const SLOWDOWN: u16 = 15;
 
 impl<'a> Note<'a> {
     /// `None` for a kind that is newer than we are, and for perf 3.x's own use of this record.
+    #[inline(never)]
     pub fn parse(mut body: Cursor<'a>) -> Result<Option<Note<'a>>, Fault> {
         if body.take(4) != Some(MAGIC) {
             return Ok(None);
@@ -72,6 +80,7 @@ impl<'a> Note<'a> {
                 END => Note::End { samples: body.u64()?, lost: body.u64()? },
                 IMAGE => Note::Image { file: FileNumber(body.u32()?), bytes: sized(&mut body)? },
                 THINNING => Note::Thinning { one_in: body.u32()?, is_link_slow: body.u32() == Some(1) },
+                SLOWDOWN => Note::Slowdown(body.u32()?.max(1)),
                 FORGET => Note::Forget(FileNumber(body.u32()?)),
                 #[cfg(feature = "explore")]
                 PROCESS => {
@@ -85,6 +94,22 @@ impl<'a> Note<'a> {
                 }),
                 #[cfg(feature = "flight")]
                 GAP => Note::Gap { samples: body.u64()? },
+                #[cfg(feature = "poll")]
+                POLLING => Note::Polling(crate::event::Polling {
+                    stops: body.u64()?,
+                    stopped: body.u64()?,
+                    longest_stop: body.u64()?,
+                    busiest_pid: body.u32()?,
+                }),
+                #[cfg(feature = "memory")]
+                MEMORY => Note::Memory(crate::event::memory::Accounts {
+                    time: body.u32()?,
+                    available: body.u32()? as i32,
+                    growth: body.u32()? as i32,
+                    parts: sized(&mut body)?,
+                }),
+                #[cfg(feature = "memory")]
+                RELEASED => Note::Released { time: body.u32()?, blocks: sized(&mut body)? },
                 _ => return Some(None),
             }))
         };
@@ -139,6 +164,26 @@ impl Writer<'_> {
             Note::Clocks(clocks) => self.u16(CLOCKS).u64(clocks.monotonic).u64(clocks.wall).u64(clocks.log),
             #[cfg(feature = "flight")]
             Note::Gap { samples } => self.u16(GAP).u64(samples),
+            #[cfg(feature = "poll")]
+            Note::Polling(totals) => self
+                .u16(POLLING)
+                .u64(totals.stops)
+                .u64(totals.stopped)
+                .u64(totals.longest_stop)
+                .u32(totals.busiest_pid),
+            #[cfg(feature = "memory")]
+            Note::Memory(accounts) => self
+                .u16(MEMORY)
+                .u32(accounts.time)
+                .u32(accounts.available as u32)
+                .u32(accounts.growth as u32)
+                .u32(accounts.parts.len() as u32)
+                .bytes(accounts.parts),
+            #[cfg(feature = "memory")]
+            Note::Released { time, blocks } => {
+                self.u16(RELEASED).u32(time).u32(blocks.len() as u32).bytes(blocks)
+            }
+            Note::Slowdown(times) => self.u16(SLOWDOWN).u32(times),
             Note::Forget(file) => self.u16(FORGET).u32(file.0),
             Note::Thinning { one_in, is_link_slow } => {
                 self.u16(THINNING).u32(one_in).u32(is_link_slow.into())

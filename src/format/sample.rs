@@ -30,7 +30,12 @@ impl<'a> Sample<'a> {
         if let Some(at) = next(field::TIME) {
             self.time = endian.u64(record, at)?;
         }
-        next(field::ADDR);
+        if let Some(_at) = next(field::ADDR) {
+            #[cfg(feature = "memory")]
+            {
+                self.address = endian.u64(record, _at)?;
+            }
+        }
         next(field::ID);
         next(field::STREAM_ID);
         if let Some(at) = next(field::CPU) {

@@ -11,6 +11,7 @@ use crate::event::attr::{field, Attr};
 use crate::event::Body;
 
 /// The same `records`, at the same offsets. `decoder` is big-endian, and learns their events.
+#[inline(never)]
 pub fn to_little_endian(mut records: &[u8], decoder: &mut Decoder) -> Vec<u8> {
     let mut swapped = Vec::new();
     let mut out = Writer::new(&mut swapped, Endian::Little);

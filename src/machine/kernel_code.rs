@@ -42,12 +42,17 @@ impl Machine {
     }
 
     /// Without a name, the code has been removed.
+    #[inline(never)]
     pub fn set_generated_code(&mut self, addresses: Range<u64>, is_bpf: bool, name: &[u8]) {
         if name.is_empty() {
             return self.vacate(addresses);
         }
         let dso = self.map_fileless(
-            if is_bpf { b"bpf" } else { b"generated" },
+            match is_bpf {
+                true => b"bpf",
+                false if self.run.is_polled() => b"kernel",
+                false => b"generated",
+            },
             Unnamed::Generated,
             addresses.clone(),
         );

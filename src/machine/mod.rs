@@ -109,7 +109,8 @@ impl Machine {
             }
             Body::Fork { task, copies_maps } => self.tasks.fork(task, copies_maps),
             Body::Exit(task) => self.tasks.exit(task.tid),
-            Body::KernelCode { start, length, is_bpf, name } if !self.reads_file_numbers() => {
+            // An interpreted BPF program has no length, and lies at the interpreter. perf would end the kernel there.
+            Body::KernelCode { start, length: length @ 1.., is_bpf, name } if !self.reads_file_numbers() => {
                 self.set_generated_code(start..start.saturating_add(length.into()), is_bpf, name)
             }
             // Our own notes say the same of each file, not just of each path.
@@ -201,6 +202,7 @@ impl Machine {
         }
     }
 
+    #[inline(never)]
     fn read_file_note(&mut self, note: &Note) {
         let (Note::File { file, .. }
         | Note::Symbol { file, .. }
@@ -272,6 +274,13 @@ impl Machine {
             },
             _ => place(UNMAPPED, address, 0..0),
         }
+    }
+
+    /// Of [`Machine::locate`], the part that each frame of each sample needs, and only for code that is no JIT's.
+    #[inline(always)]
+    pub fn file_offset(&mut self, pid: u32, address: u64) -> Option<(DsoId, u64)> {
+        let mapping = self.tasks.find(pid, address)?.value;
+        (mapping.dso != ANONYMOUS).then_some((mapping.dso, address.wrapping_sub(mapping.bias)))
     }
 
     /// Whether [`Machine::locate`] finds a mapping for a user's address.

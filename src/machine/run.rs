@@ -14,9 +14,14 @@ pub struct EventInfo {
     pub has_waits: bool,
 }
 
-#[cfg(feature = "pc")]
 impl EventInfo {
+    pub fn is_memory(&self) -> bool {
+        (self.attr.kind, self.attr.config) == (kind::SOFTWARE, crate::event::event_names::DUMMY)
+            && self.attr.samples(field::RAW)
+    }
+
     /// Whether its weights are nanoseconds.
+    #[cfg(feature = "pc")]
     pub fn is_time(&self) -> bool {
         self.attr.is_clock() || self.has_waits
     }
@@ -34,6 +39,8 @@ pub struct Run {
     pub status: Option<Status>,
     /// If samples were thinned out, whether that was ever for a slow link.
     pub thinned_for_link: Option<bool>,
+    /// See [`Note::Slowdown`]; `None` if the rate has never changed.
+    pub slowdown: Option<u32>,
     /// How long the kernel held back the samples of running threads.
     pub throttled: u64,
     /// The last reading.
@@ -42,6 +49,9 @@ pub struct Run {
     /// On the monotonic clock. A recorder that is behind writes a status later than it has read it.
     #[cfg(feature = "flight")]
     began: u64,
+    #[cfg(feature = "poll")]
+    pub polling: Option<crate::event::Polling>,
+    is_polled: bool,
     /// Blocks were left out as damaged.
     pub has_gaps: bool,
     /// One sample in this many is being kept.
@@ -64,11 +74,15 @@ impl Run {
             first_status: None,
             status: None,
             thinned_for_link: None,
+            slowdown: None,
             throttled: 0,
             #[cfg(feature = "flight")]
             clocks: None,
             #[cfg(feature = "flight")]
             began: u64::MAX,
+            #[cfg(feature = "poll")]
+            polling: None,
+            is_polled: false,
             has_gaps: false,
             thinning: 1,
             tracing_bytes: Vec::new(),
@@ -82,6 +96,12 @@ impl Run {
     /// Whether eprof took the samples, and not perf.
     pub fn is_ours(&self) -> bool {
         self.is_ours
+    }
+
+    /// Whether eprof sampled by itself. No address of the kernel is a true one then.
+    #[inline(always)]
+    pub fn is_polled(&self) -> bool {
+        cfg!(feature = "poll") && self.is_polled
     }
 
     /// Whether call chains hold nothing but true frames.
@@ -110,6 +130,11 @@ impl Run {
         return self.events.get(event).is_some_and(|event| event.has_waits);
         #[cfg(not(feature = "waits"))]
         false
+    }
+
+    /// Whether they are blocks of memory, which weigh their bytes.
+    pub fn has_bytes(&self, event: usize) -> bool {
+        cfg!(feature = "memory") && self.is_ours && self.events.get(event).is_some_and(EventInfo::is_memory)
     }
 
     /// Whether an event's samples have more than their leaf.
@@ -156,6 +181,7 @@ impl Run {
             Body::Note(Note::Facts(text)) => {
                 self.facts.read(text);
                 (self.is_ours, self.is_unwound) = (true, !self.facts.get(fact::UNWOUND).is_empty());
+                self.is_polled = !self.facts.get(fact::POLLED).is_empty();
                 self.update_abi();
             }
             Body::Note(Note::Status(status)) => {
@@ -173,6 +199,9 @@ impl Run {
             Body::Note(Note::Clocks(clocks)) => self.clocks = Some(clocks),
             #[cfg(feature = "flight")]
             Body::Note(Note::Gap { .. }) => self.has_gaps = true,
+            #[cfg(feature = "poll")]
+            Body::Note(Note::Polling(totals)) => self.polling = Some(totals),
+            Body::Note(Note::Slowdown(times)) => self.slowdown = Some(times),
             Body::Throttled(time) => self.throttled = self.throttled.saturating_add(time),
             _ => {}
         }
@@ -206,6 +235,7 @@ impl Run {
     pub fn restate(&self, emit: Emit) {
         #[cfg(feature = "flight")]
         self.clocks.inspect(|&clocks| emit(Body::Note(Note::Clocks(clocks))));
+        self.slowdown.inspect(|&times| emit(Body::Note(Note::Slowdown(times))));
         if self.is_ours {
             let is_link_slow = self.thinned_for_link == Some(true);
             emit(Body::Note(Note::Thinning { one_in: self.thinning, is_link_slow }));

@@ -163,6 +163,7 @@ impl Tasks {
     }
 
     #[inline(always)]
+    #[cfg_attr(roomy, optimize(speed))]
     pub(super) fn find(&mut self, pid: u32, address: u64) -> Option<Span<Mapping>> {
         for &(known, span) in self.recent_spans.iter().flatten() {
             if known == pid && span.start <= address && address < span.end {

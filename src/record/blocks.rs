@@ -68,7 +68,8 @@ impl Recorder<'_> {
         let Recorder { blocks: Some(blocks), resolver, spool, content, stack, .. } = self else { return };
         let (context, content) = (resolver.machine.tasks.context(sample), *content);
         let is_raw = has_stack && !content.unwinds;
-        let leaf = (content.names && (is_raw || !has_stack))
+        let has_name = content.names || content.labels.is_some() && sample.mode == Mode::Kernel;
+        let leaf = (has_name && (is_raw || !has_stack))
             .then(|| resolver.frame_in(sample.pid, &context, sample.mode, sample.ip));
         let (machine, introductions) = (&mut resolver.machine, &mut blocks.introductions);
         let emit = &mut |body: Body| write(spool, content, is_raw, sample.time, body);

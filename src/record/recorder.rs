@@ -2,7 +2,7 @@
 
 use super::{Spool, Totals};
 use crate::event::attr::{field, flag};
-use crate::event::{fact, Attr, Body, Mmap, Mode, Note, PackedSamples, Record, Sample, Sink};
+use crate::event::{fact, Attr, Body, FileNumber, Mmap, Mode, Note, PackedSamples, Record, Sample, Sink};
 use crate::machine::{Context, Machine, Unnamed};
 use crate::message::Result;
 use crate::resolve::{Detail, Resolver, Sources, Stack};
@@ -15,13 +15,17 @@ pub struct Content {
     pub names: bool,
     /// Turn registers and stack copies into plain call chains.
     pub unwinds: bool,
+    /// In a polled run, the file of the made-up kernel frames. Nothing else could give their names.
+    pub labels: Option<FileNumber>,
 }
 
 impl Content {
     /// What the recording holds of something that the machine has learnt.
     pub(super) fn filter(self, mut body: Body, needs_images: bool) -> Option<Body> {
         match &mut body {
-            Body::Note(Note::Symbol { .. }) if !self.names => return None,
+            Body::Note(Note::Symbol { file, .. }) if !self.names && self.labels != Some(*file) => {
+                return None
+            }
             Body::Note(Note::Image { .. }) if !needs_images => return None,
             Body::Note(Note::File { unnamed_code, .. }) if !self.names => {
                 *unnamed_code = Unnamed::from_code(*unnamed_code).without_names() as u32
@@ -180,6 +184,17 @@ impl<'a> Recorder<'a> {
     }
 }
 
+/// Takes the samples that are like `last`, and lie within these addresses. Apart from its caller, it has the registers that it needs.
+#[inline(never)]
+#[cfg_attr(board_build, optimize(speed))]
+fn pass_over(samples: &mut PackedSamples, last: &Sample, kernel: Range<u64>, user: Range<u64>) {
+    let [kernel, user] = [kernel, user].map(|known| (known.start, known.end.saturating_sub(known.start)));
+    samples.take_while_like(last, |hit| {
+        hit.mode == Mode::User && hit.ip.wrapping_sub(user.0) < user.1
+            || hit.mode != Mode::User && hit.ip.wrapping_sub(kernel.0) < kernel.1
+    })
+}
+
 fn with_plain_chain(attr: Attr) -> Attr {
     Attr {
         sample_type: attr.sample_type & !(field::REGS_USER | field::STACK_USER),
@@ -225,10 +240,7 @@ impl Sink for Recorder<'_> {
             } else {
                 let (kernel, user) =
                     (self.identified(&context, Mode::Kernel), self.identified(&context, Mode::User));
-                samples.take_while_like(&sample, |hit| match hit.mode {
-                    Mode::User => user.contains(&hit.ip),
-                    _ => kernel.contains(&hit.ip),
-                });
+                pass_over(&mut samples, &sample, kernel, user);
             }
         }
         self.spool.copy_samples(PackedSamples { records: &all[copied..], layout })
@@ -256,6 +268,11 @@ impl Sink for Recorder<'_> {
         let mapped = if self.totals().is_full { None } else { self.resolver.apply(record) };
         match record.body {
             Body::Note(Note::Status(_)) => self.spool.begin_stretch(),
+            Body::KernelCode { start, .. } if self.resolver.machine.run.is_polled() => {
+                let machine = &mut self.resolver.machine;
+                let dso = machine.locate(0, Mode::Kernel, start).dso;
+                self.content.labels = Some(machine.dsos[dso].number);
+            }
             Body::Lost(_) => self.spool.totals.has_lost_to_link |= self.spool.is_link_slow(),
             _ => {}
         }
@@ -277,9 +294,6 @@ impl Sink for Recorder<'_> {
                 facts = [text, fact::UNWOUND.as_bytes(), b"=on the board\n"].concat();
                 Body::Note(Note::Facts(&facts))
             }
-            Body::Note(Note::Thinning { one_in, .. }) => {
-                Body::Note(Note::Thinning { one_in, is_link_slow: self.spool.is_link_slow() })
-            }
             body => body,
         };
         self.spool.encoder.record(&Record { body, ..*record });
@@ -292,5 +306,9 @@ impl Sink for Recorder<'_> {
     fn begin_batch(&mut self) {
         self.resolver.begin_batch();
         self.identified = Default::default();
+    }
+
+    fn is_link_slow(&self) -> bool {
+        self.spool.is_link_slow()
     }
 }

@@ -99,7 +99,7 @@ impl<'a> Spool<'a> {
         self.waits = [self.waits[1], (sys::now(), 0)];
     }
 
-    /// Whether the output has lately held the recorder up. If not, and that is behind, it lacks CPU time.
+    /// Whether the output has lately held the recorder up.
     pub(super) fn is_link_slow(&self) -> bool {
         let [(began, earlier), (_, lately)] = self.waits;
         earlier + lately > (sys::now() - began) / 3

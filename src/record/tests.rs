@@ -5,7 +5,7 @@ use crate::analysis::{Filter, Profiler, Settings, SortKey, Table};
 use crate::arch::Writer;
 use crate::capture::event::Events;
 use crate::capture::target::Targets;
-use crate::capture::{Options, Session};
+use crate::capture::{Options, Rate, Sampling, Session};
 use crate::event::attr::field;
 use crate::event::{self, Attr, Body, Consumer, Demand, End, Inode, Mmap, Mode, Sample, Sink, Task};
 use crate::format::record::{kind, misc};
@@ -21,7 +21,7 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 const IN_VFS_READ: u64 = 0xc000_0210;
-const WITH_NAMES: Content = Content { names: true, unwinds: false };
+const WITH_NAMES: Content = Content { names: true, unwinds: false, labels: None };
 
 /// The file offset of the board's program's `main`.
 fn in_main() -> u64 {
@@ -235,6 +235,8 @@ impl Consumer for UntilDone<'_> {
 fn open_session(kernel: &'static Fake, cpus: u64) -> Session {
     let mut events = Events::default();
     events.add("task-clock").unwrap();
+    // The tests' process is busy, so that a rate of eprof's choice would be lowered.
+    events.sample_all(Sampling { rate: Rate::Frequency(997), stacks: None });
     let own = std::process::id() as i32;
     let targets = Targets { tids: vec![own], cpus: (0..cpus as i32).collect(), ..Targets::default() };
     Session::open(kernel, Options { targets, events, ring_pages: Some(16), ..Options::default() }).unwrap()

@@ -46,6 +46,7 @@ impl JitMap {
             .map(|function| (function.start..function.end, self.names.get(function.value)))
     }
 
+    #[inline(never)]
     pub fn read_new_lines(&mut self, machine: &mut Machine, dso: DsoId, file: Option<File>) {
         let (Some(mut file), is_live) = (file, machine.is_live()) else { return };
         let size = file.metadata().map_or(0, |file| file.len().min(MOST_MAP_BYTES));

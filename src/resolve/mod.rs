@@ -17,6 +17,8 @@ pub use crate::unwind::{Circumstances, Cut};
 pub use disassembly::{Disassembler, Disassembly, SourceLine};
 pub use stack::Stack;
 
+#[cfg(feature = "poll")]
+use crate::event::Unseen;
 use crate::event::{Body, DsoId, FrameId, Mode, Note, Record, Sample};
 use crate::files::{Files, Host};
 use crate::machine::{Context, Fate, Machine, Place, KERNEL};
@@ -87,11 +89,20 @@ pub struct Resolver {
     pub machine: Machine,
     loader: Loader,
     unwinder: Option<Box<Unwinder>>,
+    /// The frames of [`Unseen::LABELS`].
+    #[cfg(feature = "poll")]
+    unseen: [Option<FrameId>; 2],
 }
 
 impl Resolver {
     pub fn new(machine: Machine, sources: Sources, detail: Detail) -> Resolver {
-        Resolver { machine, loader: Loader::new(sources, detail), unwinder: None }
+        Resolver {
+            machine,
+            loader: Loader::new(sources, detail),
+            unwinder: None,
+            #[cfg(feature = "poll")]
+            unseen: [None; 2],
+        }
     }
 
     pub fn detail(&self) -> Detail {
@@ -148,6 +159,12 @@ impl Resolver {
     #[inline(never)]
     fn look_up(&mut self, pid: u32, space: u32, mode: Mode, address: u64) -> FrameId {
         let Resolver { machine, loader, .. } = self;
+        #[cfg(feature = "poll")]
+        if let (Mode::Other, 1..=2, true) = (mode, address, machine.run.is_polled()) {
+            let index = address as usize - 1;
+            return *self.unseen[index]
+                .get_or_insert_with(|| machine.add_placeholder(Unseen::LABELS[index], None));
+        }
         let mut place = machine.locate(pid, mode, address);
         // The mode alone does not tell, and the kernel's list may bring a module that holds the address.
         if (mode == Mode::Kernel || place.dso == KERNEL) && machine.is_live() {
@@ -229,6 +246,13 @@ impl Resolver {
 
     /// See [`Machine::collect_garbage`].
     pub fn collect_garbage(&mut self, is_used: Vec<bool>) {
+        #[cfg(feature = "poll")]
+        let is_used = {
+            let mut is_used = is_used;
+            is_used.resize(self.machine.frames.count(), false);
+            self.unseen.into_iter().flatten().for_each(|frame| is_used[frame] = true);
+            is_used
+        };
         let fates: Vec<Fate> = self.machine.collect_garbage(is_used);
         self.loader.unload(&fates);
         self.unwinder = None;

@@ -115,7 +115,7 @@ fn find_callers(resolver: &mut Resolver, sample: &Sample, stack: &mut Stack) {
     if sample.user.registers.is_empty() && user.iter().all(|&entry| entry >= LOWEST_CONTEXT) {
         return;
     }
-    let Resolver { machine, loader, unwinder } = resolver;
+    let Resolver { machine, loader, unwinder, .. } = resolver;
     loader.has_raw_stacks |= !machine.is_live() && !sample.user.stack.is_empty();
     let mut snapshot = Snapshot {
         arch: abi.of_process(sample.user.is_32_bit),
@@ -198,7 +198,13 @@ impl AddressSpace for Space<'_> {
         Some(frame.start.wrapping_add(bias)..frame.end.wrapping_add(bias))
     }
 
+    #[cfg_attr(roomy, optimize(speed))]
     fn key(&mut self, address: u64) -> Option<(u32, u64)> {
+        if let Some((dso, offset)) =
+            cfg!(roomy).then(|| self.machine.file_offset(self.pid, address)).flatten()
+        {
+            return Some((dso.0, offset));
+        }
         let place = self.place(address)?;
         (!self.machine.dsos[place.dso].kind.is_jit()).then_some((place.dso.0, place.offset))
     }

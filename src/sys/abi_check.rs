@@ -22,6 +22,7 @@ same! {
     HEAD_OFFSET => offset_of!(perf_event_mmap_page, data_head), TAIL_OFFSET => offset_of!(perf_event_mmap_page, data_tail),
     CLOSE_ON_EXEC => PERF_FLAG_FD_CLOEXEC,
     request(&Control::Enable) => ENABLE, request(&Control::Disable) => DISABLE,
+    request(&Control::Period(&0)) => PERIOD,
     request(&Control::Redirect(0)) => SET_OUTPUT, request(&Control::Filter(c"")) => SET_FILTER,
     kind::HARDWARE => PERF_TYPE_HARDWARE, kind::SOFTWARE => PERF_TYPE_SOFTWARE, kind::TRACEPOINT => PERF_TYPE_TRACEPOINT,
     kind::CACHE => PERF_TYPE_HW_CACHE, kind::RAW => PERF_TYPE_RAW,

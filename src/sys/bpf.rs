@@ -8,11 +8,17 @@ use std::io;
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
 
 const MAP_CREATE: u32 = 0;
+const MAP_LOOKUP: u32 = 1;
 const MAP_UPDATE: u32 = 2;
 const PROGRAM_LOAD: u32 = 5;
+const PROGRAM_RUN: u32 = 10;
 const PROGRAM_NEXT_ID: u32 = 11;
 const PROGRAM_OPEN: u32 = 13;
 const OBJECT_INFO: u32 = 15;
+const MAP_FREEZE: u32 = 22;
+
+/// That of eprof's own programs.
+pub const LICENSE: &CStr = c"Dual MIT/GPL";
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum ProgramKind {
@@ -33,13 +39,14 @@ pub struct MapShape {
 }
 
 #[repr(C)]
-struct Update {
+struct Element {
     map: u32,
     padding: u32,
     key: u64,
     value: u64,
 }
 
+#[derive(Default)]
 #[repr(C)]
 struct Load {
     kind: u32,
@@ -49,6 +56,8 @@ struct Load {
     log_level: u32,
     log_size: u32,
     log: u64,
+    kernel_version: u32,
+    flags: u32,
 }
 
 pub struct Refusal {
@@ -97,17 +106,36 @@ impl Map {
 
     /// Only for a hash, an array or an array of perf events, with keys of 32 bits.
     pub fn set(&self, key: u32, value: &[u8]) -> Result<(), Refusal> {
+        // SAFETY: the kernel only reads the value.
+        unsafe { self.access(MAP_UPDATE, key, value.as_ptr(), value.len()) }
+    }
+
+    /// The same. After a failure, `value` is as it was.
+    pub fn get(&self, key: u32, value: &mut [u8]) {
+        // SAFETY: the value may be written.
+        let _ = unsafe { self.access(MAP_LOOKUP, key, value.as_mut_ptr(), value.len()) };
+    }
+
+    /// # Safety
+    /// The `size` bytes at `value` are good for what `command` does with them.
+    unsafe fn access(&self, command: u32, key: u32, value: *const u8, size: usize) -> Result<(), Refusal> {
         let MapShape { kind, key_size, value_size, .. } = self.shape;
-        if !matches!(kind, 1 | 2 | 4) || key_size != 4 || value_size as usize != value.len() {
+        if !matches!(kind, 1 | 2 | 4) || key_size != 4 || value_size as usize != size {
             return Err(Refusal {
                 error: io::Error::from_raw_os_error(libc::EINVAL),
                 is_locking_limited: false,
             });
         }
-        let (key, value) = (&raw const key as usize as u64, value.as_ptr() as usize as u64);
-        let attr = Update { map: self.fd() as u32, padding: 0, key, value };
-        // SAFETY: the kernel reads a key and a value of the map's sizes, which these have.
-        unsafe { call(MAP_UPDATE, (&raw const attr).cast(), size_of::<Update>()) }.map(drop)
+        let (key, value) = (&raw const key as usize as u64, value as usize as u64);
+        let attr = Element { map: self.fd() as u32, padding: 0, key, value };
+        // SAFETY: the kernel takes a key and a value of the map's sizes, which these have.
+        unsafe { call(command, (&raw const attr).cast(), size_of::<Element>()) }.map(drop)
+    }
+
+    /// Nothing can change it afterwards.
+    pub fn freeze(&self) -> Result<(), Refusal> {
+        // SAFETY: the attribute is one descriptor.
+        unsafe { call(MAP_FREEZE, (&raw const self.fd).cast(), size_of::<RawFd>()) }.map(drop)
     }
 }
 
@@ -127,9 +155,40 @@ pub fn load(
         log_level,
         log_size: log.len() as u32,
         log: log.as_mut_ptr() as usize as u64,
+        ..Load::default()
     };
     // SAFETY: each pointer comes with its length or is to a C string, and the result is a new descriptor.
     unsafe { Ok(OwnedFd::from_raw_fd(call(PROGRAM_LOAD, (&raw const attr).cast(), size_of::<Load>())?)) }
+}
+
+/// A program that is attached to nothing, and runs only when it is called.
+pub struct Callable(OwnedFd);
+
+impl Callable {
+    pub fn load(code: &[u8]) -> Option<Callable> {
+        const KIND: u32 = 31;
+        const MAY_SLEEP: u32 = 1 << 4;
+        let attr = Load {
+            kind: KIND,
+            instruction_count: (code.len() / 8) as u32,
+            instructions: code.as_ptr() as usize as u64,
+            license: LICENSE.as_ptr() as usize as u64,
+            flags: MAY_SLEEP,
+            ..Load::default()
+        };
+        // SAFETY: the code comes with its length, the licence is a C string, and the result is a new descriptor.
+        let fd = unsafe {
+            OwnedFd::from_raw_fd(call(PROGRAM_LOAD, (&raw const attr).cast(), size_of::<Load>()).ok()?)
+        };
+        Some(Callable(fd))
+    }
+
+    /// Whether it ran.
+    pub fn call(&self) -> bool {
+        let mut descriptor_and_result = [self.0.as_raw_fd(), 0];
+        // SAFETY: the kernel reads the first number and writes the second.
+        unsafe { call(PROGRAM_RUN, (&raw mut descriptor_and_result).cast(), 8) }.is_ok()
+    }
 }
 
 /// The ID of the loaded program that follows this one, or of the first after zero.

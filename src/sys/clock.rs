@@ -20,6 +20,13 @@ pub fn own_cpu_time() -> u64 {
     nanoseconds(ClockId::CLOCK_PROCESS_CPUTIME_ID)
 }
 
+/// The same for any process; zero if it is gone, or the kernel has no such clocks.
+#[cfg(feature = "poll")]
+pub fn cpu_time_of(pid: i32) -> u64 {
+    const SCHEDULED_TIME: i32 = 2;
+    nanoseconds(ClockId::from_raw(!pid << 3 | SCHEDULED_TIME))
+}
+
 /// Nanoseconds since 1970. On 32-bit boards the `libc` crate's `time_t` ends in 2038, so the kernel is
 /// asked directly. One without the 64-bit call, before Linux 5.1, cannot pass that year itself.
 pub fn wall_clock() -> u64 {

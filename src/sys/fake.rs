@@ -31,6 +31,8 @@ pub struct Fake {
     pub opened: Mutex<Vec<(Attr, Slot)>>,
     /// Those whose CPU has gone offline.
     pub ended: Mutex<Vec<RawFd>>,
+    /// Each one that was set.
+    pub periods: Mutex<Vec<u64>>,
     /// The kernel's side of every ring that was mapped.
     pub rings: Mutex<Vec<Ring>>,
 }
@@ -48,6 +50,7 @@ impl Fake {
             settings: &[],
             opened: Mutex::default(),
             ended: Mutex::default(),
+            periods: Mutex::default(),
             rings: Mutex::default(),
         }
     }
@@ -87,6 +90,12 @@ impl Kernel for Fake {
     fn close(&self, _: RawFd) {}
 
     fn control(&self, _: RawFd, control: &Control) -> io::Result<()> {
+        if let Control::Period(&period) = control {
+            if self.setting("perf_event_max_sample_rate").is_some_and(|most| period > most as u64) {
+                return Err(io::Error::from_raw_os_error(libc::EINVAL));
+            }
+            self.periods.lock().unwrap().push(period);
+        }
         let errno = self.enable_error.filter(|_| matches!(control, Control::Enable));
         errno.map_or(Ok(()), |errno| Err(io::Error::from_raw_os_error(errno)))
     }

@@ -41,6 +41,11 @@ pub fn version() -> Version {
 
 /// Whether what is written to `file` takes up memory: tmpfs, or the ramfs of an initramfs.
 pub fn is_in_memory(file: &File) -> bool {
+    bytes_in_memory(file).is_some()
+}
+
+/// If so, what its file system holds. That is zero for ramfs, and for a tmpfs without a limit.
+pub fn bytes_in_memory(file: &File) -> Option<u64> {
     const TMPFS: u32 = 0x0102_1994;
     const RAMFS: u32 = 0x8584_58f6;
     let mut info = std::mem::MaybeUninit::<libc::statfs>::zeroed();
@@ -49,7 +54,9 @@ pub fn is_in_memory(file: &File) -> bool {
         libc::fstatfs(std::os::fd::AsRawFd::as_raw_fd(file), info.as_mut_ptr());
         info.assume_init()
     };
-    matches!(info.f_type as u32, TMPFS | RAMFS)
+    #[allow(clippy::unnecessary_cast, reason = "the types differ between architectures")]
+    let bytes = (info.f_blocks as u64).saturating_sub(info.f_bfree as u64).wrapping_mul(info.f_bsize as u64);
+    matches!(info.f_type as u32, TMPFS | RAMFS).then_some(bytes)
 }
 
 /// Sets room aside for a file, and leaves its length as it is. It fails only for want of room, since many

@@ -17,6 +17,8 @@ pub mod native;
 pub mod net;
 pub mod perf;
 pub mod process;
+#[cfg(feature = "poll")]
+pub mod ptrace;
 #[cfg(feature = "flight")]
 pub mod resident;
 mod ring;
@@ -26,6 +28,8 @@ mod uevents;
 mod wait;
 mod write;
 
+#[cfg(feature = "poll")]
+pub use clock::cpu_time_of;
 pub use clock::{now, own_cpu_time, wall_clock, MILLISECOND, SECOND};
 pub use native::{ARCH, MAY_MIX_CORES};
 pub use ring::Ring;

@@ -26,6 +26,8 @@ pub enum Control<'a> {
     /// Send records to another event's ring.
     Redirect(RawFd),
     Filter(&'a CStr),
+    /// Or the frequency, for an event that has one. What tasks have inherited already keeps its own.
+    Period(&'a u64),
     /// Run this BPF program at the event's tracepoint.
     #[cfg(feature = "bpf")]
     Program(RawFd),
@@ -103,6 +105,7 @@ pub(super) const fn request(control: &Control) -> ioctl_num_type {
     match control {
         Control::Enable => request_code_none!(b'$', 0),
         Control::Disable => request_code_none!(b'$', 1),
+        Control::Period(_) => request_code_write!(b'$', 4, size_of::<u64>()),
         Control::Redirect(_) => request_code_none!(b'$', 5),
         Control::Filter(_) => request_code_write!(b'$', 6, size_of::<usize>()),
         #[cfg(feature = "bpf")]
@@ -140,11 +143,12 @@ impl Kernel for Linux {
         let argument = match control {
             Control::Enable | Control::Disable => 0,
             Control::Redirect(other) => *other as usize,
+            Control::Period(period) => std::ptr::from_ref(*period) as usize,
             Control::Filter(text) => text.as_ptr() as usize,
             #[cfg(feature = "bpf")]
             Control::Program(program) => *program as usize,
         };
-        // SAFETY: the only pointer is to a C string, which the kernel only reads.
+        // SAFETY: a pointer is to a C string or a number, which the kernel only reads.
         checked(unsafe { libc::ioctl(event, request(control), argument) }).map(drop)
     }
 

@@ -1,5 +1,6 @@
 //! Starting and ending a workload, and eprof's own scheduling and limits.
 
+use super::crash::COMMAND;
 use super::{checked, signals};
 use crate::message::Cause;
 use nix::fcntl::OFlag;
@@ -10,6 +11,7 @@ use std::ffi::CString;
 use std::fs::File;
 use std::io::{self, IsTerminal, Read, Write};
 use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd};
+use std::sync::atomic::{AtomicI32, Ordering::SeqCst};
 
 /// What eprof needs beside its events' descriptors: for the output, `/proc` and the files with names.
 pub const SPARE_DESCRIPTORS: usize = 14;
@@ -54,7 +56,7 @@ impl Child {
         let on_terminal = [io::stdin().is_terminal(), io::stdout().is_terminal(), io::stderr().is_terminal()];
         // SAFETY: the child makes only async-signal-safe calls until it executes or exits.
         if let ForkResult::Parent { child } = unsafe { unistd::fork() }? {
-            super::crash::COMMAND.store(child.as_raw(), std::sync::atomic::Ordering::SeqCst);
+            COMMAND.store(child.as_raw(), SeqCst);
             if let Some(inherited) = super::memory::prefer_as_oom_victim() {
                 if let Err(error) = std::fs::write(format!("/proc/{child}/oom_score_adj"), inherited) {
                     note!("if memory runs out, the command is as likely to be killed as eprof: cannot reset its oom_score_adj: {}", Cause(&error));
@@ -103,19 +105,56 @@ impl Child {
 
     /// The status as a shell reports it, once the child has ended. It is given only once.
     pub fn reap(&self) -> Option<u8> {
+        #[cfg(feature = "poll")]
+        if self.is_alive() {
+            return None;
+        }
         let mut status = 0;
         // SAFETY: the kernel writes one `int`. nix's wrapper has no status for a real-time signal.
-        let reaped = unsafe { libc::waitpid(self.pid, &mut status, libc::WNOHANG) };
-        if reaped != 0 {
-            super::crash::COMMAND.store(0, std::sync::atomic::Ordering::SeqCst);
-        }
-        match reaped {
+        let status = match unsafe { libc::waitpid(self.pid, &mut status, libc::WNOHANG) } {
             0 => None,
-            // It was reaped for us, since SIGCHLD was ignored when it ended.
-            ..0 => Some(1),
-            _ if libc::WIFEXITED(status) => Some(libc::WEXITSTATUS(status) as u8),
-            _ => Some(128 + libc::WTERMSIG(status) as u8),
+            ..0 => u8::try_from(TAKEN_STATUS.load(SeqCst)).ok(),
+            _ => Some(as_in_shell(status)),
+        };
+        status.inspect(|_| COMMAND.store(0, SeqCst))
+    }
+
+    /// `waitpid` would take a stop that the tracing thread waits for.
+    #[cfg(feature = "poll")]
+    fn is_alive(&self) -> bool {
+        const ONLY_LOOK: libc::c_int = libc::WEXITED | libc::WNOHANG | libc::WNOWAIT;
+        // SAFETY: a `siginfo_t` may be zero, and the kernel writes one.
+        unsafe {
+            let mut info: libc::siginfo_t = std::mem::zeroed();
+            libc::waitid(libc::P_PID, self.pid as _, &mut info, ONLY_LOOK) == 0
+                && !matches!(info.si_code, libc::CLD_EXITED | libc::CLD_KILLED | libc::CLD_DUMPED)
         }
+    }
+}
+
+fn as_in_shell(status: libc::c_int) -> u8 {
+    match libc::WIFEXITED(status) {
+        true => libc::WEXITSTATUS(status) as u8,
+        false => 128 + libc::WTERMSIG(status) as u8,
+    }
+}
+
+/// The command's status if another has reaped it: the kernel, since `SIGCHLD` was ignored when it ended, or the
+/// tracing thread. Negative while that may be about to store it.
+static TAKEN_STATUS: AtomicI32 = AtomicI32::new(1);
+
+#[cfg(feature = "poll")]
+pub(super) fn note_traced(tid: i32) {
+    if tid == COMMAND.load(SeqCst) {
+        TAKEN_STATUS.store(-1, SeqCst);
+    }
+}
+
+#[cfg(feature = "poll")]
+pub(super) fn note_reaped(tid: i32, status: libc::c_int) {
+    if tid == COMMAND.load(SeqCst) {
+        TAKEN_STATUS.store(as_in_shell(status).into(), SeqCst);
+        signals::wake();
     }
 }
 

@@ -101,7 +101,8 @@ pub(super) fn set(signal: Signal, handler: SigHandler) {
         handler,
         // The standard library has set up the other stack, for an overflow of the main one.
         if restart {
-            SaFlags::SA_RESTART
+            // Nothing is to be done when a child stops, which it does for each sample that is polled.
+            SaFlags::SA_RESTART | SaFlags::SA_NOCLDSTOP
         } else if signal == Signal::SIGSEGV {
             SaFlags::SA_ONSTACK
         } else {

@@ -23,6 +23,9 @@ pub struct Kernel {
     pub more_symbols: String,
     #[cfg(feature = "bpf")]
     pub programs: Vec<crate::files::BpfFunction>,
+    /// How often it was asked for a function; `None` if it does not answer.
+    #[cfg(feature = "bpf")]
+    pub questions: Option<u32>,
 }
 
 pub fn program() -> Elf {
@@ -78,5 +81,23 @@ impl Files for Board {
     #[cfg(feature = "bpf")]
     fn bpf_functions(&self, _: &[crate::files::BpfFunction]) -> Option<Vec<crate::files::BpfFunction>> {
         Some(self.0.borrow().programs.clone())
+    }
+    #[cfg(feature = "bpf")]
+    fn kernel_function(&self, address: u64) -> crate::files::Answer {
+        use crate::files::Answer;
+        use crate::symbols::kallsyms::{Function, Kallsyms};
+        let kernel = &mut *self.0.borrow_mut();
+        let Some(questions) = &mut kernel.questions else { return Answer::InList };
+        *questions += 1;
+        let mut list = Kallsyms::default();
+        list.add_lines((KALLSYMS.to_owned() + &kernel.more_symbols).as_bytes());
+        list.settle().unwrap();
+        match list.find(address) {
+            Some(Function { addresses, name, module: b"" }) => {
+                Answer::Function(Function { addresses, name, module: b"" })
+            }
+            Some(_) => Answer::InList,
+            None => Answer::NoSymbol,
+        }
     }
 }

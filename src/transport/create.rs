@@ -75,6 +75,7 @@ fn is_in_proc(file: &Metadata) -> bool {
 }
 
 impl Entry {
+    #[inline(never)]
     pub fn find(path: &Path, existing: Existing) -> io::Result<Entry> {
         if existing == Existing::KeepAsOld {
             let last = Entry::walk(path, false)?;
@@ -167,6 +168,7 @@ impl Entry {
     }
 
     /// A file that is overwritten keeps its content until the caller cuts it.
+    #[inline(never)]
     pub fn open(&self, existing: Existing) -> io::Result<File> {
         let (folder, name) = (self.folder.as_fd(), &*self.name);
         match &self.found {

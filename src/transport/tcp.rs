@@ -16,6 +16,7 @@ const ATTEMPT_SECONDS: u32 = 3;
 const LINGER: u64 = SECOND;
 
 /// What follows `tcp://`, if it has the form `HOST:PORT`.
+#[inline(never)]
 pub fn checked_address(address: &str) -> Result<&str> {
     match memchr::memrchr(b':', address.as_bytes()) {
         Some(colon @ 1..) if address[colon + 1..].parse::<u16>().is_ok() => Ok(address),
@@ -40,6 +41,7 @@ fn connect_to(address: &SocketAddr) -> io::Result<TcpStream> {
 }
 
 /// Writes to it do not block, so that the peer can be watched while it takes nothing.
+#[inline(never)]
 pub fn connect(address: &str) -> io::Result<File> {
     let mut stream = Err(io::Error::from_raw_os_error(libc::EADDRNOTAVAIL));
     for address in net::resolve(address)? {

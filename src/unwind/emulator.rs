@@ -68,36 +68,43 @@ impl Emulator {
         }
     }
 
+    #[cfg_attr(roomy, inline(always))]
     pub fn get(&self, register: impl Into<u32>) -> Value {
         self.values.get(register.into() as usize).copied().unwrap_or(Value::Unknown)
     }
 
+    #[cfg_attr(roomy, inline(always))]
     pub fn set(&mut self, register: impl Into<u32>, value: Value) {
         if let Some(slot) = self.values.get_mut(register.into() as usize) {
             *slot = value;
         }
     }
 
+    #[cfg_attr(roomy, inline(always))]
     pub fn forget(&mut self, register: u32) {
         self.set(register, Value::Unknown);
     }
 
     /// `to = from + addend`.
     #[inline(never)]
+    #[cfg_attr(roomy, optimize(speed))]
     pub fn add(&mut self, to: u32, from: u32, addend: i32) {
         self.set(to, self.get(from).plus(addend));
     }
 
+    #[cfg_attr(roomy, inline(always))]
     pub fn link(&self) -> Value {
         self.get(self.regs.link)
     }
 
     /// The address `distance` bytes from `from`.
+    #[cfg_attr(roomy, inline(always))]
     pub fn target(from: u64, distance: i32) -> u64 {
         from.wrapping_add(i64::from(distance) as u64)
     }
 
     #[inline(never)]
+    #[cfg_attr(roomy, optimize(speed))]
     pub fn load(&mut self, register: u32, address: Value) {
         let value = match (self.stores.iter().find(|store| store.0 == address), address) {
             (Some(store), _) => store.1,
@@ -109,6 +116,7 @@ impl Emulator {
 
     /// Remembers a store only if it may save something that a caller's frame is found by.
     #[inline(never)]
+    #[cfg_attr(roomy, optimize(speed))]
     pub fn store(&mut self, register: u32, address: Value) {
         let (value, regs) = (self.get(register), self.regs);
         self.is_lost |= value == Value::Stale;
@@ -124,9 +132,12 @@ impl Emulator {
         }
     }
 
+    #[cfg_attr(roomy, optimize(speed))]
     pub fn finish_call(&mut self) {
-        for register in (0..32).filter(|register| self.regs.volatile as u32 >> register & 1 == 1) {
-            self.forget(register);
+        let mut volatile = self.regs.volatile as u32;
+        while volatile != 0 {
+            self.forget(volatile.trailing_zeros());
+            volatile &= volatile - 1;
         }
         self.set(self.regs.link, Value::Stale);
         self.assumed = None;

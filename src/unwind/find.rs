@@ -10,6 +10,7 @@ use crate::arch::Abi;
 impl Unwinder {
     /// A return address carries the mode bit.
     #[inline]
+    #[cfg_attr(roomy, optimize(speed))]
     pub(super) fn rule(&mut self, abi: Abi, space: &mut dyn AddressSpace, pc: u64, pc_kind: PcKind) -> Rule {
         let key = key(space, pc, pc_kind);
         key.and_then(|key| self.rules.get(key)).unwrap_or_else(|| {

@@ -10,7 +10,7 @@ const ENTRY_BYTES: u64 = 160;
 
 pub struct Landmark {
     code: &'static [u8],
-    /// The offset of its second instruction.
+    /// The offset of its second instruction, below 16.
     second: u8,
     kind: Kind,
 }
@@ -40,12 +40,17 @@ impl Landmark {
 }
 
 pub fn recognize(text: &mut Text, landmarks: &[Landmark], address: u64, pc_kind: PcKind) -> Option<Rule> {
+    // Most are told by their first byte, and many are looked for at one place.
+    let mut first_bytes = [None; 16];
+    let mut is_at = |code: &[u8], back: u8| {
+        let start = address.wrapping_sub(back.into());
+        *first_bytes[usize::from(back)].get_or_insert_with(|| text.byte(start)) == Some(code[0])
+            && text.matches(start, code)
+    };
     let found = landmarks.iter().find(|&&Landmark { code, second, kind }| match (pc_kind, kind) {
-        (PcKind::ReturnAddress, _) => text.matches(address, code),
+        (PcKind::ReturnAddress, _) => is_at(code, 0),
         (PcKind::Interrupted, Kind::ThreadExit) => false,
-        (PcKind::Interrupted, Kind::Signal { .. }) => {
-            text.matches(address, code) || text.matches(address.wrapping_sub(second.into()), code)
-        }
+        (PcKind::Interrupted, Kind::Signal { .. }) => is_at(code, 0) || is_at(code, second),
     });
     Some(match found?.kind {
         Kind::Signal { offset, indirect } => Rule::Signal { offset, indirect },

@@ -89,10 +89,17 @@ pub struct Snapshot<'a> {
 }
 
 impl Snapshot<'_> {
+    #[cfg_attr(roomy, optimize(speed))]
     pub fn register(&self, number: u8) -> Option<u64> {
-        let bit = 1u64.checked_shl(number.into()).filter(|bit| self.register_mask & bit != 0)?;
-        let value =
-            self.endian.u64(self.registers, 8 * (self.register_mask & (bit - 1)).count_ones() as usize)?;
+        // In halves, since a shift of 64 bits is a call on most boards.
+        let (low, high, bit) =
+            (self.register_mask as u32, (self.register_mask >> 32) as u32, 1 << (number % 32));
+        let index = match number {
+            0..32 if low & bit != 0 => (low & (bit - 1)).count_ones(),
+            32..64 if high & bit != 0 => low.count_ones() + (high & (bit - 1)).count_ones(),
+            _ => return None,
+        };
+        let value = self.endian.u64(self.registers, 8 * index as usize)?;
         Some(value & self.arch.address_mask())
     }
 }

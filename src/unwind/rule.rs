@@ -21,6 +21,7 @@ pub enum Value {
 }
 
 impl Value {
+    #[cfg_attr(roomy, inline(always))]
     pub fn plus(self, addend: i32) -> Value {
         match self {
             _ if addend == 0 => self,
@@ -30,6 +31,7 @@ impl Value {
         }
     }
 
+    #[cfg_attr(roomy, inline(always))]
     pub fn sum(self, other: Value) -> Value {
         match (self, other) {
             (value, Value::Const(addend)) | (Value::Const(addend), value) => value.plus(addend),
@@ -37,6 +39,7 @@ impl Value {
         }
     }
 
+    #[cfg_attr(roomy, inline(always))]
     pub fn negated(self) -> Value {
         match self {
             Value::Const(value) => Value::Const(value.wrapping_neg()),
@@ -83,6 +86,7 @@ pub enum Rule {
 
 impl Rule {
     /// Whether a return address with this rule belongs to its own code, and not to a call before it.
+    #[cfg_attr(roomy, inline(always))]
     pub fn is_returned_to(&self) -> bool {
         matches!(self, Rule::Signal { .. } | Rule::CoroutineExit)
     }

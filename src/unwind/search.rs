@@ -77,6 +77,8 @@ pub struct Search {
     after_calls: Vec<Emulator>,
     /// One bit for each two bytes of code. Addresses that share a bit only cost a path.
     visited: Vec<u32>,
+    /// The first and the last of its words that are not zero. Most walks are short, and only these are cleared.
+    marked: (usize, usize),
     /// Instructions left for this site.
     budget: u32,
     past_calls: bool,
@@ -174,8 +176,11 @@ impl Search {
         None
     }
 
+    #[cfg_attr(roomy, inline(always))]
     fn is_new(&mut self, pc: u64) -> bool {
-        let (word, bit) = (&mut self.visited[(pc as usize >> 6) % VISITED_WORDS], 1 << (pc >> 1 & 31));
+        let index = (pc as usize >> 6) % VISITED_WORDS;
+        self.marked = (self.marked.0.min(index), self.marked.1.max(index));
+        let (word, bit) = (&mut self.visited[index], 1 << (pc >> 1 & 31));
         let is_new = *word & bit == 0;
         *word |= bit;
         is_new
@@ -191,9 +196,11 @@ impl Search {
         list.last_mut()
     }
 
+    #[cfg_attr(roomy, optimize(speed))]
     fn walk(&mut self, text: &mut Text, site: &Site, start: Emulator, goal: Goal) -> Option<Step> {
         self.visited.resize(VISITED_WORDS, 0);
-        self.visited.fill(0);
+        let (first, last) = std::mem::replace(&mut self.marked, (VISITED_WORDS, 0));
+        self.visited[first.min(last)..=last].fill(0);
         self.findings = Findings::default();
         self.paths.clear();
         self.after_calls.clear();
@@ -214,6 +221,7 @@ impl Search {
     }
 
     /// Follows one path to its end, and leaves its side paths for later.
+    #[cfg_attr(roomy, optimize(speed))]
     fn follow(&mut self, text: &mut Text, site: &Site, cpu: &mut Emulator, goal: Goal) -> Option<Step> {
         let decoder = site.decoder?;
         let returning = |cpu: &Emulator, pc| {

@@ -49,6 +49,7 @@ impl<'a> Frame<'a> {
         Frame { sp, source: Source::Unwound([Ok(frame_pointer); 2]), ..*self }
     }
 
+    #[cfg_attr(roomy, inline(always))]
     pub(super) fn read(&self, address: u64) -> Result<u64, Cut> {
         let Snapshot { arch, endian, stack, .. } = *self.snapshot;
         let word =
@@ -77,6 +78,7 @@ impl<'a> Frame<'a> {
         }
     }
 
+    #[cfg_attr(roomy, inline(always))]
     fn register(&self, number: u8) -> Result<u64, Cut> {
         match self.source {
             _ if number == self.regs.sp => Ok(self.sp),
@@ -99,6 +101,7 @@ impl<'a> Frame<'a> {
     }
 
     #[inline(never)]
+    #[cfg_attr(roomy, optimize(speed))]
     pub fn evaluate(&self, value: Value, caller_sp: u64) -> Result<u64, Cut> {
         let (Value::Reg(base, offset) | Value::Load(base, offset)) = value else {
             return Err(Cut::Undecodable);
@@ -126,6 +129,7 @@ impl<'a> Frame<'a> {
     }
 
     /// Becomes the caller's frame, and gives its address.
+    #[cfg_attr(roomy, optimize(speed))]
     fn step(&mut self, step: &Step) -> Result<u64, Cut> {
         let sp = self.evaluate(step.sp, 0)?;
         // Stacks grow down, and a function that calls has a frame.
@@ -191,6 +195,7 @@ impl Unwinder {
         })
     }
 
+    #[cfg_attr(roomy, optimize(speed))]
     pub(super) fn apply_rules(
         &mut self,
         mut frame: Frame,

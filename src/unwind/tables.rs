@@ -54,6 +54,7 @@ impl Tables {
     }
 
     /// The function around a link-time address, where the tables bound exactly one.
+    #[inline(never)]
     pub fn function_bounds(&self, address: u64) -> Option<Range<u64>> {
         #[cfg(feature = "dwarf")]
         if let Some(bounds) = self.cfi().find_map(|cfi| cfi.function_bounds(address)) {

@@ -32,6 +32,7 @@ impl<'a> Text<'a> {
         Text { abi, endian: abi.instruction_endian(), space, lines: &mut lines.0, current: (1, None) }
     }
 
+    #[inline(never)]
     fn load(&mut self, start: u64) -> Option<usize> {
         let key = self.space.key(start);
         let index = (start as usize / LINE_BYTES) % LINES;
@@ -44,45 +45,56 @@ impl<'a> Text<'a> {
         Some(index)
     }
 
-    /// The two bytes of the aligned pair that holds `address`.
-    #[inline(never)]
-    fn pair(&mut self, address: u64) -> Option<[u8; 2]> {
+    /// The bytes of the line from the aligned pair that holds `address` on.
+    #[inline(always)]
+    fn rest_of_line(&mut self, address: u64) -> Option<&[u8]> {
         let start = address & !(LINE_BYTES as u64 - 1);
         if self.current.0 != start {
             self.current = (start, self.load(start));
         }
-        let mut pair = [0; 2];
-        match self.current.1 {
-            Some(index) => {
-                pair = *self.lines[index].bytes[address as usize & (LINE_BYTES - 2)..].first_chunk()?
-            }
-            // A file may end inside a line.
-            None => {
-                (self.space.is_code(address) && self.space.read_code(address & !1, &mut pair)).then_some(())?
-            }
-        }
-        Some(pair)
-    }
-
-    pub fn byte(&mut self, address: u64) -> Option<u8> {
-        Some(self.pair(address)?[address as usize & 1])
+        Some(&self.lines.get(self.current.1?)?.bytes[address as usize & (LINE_BYTES - 2)..])
     }
 
     /// Bit 0 of the address, which may be the mode bit, is ignored.
+    #[inline(never)]
+    #[cfg_attr(roomy, optimize(speed))]
     pub fn half(&mut self, address: u64) -> Option<u32> {
-        self.endian.u16(&self.pair(address)?, 0).map(u32::from)
+        let endian = self.endian;
+        match self.rest_of_line(address) {
+            Some(bytes) => endian.u16(bytes, 0).map(u32::from),
+            None => self.half_alone(address),
+        }
+    }
+
+    /// A file may end inside a line.
+    #[inline(never)]
+    fn half_alone(&mut self, address: u64) -> Option<u32> {
+        let mut pair = [0; 2];
+        (self.space.is_code(address) && self.space.read_code(address & !1, &mut pair)).then_some(())?;
+        self.endian.u16(&pair, 0).map(u32::from)
+    }
+
+    pub fn byte(&mut self, address: u64) -> Option<u8> {
+        let is_high = (address & 1 == 0) == (self.endian == Endian::Big);
+        Some((self.half(address)? >> if is_high { 8 } else { 0 }) as u8)
     }
 
     #[inline(never)]
+    #[cfg_attr(roomy, optimize(speed))]
     pub fn word(&mut self, address: u64) -> Option<u32> {
+        let endian = self.endian;
+        if let Some(word) = self.rest_of_line(address).and_then(|bytes| endian.u32(bytes, 0)) {
+            return Some(word);
+        }
         let (first, second) = (self.half(address)?, self.half(address.wrapping_add(2))?);
-        Some(match self.endian {
+        Some(match endian {
             Endian::Big => first << 16 | second,
             Endian::Little => second << 16 | first,
         })
     }
 
     /// The word `bytes` before `address`, or zero, which no caller looks for.
+    #[cfg_attr(roomy, inline(always))]
     pub fn word_before(&mut self, address: u64, bytes: u64) -> u32 {
         self.word(address.wrapping_sub(bytes)).unwrap_or(0)
     }

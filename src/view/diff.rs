@@ -27,8 +27,21 @@ impl Diff<'_> {
         self.comparison.sides[0].event().is_time()
     }
 
+    /// The unit of what is no time.
+    fn counted(&self) -> &'static str {
+        if self.comparison.sides[0].event().is_memory() {
+            "bytes"
+        } else {
+            "events"
+        }
+    }
+
     fn unit(&self) -> String {
-        let unit = if self.is_time() { "ms" } else { &self.comparison.sides[0].event().name };
+        let unit = match self.comparison.sides[0].event() {
+            event if event.is_time() => "ms",
+            event if event.is_memory() => "bytes",
+            event => &event.name,
+        };
         match self.comparison.basis {
             Basis::Totals => unit.to_owned(),
             Basis::PerSecond => format!("{unit} per second"),
@@ -156,7 +169,7 @@ impl Diff<'_> {
         let Comparison { sides, basis, keys, total, has_children, .. } = self.comparison;
         let (basis, unit) = (
             if *basis == Basis::Totals { "totals" } else { "per_second" },
-            if self.is_time() { "ns" } else { "events" },
+            if self.is_time() { "ns" } else { self.counted() },
         );
         write!(
             out,
@@ -227,7 +240,7 @@ impl Diff<'_> {
             paints: flame.nodes.iter().zip(&flame.changes).map(paint).collect(),
             title: format!("{} -> {}: {}", self.names[0], self.names[1], self.describe(&self.comparison.total)),
             subtitle: "Widths are the new recording's. Red grew, blue shrank, grey is noise. Swap the recordings to see what has gone.".to_owned(),
-            count_name: if self.is_time() { "µs" } else { "events" }.to_owned() + rate,
+            count_name: if self.is_time() { "µs" } else { self.counted() }.to_owned() + rate,
             is_inverted,
         }
         .write(out)

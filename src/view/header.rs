@@ -7,8 +7,8 @@ use crate::event::{fact, Status, SECOND};
 use crate::text::Decimal;
 use std::fmt::Write;
 
-fn rate(event: &EventInfo) -> String {
-    match event.attr.period {
+fn rate(event: &EventInfo, slowdown: u32) -> String {
+    match event.attr.slowed_period(slowdown) {
         frequency if event.attr.has(flag::FREQ) => format!("{frequency} Hz"),
         period if event.attr.is_clock() && period <= SECOND => {
             format!("{} Hz", Decimal { value: SECOND, unit: period, decimals: 0 })
@@ -34,7 +34,7 @@ pub fn top_lines(profile: &Profiler, earlier: Option<Status>) -> Vec<String> {
     let mut event = match run.events.get(shown.start) {
         None => "no event yet".to_owned(),
         Some(event) if run.has_waits(shown.start) => event.name.clone(),
-        Some(event) => format!("{} at {}", event.name, rate(event)),
+        Some(event) => format!("{} at {}", event.name, rate(event, run.slowdown.unwrap_or(1))),
     };
     if shown.len() > 1 {
         let _ = write!(event, " and {} more", shown.len() - 1);
@@ -84,7 +84,15 @@ pub fn remarks(profile: &Profiler) -> String {
 To sample it, record the command, or use -a, as root.\n"
         }
     });
-    let mut text = [thinned, lost, unsampled].concat();
+    let slowed = run
+        .slowdown
+        .map_or("", |_| "The rate was lowered to spare the machine: the samples of that time weigh more.\n");
+    let mut text = [slowed, thinned, lost, unsampled].concat();
+    #[cfg(feature = "poll")]
+    run.polling.inspect(|totals| describe_polling(run, totals, &mut text));
+    if run.lost() != 0 && (0..run.events.len()).any(|event| run.has_bytes(event)) {
+        text += "Events were lost, or too many to follow, so rows are too small. Raise -m, or use -r 1.\n";
+    }
     #[cfg(feature = "waits")]
     profile.wait_remarks().for_each(|remark| text += remark);
     #[cfg(feature = "explore")]
@@ -111,6 +119,30 @@ Lower -F, or raise kernel.perf_event_max_sample_rate.",
     text
 }
 
+#[cfg(feature = "poll")]
+fn describe_polling(run: &Run, totals: &crate::event::Polling, text: &mut String) {
+    if run.facts.get(fact::POLLED) == fact::FROM_PROC {
+        *text += "Polled from /proc: no functions, no stops. Interrupts share their time by count.\n";
+        if totals.busiest_pid != 0 {
+            let _ = writeln!(
+                text,
+                "For the functions of the busiest program: eprof top -e poll -p {}",
+                totals.busiest_pid
+            );
+        }
+        return;
+    }
+    let milliseconds = |value| Decimal { value, unit: crate::event::MILLISECOND, decimals: 1 };
+    let _ = writeln!(
+        text,
+        "Polled with ptrace: no kernel functions, no tasks ended or orphaned in 0.1 s.\n\
+Threads were stopped {} times, for {} ms in all and {} ms at most.",
+        totals.stops,
+        milliseconds(totals.stopped),
+        milliseconds(totals.longest_stop)
+    );
+}
+
 /// For `report --header`.
 pub fn describe(run: &Run) -> String {
     let mut text = "# ========\n".to_owned();
@@ -125,7 +157,7 @@ pub fn describe(run: &Run) -> String {
             text,
             "# event : {}, {}, sample_type {:#x}",
             event.name,
-            rate(event),
+            rate(event, 1),
             event.attr.sample_type
         );
     }

@@ -9,6 +9,10 @@ pub mod diff;
 #[cfg(feature = "pc")]
 mod firefox;
 mod folded;
+#[cfg(feature = "memory")]
+mod growth;
+#[cfg(feature = "pc")]
+mod growth_plot;
 mod header;
 #[cfg(feature = "explore")]
 mod json;
@@ -39,6 +43,10 @@ pub use counts::{counter_rows, counter_table, INTERVAL_HEADING};
 #[cfg(feature = "pc")]
 pub use firefox::firefox;
 pub use folded::folded;
+#[cfg(feature = "memory")]
+pub use growth::growth_text;
+#[cfg(feature = "pc")]
+pub use growth_plot::growth_plot;
 pub use header::{describe, remarks};
 #[cfg(feature = "explore")]
 pub use json::report_json;

@@ -199,6 +199,8 @@ pub fn pprof(profile: &Profiler, event: usize, filter: &Filter, out: &mut dyn Wr
     let (period, event) = (profile.nominal_period(event), &run.events[event]);
     let (name, unit) = if event.attr.is_clock() {
         ("cpu", "nanoseconds")
+    } else if event.is_memory() {
+        ("inuse_space", "bytes")
     } else {
         (&event.name[..], if event.has_waits { "nanoseconds" } else { "count" })
     };

@@ -20,12 +20,19 @@ pub fn report(profile: &Profiler, layout: &Layout, out: &mut dyn Write) -> io::R
     #[cfg(feature = "flight")]
     out.write_all(super::clocks::span_lines(profile).as_bytes())?;
     super::remarks(profile).lines().try_for_each(|line| writeln!(out, "# {line}"))?;
-    let shown: Vec<usize> =
-        profile.shown_events().filter(|&event| samples[event] != 0 || !entries[event].is_empty()).collect();
+    let is_shown = |&event: &usize| samples[event] != 0 || !entries[event].is_empty() || run.has_bytes(event);
+    let shown: Vec<usize> = profile.shown_events().filter(is_shown).collect();
     if shown.is_empty() && profile.is_partial() {
         return writeln!(out, "# No sample lies in the chosen times and CPUs.");
     }
     if shown.is_empty() {
+        #[cfg(feature = "memory")]
+        if !profile.growth.is_empty() {
+            return writeln!(
+                out,
+                "# The recording has only readings of memory, which `eprof memory -i` shows."
+            );
+        }
         return writeln!(
             out,
             "# The recording has no samples: its targets did not run, or the event never fired."
@@ -45,6 +52,22 @@ pub fn report(profile: &Profiler, layout: &Layout, out: &mut dyn Write) -> io::R
 
         writeln!(out, "#\n# Samples: {} of event '{}'", samples[event], run.events[event].name)?;
         match table.has_seconds {
+            _ if run.has_bytes(event) => {
+                writeln!(
+                    out,
+                    "# Still held: {} KiB\n{}",
+                    super::table::kib(table.total),
+                    method(&run.events[event].name)
+                )?;
+                if table.rows.is_empty() && layout.filter.least_weight() != 0 {
+                    writeln!(
+                        out,
+                        "# No function holds {} KiB or more.\n",
+                        super::table::kib(layout.filter.least_weight())
+                    )?;
+                    continue;
+                }
+            }
             true => {
                 writeln!(out, "# Time of all threads together: {} s", super::table::seconds(table.total))?
             }
@@ -84,6 +107,21 @@ pub fn report(profile: &Profiler, layout: &Layout, out: &mut dyn Write) -> io::R
         write_shortcoming("Cut stacks", &cut, out)?;
     }
     write_shortcoming("Unnamed", &unnamed, out)
+}
+
+/// What a table of memory shows, and where that is not who leaked.
+#[cfg_attr(not(feature = "memory"), allow(unused_variables))]
+fn method(event: &str) -> &'static str {
+    match () {
+        #[cfg(feature = "memory")]
+        () if event == crate::event::memory::KERNEL_MEMORY => {
+            "# These allocations were not seen to be freed, since the start or the last lost event.\n# A cache that fills looks the same as a leak."
+        }
+        () => {
+            "# Each page goes to the code that first touched it. Where an allocator hands out again\n\
+# what other code has freed, that is not the code that holds it now."
+        }
+    }
 }
 
 /// The commonest reason for samples without a name, if it holds for a twentieth of all.

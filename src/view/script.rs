@@ -131,10 +131,14 @@ impl<'a> Script<'a> {
             }
         }
         if fields & TIME != 0 {
-            write!(line, "{:5}.{:06}: ", sample.time / SECOND, sample.time % SECOND / 1000)?;
+            push_number(line, 10, sample.time / SECOND, "     ");
+            line.push('.');
+            push_number(line, 10, sample.time % SECOND / 1000, "000000");
+            line.push_str(": ");
         }
         if fields & PERIOD != 0 {
-            write!(line, "{:10} ", sample.weight)?;
+            push_number(line, 10, sample.weight, "          ");
+            line.push(' ');
         }
         let event = &run.events[sample.event];
         if fields & EVENT != 0 {
@@ -160,7 +164,7 @@ impl<'a> Script<'a> {
         if has_stack {
             let is_cut = view.for_each_level(&mut |location| {
                 line.push_str("\n\t");
-                let _ = write_location(line, fields, location);
+                write_location(line, fields, location);
             });
             if is_cut && fields & SYMBOL != 0 {
                 write!(
@@ -173,24 +177,39 @@ impl<'a> Script<'a> {
             line.push('\n');
         } else if fields & IP != 0 {
             line.push(' ');
-            write_location(line, fields, view.leaf())?;
+            write_location(line, fields, view.leaf());
         }
         line.write_char('\n')
     }
 }
 
-fn write_location(line: &mut String, fields: u16, location: Location) -> std::fmt::Result {
-    write!(line, "{:16x}", location.address)?;
-    match location.symbol {
-        _ if fields & SYMBOL == 0 => {}
-        None => line.push_str(" [unknown]"),
-        Some((symbol, offset)) if fields & OFFSET != 0 => write!(line, " {symbol}+{offset:#x}")?,
-        Some((symbol, _)) => write!(line, " {symbol}")?,
+/// Right-aligned in as much as `padding` is long. A recording has millions of numbers, and the standard formatter
+/// takes several times as long for each.
+#[cfg_attr(feature = "pc", inline(always))]
+fn push_number(line: &mut String, radix: u64, mut value: u64, padding: &str) {
+    let (mut digits, mut count) = ([0; 20], 0);
+    while count == 0 || value != 0 {
+        (digits[count], value, count) =
+            (b"0123456789abcdef"[(value % radix) as usize], value / radix, count + 1);
     }
-    match location.is_inlined {
-        true => line.write_str(" (inlined)"),
-        false if fields & DSO != 0 => write!(line, " ({})", Escaped(location.path)),
-        false => Ok(()),
+    line.push_str(padding.get(count..).unwrap_or(""));
+    digits[..count].iter().rev().for_each(|&digit| line.push(char::from(digit & 127)));
+}
+
+fn write_location(line: &mut String, fields: u16, location: Location) {
+    push_number(line, 16, location.address, "                ");
+    if fields & SYMBOL != 0 {
+        line.push(' ');
+        line.push_str(location.symbol.map_or("[unknown]", |symbol| symbol.0));
+        if let Some((_, offset)) = location.symbol.filter(|_| fields & OFFSET != 0) {
+            line.push_str("+0x");
+            push_number(line, 16, offset, "");
+        }
+    }
+    if location.is_inlined || fields & DSO != 0 {
+        line.push_str(" (");
+        Escaped(if location.is_inlined { b"inlined" } else { location.path }).push_to(line);
+        line.push(')');
     }
 }
 

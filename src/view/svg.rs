@@ -214,6 +214,7 @@ pub fn flame_graph(
         subtitle: "Blue is user code, orange the kernel. Click to zoom, Ctrl-F to search.".to_owned(),
         count_name: match stacks.are_samples {
             _ if run.has_waits(event) => "µs",
+            _ if run.has_bytes(event) => "bytes",
             true => "samples",
             false => "events",
         }

@@ -9,6 +9,10 @@ pub(super) fn seconds(value: u64) -> Decimal {
     Decimal { value, unit: SECOND, decimals: 3 }
 }
 
+pub(super) fn kib(bytes: u64) -> Decimal {
+    Decimal { value: bytes, unit: 1024, decimals: 0 }
+}
+
 /// Where the name that begins at the character `start` does not fit, it leaves out what precedes the last `::`.
 #[cfg(feature = "explore")]
 fn drop_scopes(line: &mut String, start: usize, screen: usize) {
@@ -48,21 +52,28 @@ impl Columns {
     /// The line of a row, or that of the titles. Cells but the last are cut to their columns.
     pub fn line(&self, table: &Table, row: Option<&Row>) -> String {
         let share = |weight| format!("{}%", table.share(weight));
+        let amount = |weight| if table.has_bytes { kib(weight) } else { seconds(weight) };
         let figures: [&dyn std::fmt::Display; 4] = match row {
             Some(row) => [
                 &share(row.with_children),
                 &share(row.own),
-                &seconds(if table.has_children { row.with_children } else { row.own }),
+                &amount(if table.has_children { row.with_children } else { row.own }),
                 &row.samples,
             ],
-            None => {
-                [&"Children", if table.has_children { &"Self" } else { &"Overhead" }, &"Seconds", &"Samples"]
-            }
+            None => [
+                &"Children",
+                if table.has_children { &"Self" } else { &"Overhead" },
+                if table.has_bytes { &"KiB" } else { &"Seconds" },
+                &"Samples",
+            ],
         };
         let mut line = String::new();
-        for (figure, is_shown) in
-            figures.iter().zip([table.has_children, true, table.has_seconds, self.shows_samples])
-        {
+        for (figure, is_shown) in figures.iter().zip([
+            table.has_children,
+            true,
+            table.has_seconds || table.has_bytes,
+            self.shows_samples,
+        ]) {
             if is_shown {
                 let _ = write!(line, "{figure:>8}  ");
             }

@@ -85,6 +85,11 @@ impl Coverage {
                 self.pending.lost = self.pending.lost.wrapping_add(count as i64);
                 self.interrupt();
             }
+            // A stretch may hold several rates, and the lowest leaves the most slack.
+            Body::Note(Note::Slowdown(times)) => {
+                let slowed = run.events.first().map_or(0, |event| event.attr.slowed_period(times));
+                self.attr.period = self.attr.period.max(slowed);
+            }
             Body::Note(Note::Status(status)) => {
                 if status.hotplugs != self.last.hotplugs {
                     self.interrupt();

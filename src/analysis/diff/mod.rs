@@ -181,6 +181,8 @@ impl<'a> Comparison<'a> {
         let grain = self.sides[side]
             .profiler
             .grain_of_waits(entry.frame(0))
+            // Memory is measured too, by the page.
+            .or(self.sides[side].event().is_memory().then_some(4096))
             .map_or(f64::MAX, |grain| grain as f64 * scale);
         Tally {
             weight,

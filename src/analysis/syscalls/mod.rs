@@ -158,7 +158,7 @@ impl<'a, Printer: CallPrinter> Tracer<'a, Printer> {
             (thread.is_followed, thread.early) = (false, Early::default());
             order.extend(thread.pending.as_ref().map(|call| (call.time, tid as usize)));
         }
-        order.sort_unstable();
+        crate::sort::sort_pairs(&mut order);
         for (_, tid) in order {
             self.output.abandon(tid as u32, thread(&mut self.threads, tid as u32), Outcome::Unfinished);
         }

@@ -1,7 +1,7 @@
 //! Names a wait by the program's function and the call that it waits in.
 
 use crate::event::{DsoId, FrameId, NameId};
-use crate::glob::glob_matches;
+use crate::glob::is_listed;
 use crate::hash::Interner;
 use crate::machine::{Machine, KERNEL};
 use crate::symbols::{demangle, without_clone_suffix};
@@ -20,11 +20,7 @@ const CALLS: &str = "*futex* pthread_* sem_* mtx_* cnd_* thrd_* epoll_* mq_* sig
     sched_yield fread fwrite fgets fgetc getc getchar getline getdelim fflush puts fputs printf fprintf vfprintf \
     *_unlocked new_do_write do_system std::* <std::* core::ops::*";
 
-fn is_listed(list: &str, name: &[u8]) -> bool {
-    list.split(' ').any(|pattern| glob_matches(pattern.as_bytes(), name))
-}
-
-fn only_makes_the_call(machine: &Machine, frame: FrameId) -> bool {
+pub fn only_makes_the_call(machine: &Machine, frame: FrameId) -> bool {
     let name = demangle(without_clone_suffix(machine.names.get(machine.frames[frame].name)));
     is_listed(LIBRARIES, machine.names.get(machine.dso_of(frame).label))
         || name.starts_with('_')

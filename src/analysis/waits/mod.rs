@@ -11,6 +11,8 @@ use crate::event::{Body, EntryId, FrameId, Record, Sample, ThreadId};
 use crate::hash::Map;
 use crate::message::Result;
 use crate::text::mul_div;
+#[cfg(feature = "memory")]
+pub(super) use labels::only_makes_the_call;
 use labels::Labels;
 use std::ops::Range;
 
@@ -112,6 +114,11 @@ impl Profiler {
 
     /// The events that have a table.
     pub fn shown_events(&self) -> Range<usize> {
+        #[cfg(feature = "memory")]
+        if self.held.is_alone {
+            let mut events = (0..self.run().events.len()).filter(|&event| self.run().has_bytes(event));
+            return events.next().map_or(0..0, |first| first..events.next_back().unwrap_or(first) + 1);
+        }
         match (self.waits.event, self.waits.clock) {
             (Some(event), Clock::OffCpu | Clock::Wall) => event..event + 1,
             (Some(event), _) => 0..event,

@@ -117,26 +117,41 @@ pub struct Table {
 }
 
 impl Table {
-    /// Inlined, so that a constant `arch` leaves the other architectures' tables out of the binary.
-    #[inline(always)]
+    #[cfg(test)]
     pub fn of(arch: Abi) -> Table {
-        Table::read(arch, arch.isa().native().syscall_numbers)
+        Table::read(arch, arch.isa().native().syscall_numbers, true)
     }
 
     /// With the calls of every process that runs on `kernel`, as far as the build for `own` has them.
     #[inline(always)]
     pub fn on(own: Abi, kernel: Abi) -> Table {
-        let mut table = Table::of(own);
+        Table::of_processes(own, kernel, true)
+    }
+
+    /// The same without arguments, which take nearly all of the time to read.
+    #[inline(always)]
+    pub fn of_names(own: Abi, kernel: Abi) -> Table {
+        Table::of_processes(own, kernel, false)
+    }
+
+    /// Inlined, so that a constant `own` leaves the other architectures' tables out of the binary.
+    #[inline(always)]
+    fn of_processes(own: Abi, kernel: Abi, has_signatures: bool) -> Table {
+        let mut table = Table::read(own, own.isa().native().syscall_numbers, has_signatures);
         if let Some((other, numbers)) = own.isa().native().other_width.filter(|_| kernel.word_size() == 8) {
-            table.calls.extend(Table::read(other.abi().with_endian(own.endian()), numbers).calls);
+            table
+                .calls
+                .extend(Table::read(other.abi().with_endian(own.endian()), numbers, has_signatures).calls);
         }
         table
     }
 
-    fn read(arch: Abi, numbers: &'static str) -> Table {
+    fn read(arch: Abi, numbers: &'static str, has_signatures: bool) -> Table {
         let own_signatures = arch.facts().tracing.map_or("", |facts| facts.syscall_signatures);
         let (mut known, mut signature) = (Vec::new(), &b""[..]);
-        for (_, word) in [own_signatures, signatures::COMMON].into_iter().flat_map(numbered) {
+        for (_, word) in
+            [own_signatures, signatures::COMMON].into_iter().filter(|_| has_signatures).flat_map(numbered)
+        {
             match word.as_bytes() {
                 [b':', letters @ ..] => signature = letters,
                 name => known.push((name, signature)),

@@ -22,13 +22,13 @@ pub struct Asleep {
 
 pub struct Reader {
     pub kernel: Abi,
-    table: Table,
+    pub table: Table,
 }
 
 impl Reader {
     pub fn new() -> Reader {
         let kernel = Abi::from_uname(&sys::machine::names().arch, sys::ENDIAN);
-        Reader { kernel, table: Table::on(sys::ARCH, kernel) }
+        Reader { kernel, table: Table::of_names(sys::ARCH, kernel) }
     }
 
     pub fn read(&self, pid: u32, tid: u32, is_kernel_thread: bool, stands_for_all: bool) -> Asleep {

@@ -13,6 +13,7 @@ pub const MARKS_PREEMPTION_SINCE: sys::machine::Version = (4, 17);
 
 impl Events {
     /// Adds one event for each of the [`PERIODS`], and then that of wake-ups if the kernel has it.
+    #[inline(never)]
     pub fn add_off_cpu(&mut self, stacks: Option<Stacks>) {
         for period in PERIODS {
             let sampling = Sampling { rate: Rate::Period(period.into()), stacks };

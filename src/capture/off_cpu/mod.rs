@@ -27,6 +27,8 @@ use crate::format::Decoder;
 use crate::hash::Map;
 use crate::message::Result;
 use crate::sys::{memory, ENDIAN};
+#[cfg(feature = "poll")]
+pub use asleep::Reader;
 use pace::{Pace, Setting, PERIODS};
 use thread::{Stack, State, Tell, Thread};
 use windows::Windows;
@@ -70,6 +72,7 @@ pub struct OffCpu {
 
 impl OffCpu {
     /// Takes the helpers off the end of `events`, from the index `first_event` on.
+    #[inline(never)]
     pub fn new(
         events: &mut Vec<Sampled>,
         first_event: usize,
@@ -102,6 +105,7 @@ impl OffCpu {
     }
 
     /// Tells the sink of the events that it will get in place of the helpers.
+    #[inline(never)]
     pub fn announce(&self, sink: &mut dyn Sink) -> Result<()> {
         // A record such as `LOST` may bear any helper's ID, and perf refuses one that it does not know.
         let ids: Vec<u64> = self.helpers.iter().flat_map(|helper| &helper.ids).copied().collect();
@@ -197,6 +201,7 @@ impl OffCpu {
     }
 
     /// Takes every other record, before the sink does. `time` is `None` for one that was made up from `/proc`.
+    #[inline(never)]
     pub fn see(
         &mut self,
         body: &Body,
@@ -260,6 +265,7 @@ impl OffCpu {
     }
 
     /// Switch records between the two times may be missing.
+    #[inline(never)]
     pub fn lose(&mut self, [from, to]: [u64; 2], decoder: &mut Decoder, sink: &mut dyn Sink) -> Result<()> {
         let (from, to, mut outcome) = (self.windows.stretch(from), self.windows.stretch(to), Ok(()));
         let tell: Tell = &mut |thread, told| self.writer.write(thread, told, decoder, sink, &mut outcome);
@@ -273,6 +279,7 @@ impl OffCpu {
     }
 
     /// Tells what is due of the time up to `now`, or all if it `is_final`. Every record before `now` has been taken.
+    #[inline(never)]
     pub fn tell(
         &mut self,
         now: u64,

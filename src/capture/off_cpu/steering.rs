@@ -76,6 +76,7 @@ impl OffCpu {
     }
 
     /// Call it after each batch, which holds the records up to `now`.
+    #[inline(never)]
     pub fn adapt(&mut self, now: u64, queue: &Queue) -> Result<()> {
         if self.windows.due.is_some() {
             if std::mem::take(&mut self.has_new_window) {

@@ -7,12 +7,15 @@ pub use open::Options;
 use super::cpus::Cpus;
 use super::delivery::Delivery;
 use super::event::Events;
+use super::governor::Governor;
 use super::queue::{Backlog, Queue};
 use super::sampler::Sampled;
 use super::target::{Scope, Thread};
 use super::workload::Workload;
 use super::{procfs, snapshot};
 use crate::event::attr::field;
+#[cfg(feature = "pmu")]
+use crate::event::attr::flag;
 use crate::event::{Body, End, Facts, Note, Sink, Source, Status};
 use crate::message::{Cause, Result};
 use crate::sys::perf::Kernel;
@@ -30,11 +33,16 @@ pub struct Session {
     /// See [`super::sampler::Sampler`].
     counting: usize,
     is_widened: bool,
+    /// If not, all comes from `/proc`.
+    has_rings: bool,
+    /// A ring can fill within one turn of the scheduler, and `-r` was not given.
+    has_bursts: bool,
     /// A larger batch goes out in slices, and may be thinned.
     unsliced_bytes: usize,
     workload: Option<Workload>,
 
     delivery: Delivery,
+    governor: Option<Governor>,
     duration: Option<u64>,
     started: u64,
     deadline: u64,
@@ -44,6 +52,9 @@ pub struct Session {
     pub longest_wait_piece: u64,
     #[cfg(feature = "flight")]
     clocks: Option<super::clocks::ClockReader>,
+    /// It takes the place of the kernel's events.
+    #[cfg(feature = "poll")]
+    poller: Option<super::poll::Poller>,
     next_snapshot: u64,
     has_named_hog: bool,
     cpus: Cpus,
@@ -86,6 +97,16 @@ impl Session {
     #[cfg(feature = "flight")]
     pub fn limit_queue(&mut self, bytes: usize) {
         self.queue.limit(bytes)
+    }
+
+    #[cfg(feature = "memory")]
+    pub(super) fn requested(&self) -> &Events {
+        &self.requested
+    }
+
+    #[cfg(feature = "memory")]
+    pub(super) fn is_out_of_time(&self) -> bool {
+        signals::stop_requests() > 0 || sys::now() >= self.deadline
     }
 
     fn snapshot(&mut self, pids: &[i32], replaces: bool, sink: &mut dyn Sink) -> Result<()> {
@@ -156,6 +177,9 @@ impl Session {
                 self.deadline = self.deadline.min(backlog.time);
             }
             let is_final = backlog.is_final || backlog.time >= self.deadline;
+            if let Some(governor) = self.governor.as_mut().filter(|_| !is_final) {
+                governor.steer(backlog.time, &self.queue);
+            }
             Backlog { is_final, ..backlog }
         };
         if batch.records.len() > self.unsliced_bytes || delivery.is_thinning() {
@@ -178,6 +202,8 @@ impl Session {
         let (now, counts) = (sys::now(), self.events[0].attr.counts_cpu_work());
         let goes_on = now < self.deadline && signals::stop_requests() == 0;
         let hotplugs = self.cpus.last.hotplugs;
+        #[cfg(feature = "poll")]
+        self.poller.iter_mut().for_each(|poller| poller.catch_up(&self.queue, goes_on));
         let status = self.cpus.status(now.min(self.deadline) - self.started, goes_on);
         // A process may have changed on a CPU that was not watched yet, and have left it since.
         self.delivery.needs_snapshot |= status.hotplugs != hotplugs && self.scope.is_whole_cpus();
@@ -193,6 +219,10 @@ impl Session {
         #[cfg(feature = "flight")]
         if let Some(clocks) = self.clocks.as_mut().and_then(|clocks| clocks.read()) {
             self.delivery.synthesize(Body::Note(Note::Clocks(clocks)), sink)?;
+        }
+        #[cfg(feature = "poll")]
+        if let Some(poller) = &self.poller {
+            self.delivery.synthesize(Body::Note(Note::Polling(poller.totals)), sink)?;
         }
         let status = Status { clock: sys::now(), own_cpu: sys::own_cpu_time(), ..status };
         self.delivery.synthesize(Body::Note(Note::Status(status)), sink)
@@ -229,15 +259,20 @@ impl Source for Session {
         #[cfg(feature = "waits")]
         self.delivery.add_helpers(sink)?;
         #[cfg(feature = "pmu")]
-        for (event, Sampled { name, .. }) in
-            self.events.iter().enumerate().filter(|(_, event)| event.name.contains('/'))
+        for (event, Sampled { name, .. }) in self
+            .events
+            .iter()
+            .enumerate()
+            .filter(|(_, event)| event.name.contains('/') || event.attr.has(flag::CONTEXT_SWITCH))
         {
             self.delivery.synthesize(Body::EventName { event, name: name.as_bytes() }, sink)?;
         }
         if !self.tracing_data.is_empty() {
             self.delivery.synthesize(Body::TracingData(&std::mem::take(&mut self.tracing_data)), sink)?;
         }
-        snapshot::kernel(&mut |body| self.delivery.synthesize(body, sink))?;
+        if self.has_rings {
+            snapshot::kernel(&mut |body| self.delivery.synthesize(body, sink))?;
+        }
 
         self.started = sys::now();
         self.deadline = self.duration.map_or(u64::MAX, |duration| self.started.saturating_add(duration));
@@ -252,12 +287,19 @@ impl Source for Session {
         }
         self.cpus.follow_changes();
         let status = self.read_status();
-        self.queue
-            .start_draining(self.kernel, self.deadline)
-            .map_err(|error| failure!("cannot start a thread: {}", Cause(&error)))?;
-        self.snapshot(&self.scope.processes(), false, sink)?;
+        let no_thread = |error| failure!("cannot start a thread: {}", Cause(&error));
+        if self.has_rings {
+            self.queue.start_draining(self.kernel, self.deadline, self.has_bursts).map_err(no_thread)?;
+            self.snapshot(&self.scope.processes(), false, sink)?;
+        }
         self.report_status(status, sink)?;
-        self.workload.as_mut().map_or(Ok(()), Workload::start)
+        self.workload.as_mut().map_or(Ok(()), Workload::start)?;
+        #[cfg(feature = "poll")]
+        self.poller
+            .iter()
+            .try_for_each(|poller| poller.start(&self.queue, self.deadline))
+            .map_err(no_thread)?;
+        Ok(())
     }
 
     fn wait(&mut self, until: u64, other: &mut Watch) {
@@ -284,6 +326,7 @@ impl Source for Session {
         }
         #[cfg(feature = "waits")]
         self.delivery.with_off_cpu(|off_cpu, decoder| off_cpu.watch_window(&self.queue, decoder, sink))?;
+        self.governor.iter_mut().for_each(|governor| governor.steer(sys::now(), &self.queue));
         let status = (with_status || self.cpus.have_changed()).then(|| self.read_status());
         #[cfg(feature = "waits")]
         let drained = sys::now().min(self.deadline);

@@ -3,16 +3,24 @@
 use super::Session;
 use crate::capture::cpus::Cpus;
 use crate::capture::delivery::Delivery;
-use crate::capture::event::Events;
+use crate::capture::event::{Events, Rate};
+use crate::capture::governor::Governor;
 #[cfg(feature = "waits")]
 use crate::capture::off_cpu::OffCpu;
 use crate::capture::queue::Queue;
 use crate::capture::sampler::{Sampled, Sampler};
-use crate::capture::target::Targets;
+use crate::capture::target::{online_cpus, Targets};
 use crate::capture::workload::Workload;
 use crate::capture::{facts, procfs};
+#[cfg(feature = "poll")]
+use crate::capture::{
+    poll::{self, Poller},
+    target::Scope,
+};
 use crate::event::attr::{field, flag};
 use crate::event::fact;
+#[cfg(feature = "poll")]
+use crate::event::Facts;
 use crate::format::record::{HEADER_SIZE, LARGEST_RECORD};
 use crate::format::ATTR_SIZE;
 use crate::message::{Cause, Result};
@@ -42,6 +50,48 @@ pub struct Options {
     pub is_for_scheduler: bool,
 }
 
+/// Polls if that was asked for, or if the default event cannot be had.
+#[cfg(feature = "poll")]
+fn open_or_poll(
+    kernel: &'static dyn Kernel,
+    options: &mut Options,
+    scope: Scope,
+    facts: &mut Facts,
+) -> Result<(Option<Poller>, Sampler)> {
+    let (events, mut cause) = (&mut options.events, "");
+    #[cfg(feature = "memory")]
+    if events.memory_from == Some(0)
+        && events.list.is_empty()
+        && events.helpers.is_empty()
+        && !events.keeps_default
+        && !events.polls
+    {
+        return Ok((None, Sampler::of_nothing(scope)));
+    }
+    if !events.polls {
+        match Sampler::open(kernel, events, options.ring_pages, scope.clone()) {
+            #[cfg(feature = "memory")]
+            Err(error)
+                if events.memory_from == Some(0)
+                    && events.list.len() == 1
+                    && poll::absence(kernel).is_some() =>
+            {
+                note!("not following the program's pages: {error}");
+                events.list.clear();
+                return Ok((None, Sampler::of_nothing(scope)));
+            }
+            Err(error) if events.list.is_empty() && !options.is_for_scheduler => {
+                cause = poll::fall_back(kernel, &scope, error)?
+            }
+            opened => return Ok((None, opened?)),
+        }
+    }
+    let (poller, sampler) =
+        Poller::open(events, scope, cause, options.realtime_priority.unwrap_or(0), facts)?;
+    events.helpers.clear();
+    Ok((Some(poller), sampler))
+}
+
 impl Session {
     /// Does all that can fail for want of a kernel feature or a privilege. Nothing runs yet.
     pub fn open(kernel: &'static dyn Kernel, mut options: Options) -> Result<Session> {
@@ -68,6 +118,9 @@ impl Session {
         let spare = process::reserve_descriptors().map_err(|error| {
             failure!("cannot keep descriptors for reading names: {}\nRaise `ulimit -n`.", Cause(&error))
         })?;
+        #[cfg(feature = "poll")]
+        let (poller, sampler) = open_or_poll(kernel, &mut options, scope, &mut facts)?;
+        #[cfg(not(feature = "poll"))]
         let sampler = Sampler::open(kernel, &options.events, options.ring_pages, scope)?;
         drop(spare);
         let Sampler { scope, events, fallback, fds, counting, cpu_events, is_widened, rings, ring_bytes } =
@@ -105,6 +158,23 @@ impl Session {
         }
 
         let ring_count = rings.len();
+        let governor = match &events[..] {
+            [Sampled { attr, .. }, others @ ..]
+                if ring_count != 0 && !attr.samples(field::RAW | field::ADDR) =>
+            {
+                let is_named =
+                    matches!(options.events.default_sampling.rate, Rate::Frequency(_) | Rate::Period(_));
+                let (is_on_cpus, cpus) = (is_widened || scope.is_whole_cpus(), online_cpus().len());
+                Some(Governor::new(
+                    *attr,
+                    is_named || !others.is_empty(),
+                    is_on_cpus,
+                    cpus,
+                    crate::sys::now(),
+                ))
+            }
+            _ => None,
+        };
         let queue = Queue::new(rings, fds, ring_bytes, &events[0].attr);
         for thread in scope.threads.iter().filter(|_| is_widened) {
             // Until its `exec`, the command is a copy of eprof.
@@ -117,14 +187,22 @@ impl Session {
             facts,
             counting,
             is_widened,
+            has_rings: ring_count != 0 || !cfg!(feature = "poll"),
+            #[cfg(feature = "memory")]
+            has_bursts: options.events.memory_from.is_some() && options.realtime_priority.is_none(),
+            #[cfg(not(feature = "memory"))]
+            has_bursts: false,
             cpus: Cpus::new(kernel, cpu_events, &scope, queue.clone()),
             // A tracepoint's hits are read one by one, and a call's entry is of no use without its exit.
-            unsliced_bytes: match events.iter().any(|event| event.attr.samples(field::RAW)) {
+            unsliced_bytes: match events.iter().any(|event| event.attr.samples(field::RAW | field::ADDR)) {
                 true => usize::MAX,
+                // Polled samples are few, and each has a weight of its own.
+                false if ring_count == 0 => usize::MAX,
                 false => (ring_bytes * ring_count).min(MOST_UNSLICED_BYTES / ring_count.max(1)),
             },
             queue,
             delivery: Delivery::new(),
+            governor,
             events,
             scope,
             tracing_data: options.events.tracing_data()?,
@@ -137,6 +215,8 @@ impl Session {
             longest_wait_piece: 30 * crate::sys::SECOND,
             #[cfg(feature = "flight")]
             clocks: None,
+            #[cfg(feature = "poll")]
+            poller,
             next_snapshot: 0,
             has_named_hog: false,
             requested: options.events,

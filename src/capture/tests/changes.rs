@@ -7,7 +7,7 @@ use crate::capture::queue::Queue;
 use crate::capture::sampler::Sampler;
 use crate::capture::target::{Scope, Thread};
 use crate::event::attr::flag;
-use crate::event::{Status, Task, MILLISECOND, SECOND};
+use crate::event::{Attr, Status, Task, MILLISECOND, SECOND};
 use crate::format::record::{kind, take_record};
 use crate::sys::fake::Fake;
 use crate::sys::perf::Slot;
@@ -92,6 +92,52 @@ fn only_the_samples_of_the_command_and_its_children_are_kept() {
     }
     kernel.rings.lock().unwrap().iter_mut().zip(&records).for_each(|(ring, records)| ring.write(records));
     assert_eq!(samples(&queue), [(5, 20), (5, 30), (6, 30), (5, 40), (6, 40), (5, SECOND)]);
+}
+
+#[test]
+fn a_lower_rate_leaves_each_threads_weight_as_it_was() {
+    use crate::analysis::{Filter, Profiler, Settings, SortKey, Table, ThreadKeys};
+    for is_on_cpus in [true, false] {
+        let kernel = quiet(Fake::new(|_, _, _| None));
+        let scope = Scope { starts_tasks: is_on_cpus, ..command() };
+        let Sampler { rings, fds, events, .. } = open(kernel, "cpu-clock", scope);
+        let (attr, queue) = (events[0].attr, Queue::new(rings, fds, 4096, &events[0].attr));
+        let settings = Settings { thread_keys: ThreadKeys::ALL, ..Settings::default() };
+        let mut profile = Profiler::new(crate::testing::resolver(ENDIAN), settings);
+        let mut delivery = crate::capture::delivery::Delivery::new();
+        delivery.add_event(attr, &[], &mut profile).unwrap();
+        // Two threads run side by side for a second, and then two others.
+        for (second, times) in [(1, 1), (2, 4), (3, 1)] {
+            assert!(queue.slow_down(&attr, times, is_on_cpus));
+            let period = kernel.periods.lock().unwrap().drain(..).next_back().unwrap_or(attr.period);
+            assert_eq!(period, attr.period * if is_on_cpus { times.into() } else { 1 });
+            for time in (second * SECOND..(second + 1) * SECOND).step_by(period as usize) {
+                for (cpu, ring) in (0..).zip(kernel.rings.lock().unwrap().iter_mut()) {
+                    let (mut record, tid) = (Vec::new(), 2 * second as u32 + cpu);
+                    let mut out = Writer::new(&mut record, ENDIAN);
+                    let start = out.begin_record(kind::SAMPLE, 2);
+                    out.u64(0).u32(tid).u32(tid).u64(time + u64::from(cpu)).u64(0).end_record(start, &[]);
+                    ring.write(&record);
+                }
+                delivery.deliver_whole(&queue.take().records, &mut profile).unwrap();
+            }
+        }
+        let entries = &profile.entries_by_event()[0];
+        let rows = Table::new(&profile, entries, &[SortKey::Tid], false, &Filter::default(), 99).rows;
+        assert!(rows.len() == 6 && rows.iter().all(|row| row.own.abs_diff(SECOND) < SECOND / 50));
+        assert!(profile.total_samples().abs_diff(997 * 9 / 2) < 20 && profile.run().lost() == 0);
+    }
+}
+
+#[test]
+fn a_rate_that_the_kernel_refuses_leaves_no_note() {
+    let kernel =
+        quiet(Fake { settings: &[("perf_event_max_sample_rate", 300)], ..Fake::new(|_, _, _| None) });
+    let Sampler { rings, fds, events, .. } = open(kernel, "cycles", command());
+    let (attr, queue) =
+        (Attr { period: 997, ..events[0].attr }, Queue::new(rings, fds, 4096, &events[0].attr));
+    assert!(!queue.slow_down(&attr, 2, true) && queue.take().records.is_empty());
+    assert!(queue.slow_down(&attr, 4, true) && !queue.take().records.is_empty());
 }
 
 #[test]

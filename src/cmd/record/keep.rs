@@ -151,6 +151,7 @@ impl KeepFlags {
         Ok((Some(Packer::new(ring.run(), limits, sys::now())), Some(ring)))
     }
 
+    #[inline(never)]
     pub fn flight<'a>(&self, args: &Args, ring: &'a Ring, destination: &Destination) -> Flight<'a> {
         let stem = match (&self.snapshot_name, destination) {
             (Some(name), _) => name.path(),
@@ -201,6 +202,7 @@ pub struct Flight<'a> {
 
 impl Flight<'_> {
     /// Call it once all threads run.
+    #[inline(never)]
     pub fn begin(&self, recorder: &mut Recorder) {
         // Otherwise the first sample in a module, perhaps of the hang itself, would hold up the ring for that long.
         recorder.read_kernel_names();
@@ -227,6 +229,7 @@ impl Flight<'_> {
         self.reason.is_some() && !self.is_copying()
     }
 
+    #[inline(never)]
     pub fn end_round(&mut self, recorder: &mut Recorder, has_flushed: bool) {
         if has_flushed {
             self.reason = self.triggers.check(recorder.take_longest_delay()).or(self.reason.take());
@@ -237,6 +240,7 @@ impl Flight<'_> {
         self.snapshots.step(self.ring);
     }
 
+    #[inline(never)]
     pub fn finish(&mut self) {
         while self.is_copying() {
             self.snapshots.step(self.ring);

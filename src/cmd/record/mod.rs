@@ -79,6 +79,15 @@ struct Flags {
     #[argh(switch)]
     #[allow(dead_code, reason = "`open_session` reads it")]
     sched: bool,
+    /// take where memory goes, for `memory -i`, in place of the default event; with --keep, beside it
+    #[cfg(feature = "memory")]
+    #[argh(switch)]
+    memory: bool,
+    /// with --memory, also follow the kernel's allocations
+    #[cfg(feature = "memory")]
+    #[argh(switch)]
+    #[allow(dead_code, reason = "`open_session` reads it")]
+    kernel: bool,
     /// the kernel's ELF file, for a BPF filter that names its variables
     #[argh(option, short = 'k', arg_name = "FILE")]
     #[allow(dead_code, reason = "`events` reads it, for every command that has it")]
@@ -150,6 +159,7 @@ fn run(args: &Args) -> Result<u8> {
     };
     let content = Content {
         names: !flags.no_symbols,
+        labels: None,
         unwinds: session.events[0].attr.samples(field::CALLCHAIN) && !keeps_raw_stacks,
     };
     let encoder = Encoder::new(ENDIAN, session.has_raw_data() && !keeps_raw_stacks);
@@ -173,7 +183,11 @@ fn run(args: &Args) -> Result<u8> {
         flight,
     };
 
-    let outcome = event::run(&mut session, &mut flushing);
+    let outcome = match () {
+        #[cfg(feature = "memory")]
+        () if flags.memory => event::run(&mut crate::capture::MemorySource::new(&mut session), &mut flushing),
+        () => event::run(&mut session, &mut flushing),
+    };
     // If the command could not be executed, the recording is a valid, empty one.
     let finished = flushing.recorder.finish();
     #[cfg(feature = "flight")]
@@ -202,6 +216,8 @@ fn run(args: &Args) -> Result<u8> {
     note!("wrote {samples} samples, {lost} lost, {written_bytes} bytes to {name}, in {seconds} s of CPU");
     if has_lost_to_link {
         note!("samples came faster than they could be written; lower -F");
+    } else if lost != 0 && args.has("--memory") {
+        note!("could not follow every event; raise -m, or give eprof priority with -r 1");
     } else if lost != 0 {
         note!("could not empty the buffers in time; lower -F, raise -m, or give eprof priority with -r 1");
     }

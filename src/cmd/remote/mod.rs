@@ -241,6 +241,10 @@ pub fn run(command: &Command, args: &Args) -> Result<u8> {
             if let Some(flag) = here.next().filter(|_| name == "latency") {
                 return Err(usage!("latency runs on the board, which lacks the files of {flag}\nUse `record --sched`, and then `latency -i` here."));
             }
+            let mut here = ["--sysroot", "--vmlinux", "--kallsyms", "--output", "--format"].into_iter();
+            if let Some(flag) = here.find(|flag| name == "memory" && args.has(flag)) {
+                return Err(usage!("memory runs on the board, and {flag} is for the PC\nUse `record --memory`, and then `memory -i` here."));
+            }
             let mut board = remote.connect(false)?;
             if args.has("--keep") {
                 note!("the ring lies on {}, and is written for as long as this link lasts", board.name());

@@ -32,8 +32,8 @@ impl Recorder {
     fn new(mut board: Board, args: &Args, wanted: &dyn Fn(&str) -> bool) -> Result<Recorder> {
         let has_any = |flags: &[&str]| flags.iter().any(|flag| args.has(flag));
         // The board needs the names to tell a kernel stack's true frames.
-        let has_stacks =
-            has_any(&["--stacks", "--call-graph", "--sched"]) || clock(args) != crate::analysis::Clock::Cpu;
+        let has_stacks = has_any(&["--stacks", "--call-graph", "--sched", "--memory"])
+            || clock(args) != crate::analysis::Clock::Cpu;
         let names = match has_stacks || has_any(&["--no-symbols", "--compress", "--max-size"]) {
             true => None,
             false => kernel_cache::names(&mut board)?,

@@ -37,6 +37,7 @@ impl Preamble {
 
 impl TracingData {
     /// A format that cannot be read is left out.
+    #[inline(never)]
     pub fn parse(payload: &[u8]) -> Option<TracingData> {
         let mut cursor = Cursor::new(payload.strip_prefix(MAGIC)?, Endian::Little);
         cursor.c_string()?;

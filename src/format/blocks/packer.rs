@@ -31,6 +31,7 @@ pub struct Packer {
 }
 
 impl Packer {
+    #[inline(never)]
     pub fn new(run: u32, limits: BlockLimits, now: u64) -> Packer {
         Packer {
             limits,
@@ -68,6 +69,7 @@ impl Packer {
     }
 
     /// Whole chunks for whole records.
+    #[inline(never)]
     pub fn pack(&mut self, records: &[u8], now: u64) -> Vec<u8> {
         let mut out = Vec::new();
         if !self.has_begun || records.is_empty() {

@@ -98,6 +98,7 @@ fn create_file(path: &Path, name: &str, keep: &Keep, boot: u32) -> Result<File> 
 }
 
 impl Ring {
+    #[inline(never)]
     pub fn open(path: &Path, keep: Keep, boot: u32) -> Result<Ring> {
         let name = Escaped::path(path).to_string();
         let explain = |error: io::Error| failure!("cannot keep a ring in {name}: {}", Cause(&error));

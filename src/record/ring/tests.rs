@@ -23,7 +23,7 @@ fn record(ring: &Ring, rounds: u64, after_round: &mut dyn FnMut(u64)) -> u64 {
     let mut spool = Spool::new(Encoder::new(ENDIAN, false), &mut output, "it", u64::MAX);
     let limits = BlockLimits { bytes: 8 << 10, time: u64::MAX, alignment: 1 };
     spool.pack(Packer::new(ring.run(), limits, 0), true);
-    let content = Content { names: true, unwinds: false };
+    let content = Content { names: true, unwinds: false, labels: None };
     let mut recorder = Recorder::new(Machine::new(ENDIAN, Origin::Live), sources, spool, content);
     recorder.take(Body::Note(Note::Facts(b"arch=x86_64\n")));
     let attr = Attr { period: 1, sample_type: field::IP | field::TID | field::TIME, ..Attr::default() };

@@ -6,6 +6,7 @@ use super::KernelSymbols;
 use crate::event::DsoId;
 use crate::files::{BpfFunction, Files};
 use crate::machine::{Machine, Unnamed};
+use crate::symbols::kallsyms::Kallsyms;
 use std::ops::Range;
 
 #[derive(Default)]
@@ -60,14 +61,19 @@ impl Programs {
 impl KernelSymbols {
     pub fn name_bpf_program(&mut self, machine: &mut Machine, files: &dyn Files, address: u64) {
         let Some(list) = self.list.as_ref().filter(|list| !list.has_passed(address)) else { return };
-        if list.find(address).is_some_and(|function| function.module != b"bpf") {
-            return;
+        if list.find(address).is_none_or(|function| function.module == b"bpf") {
+            self.programs.name(machine, files, Some(list), address);
         }
-        let programs = &mut self.programs;
-        if !std::mem::replace(&mut programs.has_asked, true) {
-            programs.loaded = files.bpf_functions(&[]);
+    }
+}
+
+impl Programs {
+    #[inline(never)]
+    pub fn name(&mut self, machine: &mut Machine, files: &dyn Files, list: Option<&Kallsyms>, address: u64) {
+        if !std::mem::replace(&mut self.has_asked, true) {
+            self.loaded = files.bpf_functions(&[]);
         }
-        let all = || programs.loaded.iter().flatten().chain(&programs.gone);
+        let all = || self.loaded.iter().flatten().chain(&self.gone);
         let Some(function) = all().find(|function| function.addresses.contains(&address)) else { return };
         let addresses = function.addresses.clone();
         let is_named = |at: u64| {
@@ -84,10 +90,10 @@ impl KernelSymbols {
             return machine.vacate(address..address + 1);
         }
         // Only kallsyms has a name in full. Its tag tells whether that is of the same code.
-        let listed = list.find(addresses.start).map(|listed| listed.name);
+        let listed = list.and_then(|list| list.find(addresses.start)).map(|listed| listed.name);
         let name = listed.filter(|name| name.starts_with(function.prefix.as_bytes()));
         let name = name.unwrap_or_else(|| [function.prefix.as_bytes(), &function.short_name].concat());
-        programs.named.push(function.program);
+        self.named.push(function.program);
         machine.set_generated_code(addresses, true, &name);
     }
 }

@@ -7,6 +7,8 @@ mod modules;
 mod tests;
 
 use crate::event::DsoId;
+#[cfg(feature = "bpf")]
+use crate::files::Answer;
 use crate::files::{Files, KallsymsError, UnreadKallsyms};
 use crate::machine::{Dso, DsoKind, Machine, Place, Unnamed, KERNEL};
 use crate::message::Cause;
@@ -26,6 +28,9 @@ pub struct KernelSymbols {
     list: Option<Kallsyms>,
     /// The rest of the running kernel's list, until an address needs it.
     unread: Option<UnreadKallsyms>,
+    /// What the running kernel last answered. It is asked for as long as no list is needed.
+    #[cfg(feature = "bpf")]
+    answer: Option<Function<'static>>,
     /// An address less this is the one in `list`.
     shift: u64,
     has_read_list: bool,
@@ -65,9 +70,22 @@ impl KernelSymbols {
         if dso.is_unloaded { &self.modules.earlier_list } else { &self.list }.as_ref()
     }
 
+    /// Whether the kernel's own functions have names without its file.
+    pub fn names_image(&self) -> bool {
+        #[cfg(feature = "bpf")]
+        if self.answer.is_some() {
+            return true;
+        }
+        self.list.is_some()
+    }
+
     /// The address that the list knows a place by, and its function, if the list gives that to the same DSO.
     pub fn function(&self, machine: &Machine, place: &Place) -> Option<(u64, Function<'_>)> {
         let dso = &machine.dsos[place.dso];
+        #[cfg(feature = "bpf")]
+        if let Some(answer) = self.answer.as_ref().filter(|answer| answer.addresses.contains(&place.offset)) {
+            return (place.dso == KERNEL).then(|| (place.offset, answer.clone()));
+        }
         let list = self.list_for(dso)?;
         let address = place.offset.wrapping_sub(if dso.kind == DsoKind::Kernel { self.shift } else { 0 });
         let function = list.find(address)?;
@@ -160,6 +178,31 @@ impl KernelSymbols {
                 self.read_list(&path, machine, files, false);
             }
         }
+    }
+
+    /// Whether the running kernel has told all that its list would of `address`.
+    #[cfg(feature = "bpf")]
+    pub fn ask_running(&mut self, machine: &mut Machine, files: &dyn Files, address: u64) -> bool {
+        if self.list.is_some() || self.kallsyms.is_some() || self.vmlinux.is_some() {
+            return false;
+        }
+        if self.answer.is_some() && machine.frames.named_at(KERNEL, address).is_some() {
+            return true;
+        }
+        let answer = match files.kernel_function(address) {
+            Answer::Function(function) => function,
+            // The kernel does not know a module that has gone, or a BPF program that it was told not to list.
+            Answer::NoSymbol if self.answer.is_some() && machine.modules().find(address).is_none() => {
+                self.programs.name(machine, files, None, address);
+                return true;
+            }
+            _ => return false,
+        };
+        if self.answer.replace(answer).is_none() {
+            self.source = "the kernel, by BPF".to_owned();
+            verbose!("kernel symbols: {}", self.source);
+        }
+        true
     }
 
     /// Reads as much of kallsyms as `address` needs, and takes each module's extent from its symbols.

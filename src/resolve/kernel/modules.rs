@@ -121,6 +121,7 @@ impl KernelSymbols {
     }
 
     /// Gives each module the extent of its functions. What else the list has holds only while it `is_new`.
+    #[inline(never)]
     pub(super) fn map_listed(&mut self, machine: &mut Machine, files: &dyn Files, is_new: bool) {
         let Some(list) = &self.list else { return };
         self.from_running_list.retain(|&dso| !is_new || machine.dsos[dso].is_unloaded);

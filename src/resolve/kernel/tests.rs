@@ -69,6 +69,25 @@ fn unload(kernel: &mut Kernel) {
     *kernel = Kernel::default();
 }
 
+#[cfg(feature = "bpf")]
+#[test]
+fn a_kernel_that_answers_is_asked_once_for_each_function_until_a_module_needs_the_list() {
+    const OWN: u64 = 0xc000_0000 - BASE;
+    let mut run = Run::start(&|kernel| {
+        load("a", 1)(kernel);
+        (kernel.modules[0].is_out_of_tree, kernel.questions) = (false, Some(0));
+    });
+    let names = [0x100, 0x204, 0x1ff, 0x200].map(|offset| run.name(OWN + offset));
+    assert_eq!(names, ["schedule", "vfs_read", "schedule", "vfs_read"]);
+    assert_eq!(run.name(OWN + 0x0fde_daa4), "[kernel]+[unnamed]");
+    assert_eq!(
+        (run.kernel.borrow().questions, &run.live.kernel_source()[..]),
+        (Some(3), "the kernel, by BPF")
+    );
+    assert_eq!([run.name(4), run.name(OWN + 4), run.name(OWN + 0x208)], ["a_1", "_text", "vfs_read"]);
+    assert!(run.live.kernel_source().starts_with("/proc/kallsyms"));
+}
+
 #[test]
 fn a_module_keeps_its_names_for_the_samples_that_wait() {
     let mut run = Run::start(&load("a", 1));
@@ -91,6 +110,13 @@ fn a_module_in_anothers_place_never_gets_its_names() {
         run.next_batch(&|_| {});
         assert_eq!(run.name(8), format!("{name}_{build}"));
     }
+}
+
+#[test]
+fn an_interpreted_bpf_program_maps_nothing() {
+    let mut run = Run::start(&|_| {});
+    run.take(Body::KernelCode { start: 0xc000_0100, length: 0, is_bpf: true, name: b"" });
+    assert!(!run.live.machine.has_changes());
 }
 
 #[test]

@@ -28,14 +28,20 @@ pub(super) fn shift_of(machine: &Machine, id: DsoId, symtab: &Symtab) -> Option<
 impl Loader {
     /// Catches up with the running kernel's code that came or went without a record.
     pub fn follow_kernel(&mut self, machine: &mut Machine) {
-        if !machine.run.events.iter().all(|event| event.attr.has(flag::EXCLUDE_KERNEL)) {
+        if !machine.run.is_polled()
+            && !machine.run.events.iter().all(|event| event.attr.has(flag::EXCLUDE_KERNEL))
+        {
             self.kernel.follow(machine, &*self.files, !self.detail.skips_bounds);
         }
     }
 
     pub fn read_running_kernel(&mut self, machine: &mut Machine, address: u64) {
         #[cfg(feature = "flight")]
-        if self.named_elsewhere.contains(&address) {
+        if self.named_elsewhere.contains(&address) || machine.run.is_polled() {
+            return;
+        }
+        #[cfg(feature = "bpf")]
+        if self.kernel.ask_running(machine, &*self.files, address) {
             return;
         }
         self.kernel.read_running(machine, &*self.files, address);
@@ -53,7 +59,10 @@ impl Loader {
         }
         let (named, dso) = (self.kernel.vmlinux().filter(|_| is_image), &mut machine.dsos[id]);
         let name = unbracketed(machine.names.get(dso.label));
-        let is_listed = self.kernel.list_for(dso).is_some_and(|list| is_image || list.has_module(name));
+        let is_listed = match is_image {
+            true => self.kernel.names_image(),
+            false => self.kernel.list_for(dso).is_some_and(|list| list.has_module(name)),
+        };
         if is_listed || dso.unnamed == Unnamed::Unread {
             dso.unnamed = if is_listed { Unnamed::BetweenSymbols } else { self.kernel.why_no_list() };
         }

@@ -39,6 +39,9 @@ struct Loaded {
     tables: Option<Tables>,
     #[cfg(feature = "bounds")]
     bounds: crate::unwind::Bounds,
+    /// Whether it is eprof itself.
+    #[cfg(feature = "bounds")]
+    is_own: Option<bool>,
     jit: Option<JitMap>,
     #[cfg(feature = "pc")]
     lines: super::lines::Lines,
@@ -187,6 +190,7 @@ impl Loader {
         }
     }
 
+    #[inline(never)]
     fn load_jit(&mut self, machine: &mut Machine, id: DsoId, pid: u32) {
         let dso = &machine.dsos[id];
         let file = if machine.is_live() {
@@ -325,10 +329,11 @@ impl Loader {
         #[cfg(feature = "bounds")]
         let bounds = bounds.or_else(|| {
             // The search through eprof's own code would cost more than the samples that it explains.
-            let is_own = crate::sys::crash::is_own_build_id(&machine.dsos[place.dso].identity.build_id)
+            let Loaded { bounds, tables, symbols, is_own, .. } = self.loaded.of(place.dso);
+            let build_id = &machine.dsos[place.dso].identity.build_id;
+            let is_own = *is_own.get_or_insert_with(|| crate::sys::crash::is_own_build_id(build_id))
                 || machine.is_live() && place.pid == std::process::id();
             (!is_own).then_some(())?;
-            let Loaded { bounds, tables, symbols, .. } = self.loaded.of(place.dso);
             let file = tables.as_ref().filter(|_| memory::has_room(crate::unwind::Bounds::MOST_BYTES))?.elf();
             bounds.function(file, symbols.gap_around(address), address)
         });

@@ -21,6 +21,7 @@ impl Loader {
 
     pub fn kernel_source(&self, machine: &Machine) -> String {
         match &self.kernel.source[..] {
+            _ if machine.run.is_polled() => "none when polling".to_owned(),
             "" if machine.frames.has_named(KERNEL) => "recorded on the board".to_owned(),
             "" if self.loaded.get(KERNEL).is_some_and(|loaded| loaded.is_loaded) => {
                 format!("none, {}", machine.dsos[KERNEL].unnamed.reason())

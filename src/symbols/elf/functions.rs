@@ -98,6 +98,8 @@ impl Builder {
     fn add(&mut self, file: &Elf, symtab: &Symtab, names: Range<usize>, shift: u64, complete: bool) {
         let layout = (file.kind == elf::ET_REL).then(|| module_layout(file));
         let facts = file.arch.facts();
+        // Pages cost nothing until they are written, and growing would need the old and the new at once.
+        self.candidates.reserve_exact(symtab.len());
         for symbol in symtab.iter() {
             let Some(name) = self.table.names[names.clone()].get(symbol.name as usize..) else { continue };
             let Some((start, end)) = extent(file, facts, &symbol, name, complete) else { continue };

@@ -30,6 +30,7 @@ pub enum Unusable {
     TooMany,
 }
 
+#[derive(Clone)]
 pub struct Function<'a> {
     pub addresses: Range<u64>,
     pub name: Vec<u8>,
@@ -259,13 +260,17 @@ fn end_of(start: u64, next: u64, is_same_area: bool) -> u64 {
     }
 }
 
+/// Whether the linker made it, to say where some code begins or ends.
+pub fn is_marker(name: &[u8]) -> bool {
+    name.starts_with(b"_")
+        && (name.ends_with(b"text_start") || name.ends_with(b"text_end") || name.ends_with(b"text"))
+}
+
 /// A function wins over data, whose name is empty, and over a linker's marker; then the plainest name.
 fn is_better_alias(name: &[u8], kept: &[u8]) -> bool {
     let rank = |name: &[u8]| {
         let underscores = name.iter().take_while(|&&byte| byte == b'_').count();
-        let is_marker =
-            name.ends_with(b"text_start") || name.ends_with(b"text_end") || name.ends_with(b"text");
-        (!(is_marker && underscores > 0), !underscores)
+        (!is_marker(name), !underscores)
     };
     !name.is_empty() && (kept.is_empty() || rank(name) > rank(kept))
 }

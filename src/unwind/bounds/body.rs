@@ -154,8 +154,8 @@ impl<'a, 'b> Walker<'a, 'b> {
     fn skim(&mut self, at: u64) -> (u8, Seen) {
         let code: [u8; WIDEST] =
             std::array::from_fn(|index| self.text.byte((at & !1).wrapping_add(index as u64)).unwrap_or(0));
-        let (length, seen) = (self.skimmer.skim)(&code, at | self.mode);
-        (length as u8, seen)
+        let (found, seen) = (self.skimmer.skim)(&code, at | self.mode);
+        (found.end as u8, seen)
     }
 
     /// Whether one of the first few instructions saves the return address.

@@ -5,8 +5,8 @@ use crate::unwind::isa::skim::{Seen, Skimmer, WIDEST};
 use std::ops::Range;
 
 /// A pass serves the addresses of one such region, and reads half as much again on either side.
-const REGION_BYTES: u64 = 256 << 10;
-const PIECE_BYTES: u64 = 8 << 10;
+const REGION_BYTES: u64 = 64 << 10;
+const PIECE_BYTES: usize = 8 << 10;
 const MOST_NEVER_RETURN: usize = 256;
 
 /// One for each two bytes of code.
@@ -20,38 +20,44 @@ impl Bits {
         Bits { origin: addresses.start, words: vec![0; (addresses.end - addresses.start) as usize / 64 + 1] }
     }
 
-    /// The index of a word that may not exist, and the bit there.
+    /// From the origin; beyond the last word for an address that has no bit.
     #[inline(always)]
-    fn place(&self, address: u64) -> (usize, u32) {
-        let distance = address.wrapping_sub(self.origin).min(u32::MAX.into()) as u32;
-        (distance as usize / 64, 1 << (distance / 2 % 32))
+    fn distance(&self, address: u64) -> usize {
+        u32::try_from(address.wrapping_sub(self.origin)).unwrap_or(u32::MAX) as usize
     }
 
     #[inline(always)]
     pub fn has(&self, address: u64) -> bool {
-        let (index, bit) = self.place(address);
-        self.words.get(index).is_some_and(|word| word & bit != 0)
+        self.bits_from(self.distance(address)) & 1 != 0
     }
 
-    /// How many bytes from `address` on have no bit set, up to the end of its word.
+    /// That of the place at a distance and the later ones of its word.
     #[inline(always)]
-    fn clear_bytes(&self, address: u64) -> usize {
-        let (index, bit) = self.place(address);
-        let later = self.words.get(index).map_or(0, |word| word & bit.wrapping_neg());
-        2 * (later.trailing_zeros() - bit.trailing_zeros()) as usize
+    fn bits_from(&self, distance: usize) -> u32 {
+        self.words.get(distance / 64).map_or(0, |word| word >> (distance / 2 % 32))
+    }
+
+    /// How many bytes from a distance on have no bit set, up to the end of its word.
+    #[inline(always)]
+    fn clear_bytes(&self, distance: usize) -> usize {
+        2 * (self.bits_from(distance).trailing_zeros() as usize).min(32 - distance / 2 % 32)
+    }
+
+    #[inline(always)]
+    fn set_at(&mut self, distance: usize) {
+        if let Some(word) = self.words.get_mut(distance / 64) {
+            *word |= 1 << (distance / 2 % 32);
+        }
     }
 
     #[inline(always)]
     pub fn set(&mut self, address: u64) {
-        let (index, bit) = self.place(address);
-        if let Some(word) = self.words.get_mut(index) {
-            *word |= bit;
-        }
+        self.set_at(self.distance(address))
     }
 
     /// It may clear more than it is asked to.
     pub fn clear(&mut self, addresses: Range<u64>) {
-        let (first, last) = (self.place(addresses.start).0, self.place(addresses.end).0);
+        let (first, last) = (self.distance(addresses.start) / 64, self.distance(addresses.end) / 64);
         self.words.iter_mut().take(last + 1).skip(first).for_each(|word| *word = 0);
     }
 }
@@ -77,42 +83,47 @@ impl Marks {
         let addresses = (region * REGION_BYTES).saturating_sub(REGION_BYTES / 2).max(code.start)
             ..(region * REGION_BYTES).checked_add(REGION_BYTES / 2 * 3)?.min(code.end);
         let [mut targets, mut after_ends, mut constants] = [(); 3].map(|()| Bits::new(&addresses));
-        let (mut at, mut is_after_end) = (addresses.start, addresses.start == code.start);
+        let (mut at, mut is_after_end) = (0, addresses.start == code.start);
         targets.set(file.entry);
         let (mut never_return, mut callee) = (Vec::new(), None);
-        while at < addresses.end {
-            let (first, size) = (at, PIECE_BYTES.min(addresses.end - at));
-            let mut piece = file.read_address(at, (size + WIDEST as u64).min(addresses.end - at))?;
-            piece.resize(size as usize + WIDEST, 0);
+        // Places count from here, since a slow board takes several instructions for each step of 64 bits.
+        let (origin, all) = (addresses.start, (addresses.end - addresses.start) as usize);
+        while at < all {
+            let (first, size) = (at, PIECE_BYTES.min(all - at));
+            let mut piece = file.read_address(origin + at as u64, (size + WIDEST).min(all - at) as u64)?;
+            piece.resize(size + WIDEST, 0);
             while at < first + size {
-                let (start, clear) = ((at - first) as usize, constants.clear_bytes(at));
-                // What follows a call or an end is looked at alone.
-                let reach = if is_after_end { 1 } else { clear.min(size as usize - start) };
-                let (length, seen) = match clear {
-                    0 => (2, Seen::End),
-                    _ => (skimmer.skim)(piece.get(start..start + reach - 1 + WIDEST)?, at | mode),
+                let clear = constants.clear_bytes(at);
+                let reach = (at - first + clear).min(size) + WIDEST - 1;
+                let (found, seen) = match clear {
+                    0 => (0..2, Seen::End),
+                    _ => (skimmer.skim)(piece.get(at - first..reach)?, (origin + at as u64) | mode),
                 };
-                if is_after_end && !matches!(seen, Seen::Padding) && clear != 0 {
-                    after_ends.set(at);
+                let is_padding = matches!(seen, Seen::Padding) && found.start == 0;
+                if is_after_end && !is_padding && clear != 0 {
+                    after_ends.set_at(at);
                 }
+                let before = callee.take().filter(|_| found.start == 0);
+                is_after_end &= is_padding;
                 match seen {
-                    Seen::Call(Some(target)) => targets.set(target),
+                    Seen::Call(target) => {
+                        (callee, is_after_end) = (target, true);
+                        targets.set(target.unwrap_or(u64::MAX));
+                    }
+                    Seen::End => is_after_end = true,
+                    Seen::Padding => callee = before,
                     Seen::Constant(start, bytes) => {
-                        (0..bytes).step_by(2).for_each(|byte| constants.set(start.wrapping_add(byte.into())))
+                        let start = constants.distance(start);
+                        for half in 0..usize::from(bytes / 2) {
+                            constants.set_at(start.saturating_add(2 * half));
+                        }
                     }
                     Seen::SavesLink if never_return.len() < MOST_NEVER_RETURN => {
-                        never_return.extend(callee.filter(|callee| !never_return.contains(callee)))
+                        never_return.extend(before.filter(|callee| !never_return.contains(callee)))
                     }
                     _ => {}
                 }
-                callee = match seen {
-                    Seen::Call(target) => target,
-                    Seen::Padding => callee,
-                    _ => None,
-                };
-                is_after_end = matches!(seen, Seen::End | Seen::Call(_))
-                    || is_after_end && matches!(seen, Seen::Padding);
-                at += length as u64;
+                at += found.end;
             }
         }
         Some(Marks { addresses, region, mode, targets, after_ends, constants, never_return })
@@ -132,7 +143,7 @@ impl Marks {
         let mut at = addresses.start.next_multiple_of(2);
         std::iter::from_fn(move || {
             while at < addresses.end {
-                let clear = self.after_ends.clear_bytes(at);
+                let clear = self.after_ends.clear_bytes(self.after_ends.distance(at));
                 at += clear.max(2) as u64;
                 if clear == 0 {
                     return Some(at - 2);

@@ -38,6 +38,7 @@ impl Bounds {
     pub const MOST_BYTES: usize = 512 << 10;
 
     /// `gap` is what lies between the symbols around `address`.
+    #[inline(never)]
     pub fn function(&mut self, file: &Elf, gap: Range<u64>, address: u64) -> Option<Range<u64>> {
         let modes = 1 + usize::from(file.arch.facts().instructions.has_mode_bit);
         if self.known[..modes].iter().all(|known| known.find(address).is_some()) {

@@ -6,6 +6,7 @@ use super::{signed, Decoder, Prologue};
 use crate::arch::{Abi, Endian, Isa};
 use crate::unwind::emulator::{Emulator, Flow};
 use crate::unwind::text::Text;
+use std::ops::Range;
 
 /// Of an instruction, in bytes.
 pub const WIDEST: usize = 6;
@@ -24,11 +25,13 @@ pub enum Seen {
     Constant(u64, u8),
 }
 
+type Skim = fn(&[u8], u64) -> (Range<usize>, Seen);
+
 /// Addresses carry the mode bit.
 pub struct Skimmer {
-    /// Goes through the code at this address to the first instruction that is not [`Seen::Other`], or else
-    /// the last with [`WIDEST`] bytes left. Returns where in the code that ends, and what it is.
-    pub skim: fn(&[u8], u64) -> (usize, Seen),
+    /// Goes through the code at this address to the first instruction that is not [`Seen::Other`]. Returns
+    /// where in the code that lies, and what it is; or else where fewer than [`WIDEST`] bytes are left.
+    pub skim: Skim,
     /// As [`Decoder::execute`].
     pub execute: fn(&mut Text, &mut Emulator) -> Option<Flow>,
     /// A guess whether the code at an address without the mode bit is in the compressed mode.
@@ -41,7 +44,7 @@ pub fn skimmer(abi: Abi) -> Option<&'static Skimmer> {
         let decoder: &Decoder = super::backend(text.abi)?.decoder?;
         (decoder.execute)(text, cpu)
     }
-    const fn of(skim: fn(&[u8], u64) -> (usize, Seen)) -> Skimmer {
+    const fn of(skim: Skim) -> Skimmer {
         let is_compressed = |text: &mut Text, at| {
             super::backend(text.abi)
                 .and_then(|backend| backend.decoder)
@@ -49,7 +52,8 @@ pub fn skimmer(abi: Abi) -> Option<&'static Skimmer> {
         };
         Skimmer { skim, execute: as_unwinder, is_compressed }
     }
-    const ARM: Skimmer = of(skim_arm);
+    const ARM: Skimmer =
+        of(|code, at| if at & 1 == 1 { skim_thumb(code, at - 1) } else { skim_a32(code, at) });
     const AARCH64: Skimmer = Skimmer { execute: super::aarch64::decode::execute, ..of(skim_aarch64) };
     const MIPS_BIG: Skimmer =
         Skimmer { is_compressed: mips16::is_likely, ..of(|code, at| skim_mips(code, at, Endian::Big)) };
@@ -66,41 +70,37 @@ pub fn skimmer(abi: Abi) -> Option<&'static Skimmer> {
     }
 }
 
-/// A library has some hundred thousand instructions, and samples pile up meanwhile.
+/// A library has some hundred thousand instructions, and samples pile up meanwhile. So each is built for
+/// speed where it is `native`. What follows `after` passes over plain instructions more quickly.
 macro_rules! skimmers {
-    ($($name:ident($($extra:ident: $kind:ty)?) = $one:expr;)*) => {$(
+    ($($native:meta, $name:ident($($extra:ident: $kind:ty)?) = $one:ident $(after $past_plain:expr)?;)*) => {$(
         #[inline(never)]
-        #[cfg_attr(board_build, optimize(speed))]
-        fn $name(code: &[u8], address: u64, $($extra: $kind)?) -> (usize, Seen) {
+        #[cfg_attr(all(board_build, $native), optimize(speed))]
+        fn $name(code: &[u8], address: u64, $($extra: $kind)?) -> (Range<usize>, Seen) {
             let mut end = 0;
-            while let Some(bytes) = code.get(end..).and_then(<[u8]>::first_chunk) {
+            loop {
+                $(end = $past_plain(code, end);)?
+                let Some(bytes) = code.get(end..).and_then(<[u8]>::first_chunk) else {
+                    return (end..end, Seen::Other);
+                };
                 let (length, seen) = $one(bytes, address.wrapping_add(end as u64), $($extra)?);
-                end += usize::from(length);
                 if !matches!(seen, Seen::Other) {
-                    return (end, seen);
+                    return (end..end + usize::from(length), seen);
                 }
+                end += usize::from(length);
             }
-            (end, Seen::Other)
         }
     )*};
 }
 
 skimmers! {
-    skim_arm() = arm;
-    skim_aarch64() = aarch64;
-    skim_mips(endian: Endian) = mips;
-    skim_ppc32() = ppc32;
-    skim_riscv64() = riscv64;
-    skim_s390x() = s390x;
-}
-
-#[inline(always)]
-fn arm(code: &[u8; WIDEST], at: u64) -> (u8, Seen) {
-    if at & 1 == 1 {
-        thumb(code, at - 1)
-    } else {
-        a32(code, at)
-    }
+    any(target_arch = "arm", target_arch = "aarch64"), skim_a32() = a32;
+    any(target_arch = "arm", target_arch = "aarch64"), skim_thumb() = thumb after super::arm::past_plain_thumb;
+    target_arch = "aarch64", skim_aarch64() = aarch64;
+    target_arch = "mips", skim_mips(endian: Endian) = mips;
+    target_arch = "powerpc", skim_ppc32() = ppc32;
+    target_arch = "riscv64", skim_riscv64() = riscv64;
+    target_arch = "s390x", skim_s390x() = s390x;
 }
 
 #[inline(always)]
@@ -146,11 +146,6 @@ fn a32(&[a, b, c, d, ..]: &[u8; WIDEST], at: u64) -> (u8, Seen) {
 
 #[inline(always)]
 fn thumb(&[a, b, c, d, ..]: &[u8; WIDEST], at: u64) -> (u8, Seen) {
-    // Most instructions are short ones that compute, load or store, which their top bits tell.
-    const PLAIN: u32 = !(1 | 3 << 8 | 1 << 20 | 3 << 22 | 0x3f << 26);
-    if PLAIN >> (b >> 3) & 1 == 1 && d < 0xe1 {
-        return (2, Seen::Other);
-    }
     let (first, second) = (u32::from(a) | u32::from(b) << 8, u32::from(c) | u32::from(d) << 8);
     let (pc, base) = (at.wrapping_add(4), at.wrapping_add(4) & !3);
     // The end of an A32 function, after which Thumb code may begin.
@@ -288,4 +283,22 @@ fn mips(code: &[u8; WIDEST], at: u64, endian: Endian) -> (u8, Seen) {
         _ => Seen::Other,
     };
     (size + 2 * u8::from(instruction.has_delay_slot()), seen)
+}
+
+#[test]
+fn the_quick_pass_over_thumb_code_misses_nothing() {
+    let (mut random, mut passed) = (crate::testing::Random(1), 0);
+    for first in 0..=u16::MAX {
+        let mut seconds = [0xe12f, 0xe8bd, 0xeaff, 0x8000, 0x9000, 0x4000, 0x0a00, 0xf000, 0xc000, 0, 0];
+        seconds[9..].fill_with(|| random.next() as u16);
+        for second in seconds {
+            let code = [first.to_le_bytes(), second.to_le_bytes(), [0; 2]].concat();
+            if let length @ 1.. = super::arm::past_plain_thumb(&code, 0) {
+                let (true_length, seen) = thumb(code.first_chunk().unwrap(), 0);
+                assert!(seen == Seen::Other && length == usize::from(true_length), "{first:x} {second:x}");
+                passed += 1;
+            }
+        }
+    }
+    assert!(passed > 400_000, "{passed}");
 }

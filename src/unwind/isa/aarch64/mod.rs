@@ -3,7 +3,7 @@
 pub mod decode;
 
 use super::{Backend, Decoder, Lookahead, TableQuirks, UserChain};
-use crate::arch::DECODES_AARCH64;
+use crate::arch::IS_FOR_ARM;
 use crate::unwind::emulator::Emulator;
 use crate::unwind::landmarks::{self, Landmark};
 use crate::unwind::rule::{PcKind, Rule, Value};
@@ -28,7 +28,7 @@ pub const BACKEND: Backend = Backend {
             || landmarks::is_in_decoded_entry(text, site, entry)
     },
     entry_has_null_link: false,
-    is_first_frame: if DECODES_AARCH64 { Some(|frame| frame.is_at_arguments()) } else { None },
+    is_first_frame: if IS_FOR_ARM { Some(|frame| frame.is_at_arguments()) } else { None },
     strip_signature: Some(strip_signature),
     // `bl`, or `blr` with or without authentication.
     follows_call: |text, pc| {
@@ -37,11 +37,11 @@ pub const BACKEND: Backend = Backend {
     },
     passes_result_on: |_, _| false,
     known_rule: |text, _, site| at_return_or_in_plt(text, site),
-    decoder: if DECODES_AARCH64 { Some(&DECODER) } else { None },
+    decoder: if IS_FOR_ARM { Some(&DECODER) } else { None },
     tables: TableQuirks {
         load_own: |_| None,
         // Before version 15, Clang's describe only the body.
-        are_asynchronous: !DECODES_AARCH64,
+        are_asynchronous: !IS_FOR_ARM,
         trust_link_register: true,
         name_popped_slots: false,
         have_signing_state: true,

@@ -33,6 +33,7 @@ pub fn prologue(word: u32) -> Prologue {
 }
 
 /// What to do in place of an instruction with this condition, unless it runs.
+#[cfg_attr(roomy, inline(always))]
 pub fn unless_it_runs(cpu: &mut Emulator, condition: u8) -> Option<Flow> {
     match cpu.assumed {
         _ if condition >= ALWAYS => cpu.assumed.take().and(None),
@@ -51,6 +52,7 @@ pub fn jump_by(cpu: &Emulator, register: u32) -> Flow {
 }
 
 /// Loads or stores one register or a pair.
+#[cfg_attr(roomy, optimize(speed))]
 pub fn transfer(cpu: &mut Emulator, mode: u32, registers: &[u32], base: u32, offset: Value) -> Flow {
     let start = if base == PC { Value::Unknown } else { cpu.get(base) };
     let moved = start.sum(if mode & UP != 0 { offset } else { offset.negated() });
@@ -75,6 +77,7 @@ pub fn transfer(cpu: &mut Emulator, mode: u32, registers: &[u32], base: u32, off
 }
 
 /// `ldm` and `stm`, which include `push` and `pop`.
+#[cfg_attr(roomy, optimize(speed))]
 pub fn transfer_many(cpu: &mut Emulator, mode: u32, base: u32, list: u32) -> Flow {
     let (start, size) = (cpu.get(base), 4 * list.count_ones() as i32);
     let (end, lowest) = if mode & UP != 0 { (size, 0) } else { (-size, -size) };

@@ -5,7 +5,12 @@ mod a32;
 pub mod constants;
 mod exidx;
 mod mode;
+#[cfg(feature = "bounds")]
+mod plain;
 mod thumb;
+
+#[cfg(feature = "bounds")]
+pub use plain::past_plain_thumb;
 
 use super::{Backend, Decoder, Lookahead, Prologue, TableQuirks, UserChain};
 use crate::unwind::chain;

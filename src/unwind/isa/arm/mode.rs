@@ -14,6 +14,7 @@ fn is_misread_push_or_pop(word: u32) -> bool {
 }
 
 /// How much more a word looks like an A32 instruction than like Thumb code.
+#[cfg_attr(roomy, optimize(speed))]
 fn a32_score(word: u32) -> i32 {
     let is_common =
         matches!(word >> 16 & 0xfff, 0x1a0 | 0x3a0 | 0xa00 | 0xaff | 0xb00 | 0xbff | 0x8bd | 0x92d | 0x12f)
@@ -50,12 +51,14 @@ fn a32_score(word: u32) -> i32 {
     }
 }
 
+#[cfg_attr(roomy, inline(always))]
 fn ends_a32(word: u32) -> bool {
     matches!(word >> 16, 0xe12f | 0xea00 | 0xeaff) && word >> 4 != 0x0e12_fff3
         || matches!(word >> 12, 0xe49df | 0xe5bcf | 0xe5bef | 0xe51ff)
         || word >> 13 == 0xe8bd << 3 | 4
 }
 
+#[cfg_attr(roomy, inline(always))]
 fn ends_thumb(word: u32) -> bool {
     word >> 16 == 0xbf00
         || word >> 28 != 14
@@ -63,6 +66,7 @@ fn ends_thumb(word: u32) -> bool {
 }
 
 /// Weighs the words around `pc`, as far as they must be of the same function.
+#[cfg_attr(roomy, optimize(speed))]
 pub fn is_thumb(text: &mut Text, pc: u64) -> bool {
     // A PLT entry's Thumb stub, `bx pc`, lies amid A32 code.
     if pc & 2 != 0 || text.half(pc) == Some(0x4778) && text.word(pc).is_some_and(|word| word >> 24 != 0xe3) {

@@ -19,6 +19,7 @@ pub fn prologue(first: u32, second: u32) -> Prologue {
 }
 
 /// The emulator's `decoder_state` is ITSTATE, the progress through an `IT` block.
+#[cfg_attr(roomy, optimize(speed))]
 pub fn execute(text: &mut Text, cpu: &mut Emulator) -> Option<Flow> {
     let (at, first) = (cpu.pc, text.half(cpu.pc)?);
     let instead =
@@ -52,6 +53,7 @@ fn has_popped(text: &mut Text, at: u64, register: u32) -> bool {
     register < 4 && pop == 0xbc00 | 1 << register
 }
 
+#[cfg_attr(roomy, optimize(speed))]
 fn narrow(text: &mut Text, cpu: &mut Emulator, at: u64, half: u32) -> Flow {
     let (low, middle, high, byte) = (half & 7, half >> 3 & 7, half >> 8 & 7, (half & 255) as i32);
     let (any_to, any_from) = (half >> 4 & 8 | low, half >> 3 & 15);
@@ -142,6 +144,7 @@ fn branch(at: u64, first: u32, second: u32) -> Flow {
     }
 }
 
+#[cfg_attr(roomy, optimize(speed))]
 fn wide(text: &mut Text, cpu: &mut Emulator, at: u64, first: u32, second: u32) -> Option<Flow> {
     let (word, n, t, d) = (first << 16 | second, first & 15, second >> 12, second >> 8 & 15);
     match first >> 8 {
