@@ -9,7 +9,8 @@ make dist         Write dist/BOARD/eprof for e300, armv7, s390x, aarch64, armv5,
     QUICK=1         no LTO, no eprof-min, no size check
 make bloat        Print the size by module and by crate, and its change (BOARD=name, e300 by default)
 make baseline     Save the sizes that `make bloat` compares with (BASELINE=file, for both)
-make board-test   Run board-tests/ on each of those boards, emulated, and on armv7-5.10 and e300-min
+make board-test   Run board-tests/ on each of those boards, emulated, and on armv7-5.10, e300-min,
+                  e300-bare, armv7-bare and mips-bare
     BOARD=name      only on this one
     T=name          only this test; also a list or a pattern, such as 'top-*'
     V=1             show each test's output
@@ -33,7 +34,8 @@ make install      Install eprof, its man page and the boards' builds in dist/ (P
 make release      Write tarballs and checksums to dist/release/ (BOARD=name for one board)
 make release-check  Try each way to build and install the release (BOARD=name, e300 by default)
 make cross        Build in a container, with cross (BOARD=name, e300 by default)
-make bench        Measure eprof beside a static perf (PERF=file, BOARD=e300 or armv7), or the PC's (BOARD=host)
+make bench        Measure eprof beside a static perf (PERF=file, BOARD=e300 or armv7), or Debian's (BOARD=aarch64 or host)
+    T=part          only top, sampling, programs or polling
 make endurance    Measure growth and endurance (BOARD=e300 or armv7, T=case, V=1)
 make fuzz         Fuzz the reader of rings and blocks with cargo-fuzz (SECONDS=600)
 make layout       Write targets/function-order, which keeps the code that is run most together
@@ -68,7 +70,7 @@ help:
 	@printf '%s\n' "$$HELP_TEXT"
 
 run:
-	@scripts/cargo run --release -- top
+	@scripts/cargo run --profile pc -- top
 
 test:
 ifdef NO_SAMPLING
@@ -127,10 +129,10 @@ yocto-crates:
 	scripts/yocto-crates >packaging/meta-eprof/recipes-devtools/eprof/eprof-crates.inc
 
 install:
-	scripts/cargo build --locked --release
-	scripts/man "$(BUILT)/release/eprof" >"$(BUILT)/release/eprof.1"
-	install -D -m 755 "$(BUILT)/release/eprof" "$(DESTDIR)$(PREFIX)/bin/eprof"
-	install -D -m 644 "$(BUILT)/release/eprof.1" "$(DESTDIR)$(PREFIX)/share/man/man1/eprof.1"
+	scripts/cargo build --locked --profile pc
+	scripts/man "$(BUILT)/pc/eprof" >"$(BUILT)/pc/eprof.1"
+	install -D -m 755 "$(BUILT)/pc/eprof" "$(DESTDIR)$(PREFIX)/bin/eprof"
+	install -D -m 644 "$(BUILT)/pc/eprof.1" "$(DESTDIR)$(PREFIX)/share/man/man1/eprof.1"
 	for board in $(MACHINES); do \
 		[ ! -e dist/$$board/eprof ] || install -D -m 755 dist/$$board/eprof "$(DESTDIR)$(PREFIX)/share/eprof/$$board/eprof" || exit; \
 	done

@@ -26,7 +26,7 @@ prepare_board() {
 	else
 		KERNEL_DIR=$("$ROOT/scripts/kernel" "$BOARD")
 		boot_image=$KERNEL_DIR/image
-		[ "$KERNEL_FEATURES" = min ] || MODULE=$("$ROOT/scripts/module" "$BOARD")
+		[ "$KERNEL_FEATURES" != full ] || MODULE=$("$ROOT/scripts/module" "$BOARD")
 	fi
 	make_initramfs
 }

@@ -1,6 +1,6 @@
 # shellcheck shell=sh
 # shellcheck disable=SC2016 # the board's shell expands these
-# Runs on the PC, with the board up, and prints lines as on-board.sh does. All times are the board's.
+# Runs on the PC, with the board up, and prints lines as sampling.sh does. All times are the board's.
 export EPROF_CACHE="$CACHE" XDG_CACHE_HOME="$PWD/cache"
 eprof=$ROOT/dist/host/eprof
 

@@ -1,6 +1,6 @@
 # shellcheck shell=sh
 # Runs on the PC, in an empty folder, with $PERF and with eprof, measure and split in PATH. Prints lines
-# as on-board.sh does. Only the load that it starts is sampled.
+# as sampling.sh does. Only the load that it starts is sampled.
 
 # run NAME COMMAND...: the median of three.
 run() {
@@ -27,3 +27,8 @@ run perf-pc "$PERF" report --stdio --no-children -g none -i stacks.data
 run eprof-pc eprof report --no-children -g none -i stacks.data
 run perf-pc-trees "$PERF" report --stdio -i stacks.data
 run eprof-pc-trees eprof report -i stacks.data
+run perf-pc-script "$PERF" script -i stacks.data
+run eprof-pc-script eprof script -i stacks.data
+shapes stacks 200000 >distinct.data
+run eprof-distinct-trees eprof report -i distinct.data
+run eprof-distinct-svg eprof report --format svg -i distinct.data

@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: MIT OR Apache-2.0
-/* Writing N to /sys/module/eprof_test/parameters/burn spends N milliseconds in eprof_test_burn. */
+/* Writing N to /sys/module/eprof_test/parameters/burn spends N milliseconds in eprof_test_burn.
+ * Writing N to leak makes eprof_test_leak keep N KiB until the module goes, and eprof_test_churn free 20 times that. */
 #include <linux/jiffies.h>
 #include <linux/module.h>
+#include <linux/slab.h>
 #if __has_include(<linux/sched/signal.h>)
 #include <linux/sched/signal.h>
 #else
@@ -41,5 +43,57 @@ static int set_burn(const char *text, const struct kernel_param *param)
 static const struct kernel_param_ops burn_ops = { .set = set_burn };
 module_param_cb(burn, &burn_ops, NULL, 0200);
 
-MODULE_DESCRIPTION("CPU load inside a module, for eprof's tests");
+static void **leaked;
+
+static __attribute__((noipa)) void eprof_test_leak(void)
+{
+	void **block = kmalloc(1024, GFP_KERNEL);
+
+	if (block) {
+		*block = leaked;
+		leaked = block;
+	}
+}
+
+static __attribute__((noipa)) void eprof_test_churn(void)
+{
+	void *volatile block = kmalloc(4096, GFP_KERNEL);
+
+	kfree(block);
+}
+
+static int set_leak(const char *text, const struct kernel_param *param)
+{
+	unsigned int kib = 0;
+	int error = kstrtouint(text, 10, &kib);
+
+	while (kib--) {
+		eprof_test_leak();
+		for (int i = 0; i < 5; i++)
+			eprof_test_churn();
+	}
+	return error;
+}
+
+static const struct kernel_param_ops leak_ops = { .set = set_leak };
+module_param_cb(leak, &leak_ops, NULL, 0200);
+
+static void __exit give_back(void)
+{
+	while (leaked) {
+		void **next = *leaked;
+
+		kfree(leaked);
+		leaked = next;
+	}
+}
+module_exit(give_back);
+
+static int __init begin(void)
+{
+	return 0;
+}
+module_init(begin);
+
+MODULE_DESCRIPTION("CPU load and a leak inside a module, for eprof's tests");
 MODULE_LICENSE("Dual MIT/GPL");

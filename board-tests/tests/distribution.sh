@@ -2,7 +2,10 @@
 # boards: aarch64 riscv64 mipsel armv7-5.10 x86_64
 cc_gcc split split.c
 set_on_board /proc/sys/kernel/perf_event_paranoid 3
-exits 1 as_user 'eprof record -o - ./split 100' >/dev/null 2>log </dev/null
+exits 1 as_user 'eprof record -e cpu-clock -o - ./split 100' >/dev/null 2>log </dev/null
+match log 'sysctl kernel.perf_event_paranoid=2'
+as_user 'eprof record -o - ./split 100' >/dev/null 2>log </dev/null
+match log 'polling, .*: perf events are forbidden'
 match log 'perf_event_paranoid is 3'
 match log 'sysctl kernel.perf_event_paranoid=2'
 profile rows './split 300'

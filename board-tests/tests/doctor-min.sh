@@ -2,7 +2,7 @@
 # boards: e300-min
 emulated_only
 board -n 'eprof doctor' >table
-equal "what works" "$(sed -n 's/  *yes$//p' table | xargs)" 'sampling processes kernel samples whole machine stacks'
+equal "what works" "$(sed -n 's/  *yes$//p' table | xargs)" 'sampling processes kernel samples whole machine stacks polling'
 
 # The full kernel's other options serve the tests, or only speed.
 grep '^CONFIG' "$ROOT/board-tests/kernel/full.config" | grep -vE 'MODULE_UNLOAD|DEBUG_FS|BPF_JIT' | sort >full

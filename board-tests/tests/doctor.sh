@@ -8,7 +8,7 @@ has_stack_copies || lacks="$lacks stacks"
 linux_from 3.15 || [ "$KERNEL_ARCH" != arm ] || lacks="$lacks uprobes"
 has_bpf || lacks="$lacks BPF"
 equal "what root lacks" "$(sed -n 's/  *no  .*//p' root | xargs)" "$lacks"
-equal "what root has" "$(grep -c ' yes$' root)" $((12 - $(echo "$lacks" | wc -w)))
+equal "what root has" "$(grep -c ' yes$' root)" $((13 - $(echo "$lacks" | wc -w)))
 no_match root '^eprof:'
 board -n 'eprof doctor --config' >fragment
 no_match fragment CONFIG_
@@ -19,7 +19,7 @@ as_user 'eprof doctor' </dev/null >user
 has='sampling processes'
 linux_from 4.15 || has="$has kernel names"
 ! has_stack_copies || has="$has stacks"
-equal "what a user has" "$(sed -n 's/  *yes$//p' user | xargs)" "$has"
+equal "what a user has" "$(sed -n 's/  *yes$//p' user | xargs)" "$has polling"
 match user '^kprobes +no .*tracing needs root'
 ! has_bpf || match user '^BPF +no .*not permitted'
 as_user 'eprof doctor --config' </dev/null >fragment

@@ -35,6 +35,7 @@ while kill -0 $! && ! grep -q starves said; do sleep 0.5; done
 kill $!
 END
 put starve
+# Where the script has a CPU of its own it needs no priority, with which eprof might find it running and name it.
 board -n 'taskset 1 eprof top -C 0 -d 0.2 2>said >screens & until test -s screens; do sleep 0.1; done
-	chrt -f 40 sh starve; kill $!; wait; cat said' >log
+	if grep -q ^cpu1 /proc/stat; then sh starve; else chrt -f 40 sh starve; fi; kill $!; wait; cat said' >log
 match log 'hot \(thread [0-9]+\) runs at real-time priority 30 and starves eprof; use -r 31'

@@ -3,6 +3,8 @@
 start_board slow
 cc_clang split split.c
 get /proc/kallsyms real
+# Beside an out-of-tree module eprof reads the list, and does not ask the kernel for single names.
+load_module
 
 growth_table "The board's own list and two longer ones, each a file mounted over \`/proc/kallsyms\`." Symbols
 for total in "$(wc -l <real)" 100000 200000; do

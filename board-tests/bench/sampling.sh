@@ -1,15 +1,5 @@
 # shellcheck shell=sh
-# Runs on the board. Prints one line for each measurement: a name, then what `measure` says.
-
-# run NAME SECONDS PATTERN COMMAND...
-run() {
-	name=$1
-	shift
-	result=$(measure "$@" 2>log)
-	counts=$(sed -n -e 's/.*wrote \([0-9]*\) samples, \([0-9]*\) lost.*/samples=\1 lost=\2/p' \
-		-e 's/.*samples \([0-9]*\)  lost \([0-9]*\)$/samples=\1 lost=\2/p' log ${MEASURE_COPY:+"$MEASURE_COPY"} | tail -n 1)
-	echo "$name $result $counts"
-}
+# Sampling beside perf, waits and the flight recorder.
 
 # hot_rows TOOL: the samples of the load's hottest functions in eprof's recording.
 hot_rows() {
@@ -21,8 +11,6 @@ hot_rows() {
 split &
 dd if=/dev/zero of=/dev/null bs=1 &
 run floor 0 '' floor 4000 10
-run perf-top 10 vfs_ perf top --stdio -F 4000
-(export MEASURE_COPY=screens && run eprof-top 10 vfs_ eprof top --stdio -F 4000)
 run perf-record 10 '' perf record -a -F 4000 -o -
 run eprof-record 10 '' eprof record -a -F 4000 -o -
 run eprof-bare 10 '' eprof record -a -F 4000 --no-symbols -o -
@@ -40,8 +28,6 @@ run perf-trees 0 '' perf report --stdio -i eprof.data
 run eprof-trees 0 '' eprof report -i eprof.data
 hot_rows perf
 hot_rows eprof
-run alone 0 '' split 5000
-run with-stacks 0 '' eprof record -g -o - split 5000
 run paced 0 '' blocked paced 15000
 run with-waits 0 '' eprof record --off-cpu -g -o - blocked paced 15000
 # kept NAME COMMAND...: a minute of the flight recorder beside that command.
