@@ -2,6 +2,7 @@
 
 use super::lost_exits::LostExits;
 use super::queue::Backlog;
+use super::thinning::Thinning;
 use crate::event::{Attr, Body, Note, PackedLayout, Record, Sample, Sink};
 use crate::format::record::{kind, take_record, Header};
 use crate::format::{take_packed, Decoder};
@@ -37,8 +38,7 @@ pub struct Delivery {
     pub off_cpu: Option<Box<super::off_cpu::OffCpu>>,
     /// One sample in this many is kept.
     one_in: usize,
-    /// Which one, so that spans with few samples do not all lose theirs.
-    phase: usize,
+    thinning: Thinning,
     /// Since the sink last kept up.
     has_thinned: bool,
     slice_time: u64,
@@ -63,7 +63,7 @@ impl Delivery {
             #[cfg(feature = "waits")]
             off_cpu: None,
             one_in: 1,
-            phase: 0,
+            thinning: Thinning::default(),
             has_thinned: false,
             slice_time: 0,
             ended: None,
@@ -172,15 +172,13 @@ impl Delivery {
         if self.one_in == 1 {
             return self.decode_and_deliver(span, sink);
         }
-        let (mut seen, mut lost) = (0, 0);
+        let mut lost = 0;
         while let Some((header, record)) = take_record(&mut span, ENDIAN) {
-            seen += usize::from(header.kind == kind::SAMPLE);
-            match header.kind == kind::SAMPLE && (self.phase + seen) % self.one_in != 0 {
+            match header.kind == kind::SAMPLE && !self.thinning.keeps_next(self.one_in as u32) {
                 true => lost += 1,
                 false => self.decode_and_deliver(record, sink)?,
             }
         }
-        self.phase = (self.phase + seen) % MOST_THINNING;
         self.report_lost(lost, sink)
     }
 

@@ -40,6 +40,7 @@ mod snapshot;
 #[cfg(feature = "tracing")]
 pub mod syscalls;
 pub mod target;
+mod thinning;
 #[cfg(feature = "flight")]
 pub mod triggers;
 #[cfg(feature = "tracing")]

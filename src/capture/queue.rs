@@ -5,7 +5,7 @@
 use super::batch::{append, Batch, SMALLEST_BOUND};
 use super::family::Family;
 use super::negotiate;
-
+use super::thinning::Thinning;
 use crate::arch::Writer;
 use crate::event::{Attr, Note};
 use crate::format::record::{kind, take_record};
@@ -53,6 +53,7 @@ struct State {
     period: Option<u64>,
     /// Of events whose period cannot be changed, one sample in this many is kept.
     one_in: u32,
+    thinning: Thinning,
     have_targets_exited: bool,
     /// No event may start any more.
     is_stopped: bool,
@@ -60,7 +61,19 @@ struct State {
 
 impl State {
     fn drain(&mut self) {
-        let State { rings, sorter, decoder, batch, bound, stack_bytes, aliases, family, one_in, .. } = self;
+        let State {
+            rings,
+            sorter,
+            decoder,
+            batch,
+            bound,
+            stack_bytes,
+            aliases,
+            family,
+            one_in,
+            thinning,
+            ..
+        } = self;
         let is_in_order = rings.len() == 1;
         for (_, ring) in rings {
             ring.drain(&mut |parts| {
@@ -77,7 +90,7 @@ impl State {
         }
         let release = if is_in_order { Sorter::finish } else { Sorter::end_round };
         let admitted = release(sorter, ENDIAN, &mut |header, record| {
-            let is_drawn = *one_in == 1 || header.kind != kind::SAMPLE || lot(record) % *one_in == 0;
+            let is_drawn = *one_in == 1 || header.kind != kind::SAMPLE || thinning.keeps_next(*one_in);
             if is_drawn && family.as_mut().is_none_or(|family| family.takes(header, record)) {
                 let start = batch.records.len();
                 batch.admit(header, record, *bound);
@@ -106,11 +119,6 @@ fn replace_id(record: &mut [u8], is_sample: bool, aliases: &[(i32, u64, u64)]) {
     if let Some((_, _, known)) = aliases.iter().find(|alias| ENDIAN.u64(record, at) == Some(alias.1)) {
         record[at..at + 8].copy_from_slice(&known.to_ne_bytes());
     }
-}
-
-/// From a sample's time. To count samples instead would keep those of one CPU, where two take turns.
-fn lot(sample: &[u8]) -> u32 {
-    (ENDIAN.u64(sample, 24).unwrap_or(0) as u32).wrapping_mul(0x9e37_79b1) >> 16
 }
 
 fn read(event: &EventFd) -> Reading {
@@ -160,6 +168,7 @@ impl Queue {
             stack_bytes,
             period: None,
             one_in: 1,
+            thinning: Thinning::default(),
             have_targets_exited: false,
             is_stopped: false,
         })))
