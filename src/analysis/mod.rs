@@ -3,6 +3,7 @@
 #[cfg(feature = "pc")]
 pub mod annotation;
 mod call_tree;
+mod chains;
 mod counts;
 mod coverage;
 #[cfg(feature = "pc")]

@@ -1,5 +1,6 @@
 //! The sink that makes a profile: it resolves each sample, weighs it, and adds it to its entry.
 
+use super::chains::RecentChains;
 use super::coverage::{Coverage, Unsampled, UNMEASURED_LABELS};
 use super::profile::{Profile, Thread, ThreadKeys};
 use super::Run;
@@ -65,6 +66,7 @@ pub struct Profiler {
     unmeasured: [(Option<FrameId>, bool); 3],
     current: Option<Current>,
     pub(super) stack: Stack,
+    chains: RecentChains,
     /// No more entries fit the memory budget.
     is_full: bool,
     pub(super) next_budget_check: usize,
@@ -96,6 +98,7 @@ impl Profiler {
             unmeasured: Default::default(),
             current: None,
             stack: Stack::default(),
+            chains: RecentChains::default(),
             is_full: false,
             next_budget_check: BUDGET_STEP,
         }
@@ -250,6 +253,23 @@ impl Profiler {
         self.find_trimmed(thread)
     }
 
+    /// The same, but it may leave `stack` as it was.
+    #[inline(always)]
+    fn find_by_chain(&mut self, thread: ThreadId, context: &Context, sample: &Sample) -> Option<EntryId> {
+        let has_only_chain = sample.user.registers.is_empty() && sample.user.stack.is_empty();
+        // With decay, entries come and go. On the running machine, so do the files that stacks need.
+        let is_lasting = !self.settings.decays && !self.machine().is_live();
+        if !(cfg!(any(feature = "pc", roomy)) && has_only_chain && is_lasting) {
+            return self.find_with_stack(thread, sample);
+        }
+        let generation = self.machine().frames.cache.generation();
+        let vacancy = match self.chains.find(sample, thread, context, generation) {
+            Ok(entry) => return Some(entry),
+            Err(vacancy) => vacancy,
+        };
+        self.find_with_stack(thread, sample).inspect(|&entry| self.chains.insert(vacancy, sample, entry))
+    }
+
     #[inline(always)]
     pub(super) fn resolve_stack(&mut self, sample: &Sample) {
         self.resolver.stack(sample, &mut self.stack);
@@ -346,7 +366,7 @@ impl Profiler {
             return;
         }
         let entry = if self.has_stacks(sample.event) {
-            let Some(entry) = self.find_with_stack(thread, sample) else {
+            let Some(entry) = self.find_by_chain(thread, &context, sample) else {
                 #[cfg(feature = "explore")]
                 self.count_elsewhere(sample, weight);
                 return;

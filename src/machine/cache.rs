@@ -6,7 +6,10 @@ const SLOTS: usize = if cfg!(feature = "pc") { 1 << 16 } else { 1 << 11 };
 
 /// Space zero marks an empty slot. What loses its slot moves to the one beside it.
 #[derive(Default)]
-pub struct Cache(Vec<(u64, u32, FrameId)>);
+pub struct Cache {
+    slots: Vec<(u64, u32, FrameId)>,
+    generation: u32,
+}
 
 #[inline(always)]
 fn slot_of(space: u32, address: u64) -> usize {
@@ -15,7 +18,13 @@ fn slot_of(space: u32, address: u64) -> usize {
 
 impl Cache {
     pub fn clear(&mut self) {
-        self.0.clear();
+        self.slots.clear();
+        self.generation = self.generation.wrapping_add(1);
+    }
+
+    /// It changes whenever an address may have got another frame.
+    pub fn generation(&self) -> u32 {
+        self.generation
     }
 
     #[inline(always)]
@@ -29,20 +38,20 @@ impl Cache {
 
     #[inline(always)]
     fn at(&self, slot: usize, space: u32, address: u64) -> Option<FrameId> {
-        match self.0.get(slot) {
+        match self.slots.get(slot) {
             Some(&(known, known_space, frame)) if known == address && known_space == space => Some(frame),
             _ => None,
         }
     }
 
     pub fn put(&mut self, space: u32, address: u64, frame: FrameId) {
-        if self.0.is_empty() {
-            self.0 = vec![(0, 0, FrameId(0)); SLOTS];
+        if self.slots.is_empty() {
+            self.slots = vec![(0, 0, FrameId(0)); SLOTS];
         }
         let slot = slot_of(space, address);
-        let earlier = std::mem::replace(&mut self.0[slot], (address, space, frame));
+        let earlier = std::mem::replace(&mut self.slots[slot], (address, space, frame));
         if earlier.1 != 0 && slot_of(earlier.1, earlier.0) == slot {
-            self.0[slot ^ 1] = earlier;
+            self.slots[slot ^ 1] = earlier;
         }
     }
 }
