@@ -17,6 +17,7 @@ const DEFAULT_FREQUENCY: u64 = 997;
 const LOW_FREQUENCY: u64 = 99;
 /// The kernel's timer fires no faster.
 const SHORTEST_CLOCK_PERIOD: u64 = 10_000;
+
 pub struct Sampled {
     pub name: String,
     pub attr: Attr,
@@ -188,10 +189,14 @@ impl Sampler {
                     covered.push(tid);
                     for slot in self.scope.all_cpus().map(|cpu| Slot { tid, cpu }) {
                         match negotiate::attempt(kernel, &attr, slot, 0) {
-Ok(event) => self.fds.push((slot, event)),
-Err(error) if error.raw_os_error() == Some(libc::ESRCH) => {}
-Err(error) => note_once!("libraries that other threads load will have no names: cannot watch thread {tid}: {}; -p needs no such event", Cause(&error)),
-}
+                            Ok(event) => self.fds.push((slot, event)),
+                            Err(error) if error.raw_os_error() == Some(libc::ESRCH) => {}
+                            Err(error) => note_once!(
+                                "libraries that other threads load will have no names: \
+                                 cannot watch thread {tid}: {}; -p needs no such event",
+                                Cause(&error)
+                            ),
+                        }
                     }
                 }
             }

@@ -3,6 +3,7 @@
 
 use super::attr::{field, flag, Attr};
 use super::{Mode, Sample};
+use std::ops::Range;
 
 /// The header, the address, the process and thread, and the time.
 const SHORTEST: usize = 32;
@@ -94,6 +95,25 @@ impl<'a> PackedSamples<'a> {
                 weight: layout.period(record),
             };
             if !takes(hit) {
+                break;
+            }
+            records = rest;
+        }
+        self.records = records;
+    }
+
+    /// Passes over the samples of the same thread as `last` that lie within the kernel's or the user's addresses.
+    #[inline(never)]
+    #[cfg_attr(board_build, optimize(speed))]
+    pub fn skip_within(&mut self, last: &Sample, kernel_and_user: &[Range<u64>; 2]) {
+        let (mut records, size, pid, tid) =
+            (self.records, self.layout.size.max(SHORTEST), last.pid, last.tid);
+        while let Some((record, rest)) = records.split_at_checked(size) {
+            let word = |at| u32::from_ne_bytes(field_at(record, at));
+            let is_user = Mode::of(u16::from_ne_bytes(field_at(record, 4))) == Mode::User;
+            let (known, ip) =
+                (&kernel_and_user[usize::from(is_user)], u64::from_ne_bytes(field_at(record, 8)));
+            if word(20) != tid || word(16) != pid || ip < known.start || ip >= known.end {
                 break;
             }
             records = rest;

@@ -53,6 +53,16 @@ impl UnreadKallsyms {
     }
 }
 
+/// The kernel writes as many lines as a read has room for.
+struct ShortReads(File);
+
+impl Read for ShortReads {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let size = buffer.len().min(256);
+        self.0.read(&mut buffer[..size])
+    }
+}
+
 /// `_text` or `_stext` and its address, from the first lines of kallsyms only.
 pub fn first_landmark() -> Option<(&'static str, u64)> {
     let (mut landmarks, mut lines_left) = (Landmarks::default(), 4000);
@@ -62,7 +72,7 @@ pub fn first_landmark() -> Option<(&'static str, u64)> {
         lines_left = (lines_left - 1).min(if landmarks.stext.is_some() { 32 } else { lines_left });
         landmarks.text.is_none() && lines_left > 0
     };
-    for_each_line(&mut File::open("/proc/kallsyms").ok()?, &mut look).ok()?;
+    for_each_line(&mut ShortReads(File::open("/proc/kallsyms").ok()?), &mut look).ok()?;
     landmarks.text.map(|address| ("_text", address)).or(landmarks.stext.map(|address| ("_stext", address)))
 }
 

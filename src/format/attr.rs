@@ -43,7 +43,7 @@ impl Attr {
             Endian::Little => self.flags | u64::from(self.precise) << PRECISE_SHIFT,
             Endian::Big => self.flags.reverse_bits() | u64::from(self.precise) << PRECISE_SHIFT_BIG_ENDIAN,
         };
-        let mut start = Vec::new();
+        let mut start = Vec::with_capacity(ATTR_SIZE);
         let mut out = Writer::new(&mut start, endian);
         out.u32(self.kind).u32(ATTR_SIZE as u32).u64(self.config).u64(self.period).u64(self.sample_type);
         out.u64(self.read_format).u64(bits).u32(self.wakeup).bytes(&[0; 20]);

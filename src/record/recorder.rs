@@ -184,17 +184,6 @@ impl<'a> Recorder<'a> {
     }
 }
 
-/// Takes the samples that are like `last`, and lie within these addresses. Apart from its caller, it has the registers that it needs.
-#[inline(never)]
-#[cfg_attr(board_build, optimize(speed))]
-fn pass_over(samples: &mut PackedSamples, last: &Sample, kernel: Range<u64>, user: Range<u64>) {
-    let [kernel, user] = [kernel, user].map(|known| (known.start, known.end.saturating_sub(known.start)));
-    samples.take_while_like(last, |hit| {
-        hit.mode == Mode::User && hit.ip.wrapping_sub(user.0) < user.1
-            || hit.mode != Mode::User && hit.ip.wrapping_sub(kernel.0) < kernel.1
-    })
-}
-
 fn with_plain_chain(attr: Attr) -> Attr {
     Attr {
         sample_type: attr.sample_type & !(field::REGS_USER | field::STACK_USER),
@@ -238,9 +227,8 @@ impl Sink for Recorder<'_> {
                     self.resolver.cached_frame(&context, hit.mode, hit.ip).is_some()
                 });
             } else {
-                let (kernel, user) =
-                    (self.identified(&context, Mode::Kernel), self.identified(&context, Mode::User));
-                pass_over(&mut samples, &sample, kernel, user);
+                let known = [self.identified(&context, Mode::Kernel), self.identified(&context, Mode::User)];
+                samples.skip_within(&sample, &known);
             }
         }
         self.spool.copy_samples(PackedSamples { records: &all[copied..], layout })

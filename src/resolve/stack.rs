@@ -201,7 +201,7 @@ impl AddressSpace for Space<'_> {
     #[cfg_attr(roomy, optimize(speed))]
     fn key(&mut self, address: u64) -> Option<(u32, u64)> {
         if let Some((dso, offset)) =
-            cfg!(roomy).then(|| self.machine.file_offset(self.pid, address)).flatten()
+            cfg!(any(feature = "pc", roomy)).then(|| self.machine.file_offset(self.pid, address)).flatten()
         {
             return Some((dso.0, offset));
         }

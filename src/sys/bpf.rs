@@ -147,17 +147,25 @@ pub fn load(
     log_level: u32,
     log: &mut [u8],
 ) -> Result<OwnedFd, Refusal> {
+    let log_size = log.len() as u32;
     let attr = Load {
         kind: kind as u32,
-        instruction_count: (code.len() / 8) as u32,
-        instructions: code.as_ptr() as usize as u64,
-        license: license.as_ptr() as usize as u64,
         log_level,
-        log_size: log.len() as u32,
+        log_size,
         log: log.as_mut_ptr() as usize as u64,
         ..Load::default()
     };
-    // SAFETY: each pointer comes with its length or is to a C string, and the result is a new descriptor.
+    // SAFETY: the log may be written, and has that size.
+    unsafe { load_code(attr, code, license) }
+}
+
+/// # Safety
+/// The log of `attr`, if it has one, is good for its size.
+#[inline(always)]
+unsafe fn load_code(mut attr: Load, code: &[u8], license: &CStr) -> Result<OwnedFd, Refusal> {
+    (attr.instructions, attr.instruction_count) = (code.as_ptr() as usize as u64, (code.len() / 8) as u32);
+    attr.license = license.as_ptr() as usize as u64;
+    // SAFETY: the code comes with its length, the licence is a C string, and the result is a new descriptor.
     unsafe { Ok(OwnedFd::from_raw_fd(call(PROGRAM_LOAD, (&raw const attr).cast(), size_of::<Load>())?)) }
 }
 
@@ -168,19 +176,9 @@ impl Callable {
     pub fn load(code: &[u8]) -> Option<Callable> {
         const KIND: u32 = 31;
         const MAY_SLEEP: u32 = 1 << 4;
-        let attr = Load {
-            kind: KIND,
-            instruction_count: (code.len() / 8) as u32,
-            instructions: code.as_ptr() as usize as u64,
-            license: LICENSE.as_ptr() as usize as u64,
-            flags: MAY_SLEEP,
-            ..Load::default()
-        };
-        // SAFETY: the code comes with its length, the licence is a C string, and the result is a new descriptor.
-        let fd = unsafe {
-            OwnedFd::from_raw_fd(call(PROGRAM_LOAD, (&raw const attr).cast(), size_of::<Load>()).ok()?)
-        };
-        Some(Callable(fd))
+        let attr = Load { kind: KIND, flags: MAY_SLEEP, ..Load::default() };
+        // SAFETY: it has no log.
+        unsafe { load_code(attr, code, LICENSE) }.ok().map(Callable)
     }
 
     /// Whether it ran.

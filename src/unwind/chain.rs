@@ -67,7 +67,7 @@ impl Unwinder {
         let (abi, instructions) = (snapshot.arch, &snapshot.arch.facts().instructions);
         for pc in entries {
             let rule = self.rule(abi, space, pc, pc_kind);
-            if rule == Rule::NoCall {
+            if matches!(rule, Rule::NoCall) {
                 return Err(Cut::BrokenChain);
             }
             let is_exact = pc_kind == PcKind::ReturnAddress && rule.is_returned_to();

@@ -207,14 +207,15 @@ impl Unwinder {
         let (abi, instructions) = (frame.snapshot.arch, &frame.snapshot.arch.facts().instructions);
         for depth in usize::from(pc_kind == PcKind::ReturnAddress)..MOST_FRAMES {
             let rule = self.rule(abi, space, pc, pc_kind);
-            let has_returned = pc_kind == PcKind::ReturnAddress && rule != Rule::Outermost;
+            let has_returned = pc_kind == PcKind::ReturnAddress && !matches!(rule, Rule::Outermost);
             if frame.backend.is_first_frame.is_some_and(|is_first| has_returned && is_first(&frame)) {
                 return Ok(());
             }
             let is_exact = pc_kind == PcKind::Interrupted || rule.is_returned_to()
                 // A return probe's trampoline begins a mapping.
                 || matches!(rule, Rule::Cut(_)) && !space.is_code(pc.wrapping_sub(1));
-            if rule == Rule::NoCall || depth > 0 && matches!(rule, Rule::Cut(_)) && !space.is_code(pc) {
+            if matches!(rule, Rule::NoCall) || depth > 0 && matches!(rule, Rule::Cut(_)) && !space.is_code(pc)
+            {
                 let is_outermost = pc == 0 && frame.backend.entry_has_null_link;
                 return if is_outermost { Ok(()) } else { Err(Cut::BadReturnAddress) };
             }
@@ -239,7 +240,7 @@ impl Unwinder {
                     words
                         .find(|&word| {
                             space.is_code(word.wrapping_sub(1))
-                                && self.rule(abi, space, word, pc_kind) == Rule::Outermost
+                                && matches!(self.rule(abi, space, word, pc_kind), Rule::Outermost)
                         })
                         .ok_or(Cut::NoTables)?
                 }

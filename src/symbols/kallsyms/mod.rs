@@ -262,8 +262,8 @@ fn end_of(start: u64, next: u64, is_same_area: bool) -> u64 {
 
 /// Whether the linker made it, to say where some code begins or ends.
 pub fn is_marker(name: &[u8]) -> bool {
-    name.starts_with(b"_")
-        && (name.ends_with(b"text_start") || name.ends_with(b"text_end") || name.ends_with(b"text"))
+    let stem = name.strip_suffix(b"_start").or(name.strip_suffix(b"_end")).unwrap_or(name);
+    name.starts_with(b"_") && stem.ends_with(b"text") && !stem.ends_with(b"context")
 }
 
 /// A function wins over data, whose name is empty, and over a linker's marker; then the plainest name.

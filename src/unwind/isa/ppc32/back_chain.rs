@@ -47,7 +47,7 @@ pub fn follow(
         is_leaf = false;
         let rule = unwinder.rule(snapshot.arch, space, run[0], PcKind::Interrupted);
         let (link, slots) = match run {
-            _ if rule == Rule::Outermost => return Ok(()),
+            _ if matches!(rule, Rule::Outermost) => return Ok(()),
             [_, link, slots @ ..] => (*link, slots),
             _ => continue,
         };
