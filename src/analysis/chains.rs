@@ -85,3 +85,54 @@ impl RecentChains {
         self.generation = generation;
     }
 }
+
+#[cfg(all(test, feature = "pc"))]
+mod tests {
+    use crate::analysis::{Filter, Shape, Stacks};
+    use crate::event::MILLISECOND;
+    use crate::hash::Interner;
+    use crate::testing::story::{Story, PID};
+
+    fn folded(story: &Story) -> Vec<String> {
+        let mut names = Interner::<u8>::default();
+        let stacks = Stacks::new(&story.profile, 0, &Filter::default(), Shape::default(), &mut |_, name| {
+            names.intern(name.as_bytes())
+        });
+        let name = |&label: &u32| String::from_utf8_lossy(names.get(label)).into_owned();
+        let line = |(stack, count)| {
+            format!("{} {count}", stacks.labels.get(stack).iter().map(name).collect::<Vec<_>>().join(";"))
+        };
+        let mut lines: Vec<_> = (0..).zip(&stacks.counts).map(line).collect();
+        lines.sort();
+        lines
+    }
+
+    #[test]
+    fn the_same_addresses_are_another_stack_in_another_file_program_or_process() {
+        let mut story = Story::of_command(MILLISECOND);
+        story.map("/lib/first.so", 1, "main work");
+        story.run("main;work", 3);
+        story.fork(PID, 9);
+        story.map_in_place(1, "/lib/second.so", 2, "enter parse");
+        story.run("main;work", 5);
+        story.run_in((9, 9), "main;work", 10);
+        story.exec(PID, "app");
+        story.map_in_place(1, "/bin/third", 3, "start copy");
+        story.run("main;work", 7);
+        assert_eq!(folded(&story), ["app;enter;parse 5", "app;main;work 13", "app;start;copy 7"]);
+    }
+
+    #[test]
+    fn more_chains_than_it_holds_keep_their_own_counts() {
+        let mut story = Story::of_command(MILLISECOND);
+        story.map("/bin/app", 1, "even odd");
+        let chains = 2 * super::SLOTS;
+        let stack = |number: usize| {
+            (0..16).map(|bit| ["even", "odd"][number >> bit & 1]).collect::<Vec<_>>().join(";")
+        };
+        (0..chains).chain(0..chains).for_each(|number| story.run(&stack(number), 1));
+        let lines = folded(&story);
+        assert_eq!(lines.len(), chains);
+        assert!(lines.iter().all(|line| line.ends_with(" 2")));
+    }
+}

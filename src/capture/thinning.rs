@@ -11,7 +11,9 @@ impl Thinning {
     #[inline(never)]
     pub fn keeps_next(&mut self, one_in: u32) -> bool {
         self.seen = self.seen.wrapping_add(1);
-        self.seen % one_in == ((self.seen / one_in).wrapping_mul(0x9e37_79b1) >> 16) % one_in
+        // The fractions of the golden ratio's multiples spread more evenly than random ones.
+        let fraction = (self.seen / one_in).wrapping_mul(0x9e37_79b1);
+        self.seen % one_in == ((u64::from(fraction) * u64::from(one_in)) >> 32) as u32
     }
 }
 

@@ -72,8 +72,13 @@ impl Story {
 
     /// `functions` has spaces between its names.
     pub fn map(&mut self, path: &str, build_id: u8, functions: &str) {
+        self.map_in_place(self.files + 1, path, build_id, functions)
+    }
+
+    /// The first file that is mapped has place 1.
+    pub fn map_in_place(&mut self, place: u32, path: &str, build_id: u8, functions: &str) {
         self.files += 1;
-        let (file, start) = (FileNumber(10 + self.files), u64::from(self.files) * FILE_BYTES);
+        let (file, start) = (FileNumber(10 + self.files), u64::from(place) * FILE_BYTES);
         self.tell(Body::Mmap(Mmap {
             mode: Mode::User,
             pid: PID,

@@ -16,6 +16,16 @@ fn name(kallsyms: &Kallsyms, address: u64) -> Option<String> {
     Some(format!("{}:{}", String::from_utf8_lossy(module), String::from_utf8_lossy(&name)))
 }
 
+#[test]
+fn a_function_whose_name_ends_like_a_marker_is_none() {
+    for marker in ["_text", "_stext", "_sinittext", "__sched_text_start", "__lock_text_end"] {
+        assert!(is_marker(marker.as_bytes()), "{marker}");
+    }
+    for function in ["__switch_context", "__perf_event_context_end", "core_kernel_text", "_start"] {
+        assert!(!is_marker(function.as_bytes()), "{function}");
+    }
+}
+
 const PPC32: &str = "c0000000 T _stext\nc0000000 T _start\nc0004000 T vfs_read\nc0400000 t last_function\n";
 
 #[test]
