@@ -22,6 +22,7 @@ make board-shell  Open a shell on an emulated board (BOARD=name, e300 by default
     CMD=command     run this instead
     SLOW=1          count time in instructions, 250 million a second
     MEM=MiB         the board's memory
+    NO_BUILD=1      use what dist/ holds already
     KERNEL=file     boot this kernel image
 make bpf          Rebuild the objects in bpf-prebuilt/; bpf-check only compares them
 make subject      Rebuild the program that `eprof test` watches; subject-check only compares it
