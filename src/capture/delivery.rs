@@ -20,6 +20,8 @@ const MOST_THINNING: usize = 1 << 12;
 const ENDING: u64 = 4 * SECOND;
 /// A sink that only lacks CPU time gets all samples for this long after the end, and a third as long for the rest.
 const CATCHING_UP: u64 = 1200 * MILLISECOND;
+/// It gets so many of a batch's rest, however late that makes it. With fewer, chance would decide the shares.
+const LEAST_KEPT_SAMPLES: usize = 100;
 
 pub struct Delivery {
     decoder: Decoder,
@@ -119,7 +121,7 @@ impl Delivery {
         backlog: &mut dyn FnMut() -> Backlog,
         sink: &mut dyn Sink,
     ) -> Result<()> {
-        let (mut before, mut spent) = (backlog(), 0);
+        let (mut before, mut spent, mut most_at_end) = (backlog(), 0, 0);
         while spent < records.len() {
             // The queue fills as fast as this batch is spent, so together they stay level.
             let is_crowded = records.len() + before.bytes > (before.most / 2).max(LEAST_CROWDED_BYTES);
@@ -131,7 +133,13 @@ impl Delivery {
             spent += span.len();
             let (now, is_link_slow) = (backlog(), sink.is_link_slow());
             let waiting = records.len() - spent + now.bytes;
-            let one_in = self.choose_thinning(waiting, &before, &now, is_link_slow).min(MOST_THINNING);
+            let mut one_in = self.choose_thinning(waiting, &before, &now, is_link_slow).min(MOST_THINNING);
+            if one_in > 1 && now.is_final && !is_link_slow {
+                if most_at_end == 0 {
+                    most_at_end = (count_samples(&records[spent..]) / LEAST_KEPT_SAMPLES).max(1);
+                }
+                one_in = one_in.min(most_at_end);
+            }
             if std::mem::replace(&mut self.one_in, one_in) != one_in {
                 self.decoder.thinned_out = one_in as u32 - 1;
                 self.synthesize(Body::Note(Note::Thinning { one_in: one_in as u32, is_link_slow }), sink)?;
@@ -284,6 +292,11 @@ fn free_start(records: &mut Vec<u8>, bytes: usize) {
     records.shrink_to_fit();
 }
 
+fn count_samples(mut records: &[u8]) -> usize {
+    let all = std::iter::from_fn(|| take_record(&mut records, ENDIAN));
+    all.filter(|(header, _)| header.kind == kind::SAMPLE).count()
+}
+
 /// Whole records of at least `wanted` bytes, or all.
 #[inline(never)]
 #[cfg_attr(board_build, optimize(speed))]
@@ -318,23 +331,33 @@ mod tests {
     }
 
     fn deliver(arriving: usize, most: usize, final_look: usize) -> (u64, usize) {
-        deliver_to(true, arriving, most, final_look)
+        deliver_to(true, SMALL, arriving, most, final_look)
     }
 
-    /// Eight processes of 5,000 samples each, one after another, into a sink that takes a quarter of a
-    /// second for a slice. Returns the samples lost and the slices taken.
-    fn deliver_to(is_link_slow: bool, arriving: usize, most: usize, final_look: usize) -> (u64, usize) {
+    /// The samples of each process, the bytes that each carries besides, and the error allowed in their number.
+    struct Load(u32, usize, u64);
+    const SMALL: Load = Load(5000, 0, 50);
+
+    /// Eight processes, one after another, into a sink that takes a quarter of a second for a slice.
+    /// Returns the samples lost and the slices taken.
+    fn deliver_to(
+        is_link_slow: bool,
+        Load(each, stack_bytes, error): Load,
+        arriving: usize,
+        most: usize,
+        final_look: usize,
+    ) -> (u64, usize) {
         let attr = Attr { sample_type: field::IP | field::TID | field::TIME, period: 1, ..Attr::default() };
         let mut records = Vec::new();
         let mut out = Writer::new(&mut records, ENDIAN);
 
-        for time in 0..40_000 {
-            let pid = 1 + time / 5000;
-            if time % 5000 == 0 {
+        for time in 0..8 * each {
+            let pid = 1 + time / each;
+            if time % each == 0 {
                 out.comm(pid, pid, format!("{pid}").as_bytes(), true, &[]);
             }
             let start = out.begin_record(kind::SAMPLE, 2);
-            out.u64(0).u32(pid).u32(pid).u64(time.into()).end_record(start, &[]);
+            out.u64(0).u32(pid).u32(pid).u64(time.into()).bytes(&vec![0; stack_bytes]).end_record(start, &[]);
         }
         let looks = Cell::new(0);
         let mut backlog = || {
@@ -361,11 +384,13 @@ mod tests {
             &Filter::default(),
             99,
         );
-        assert_eq!((profile.total_samples() + profile.run().lost(), table.rows.len()), (40_000, 8));
+        assert_eq!(
+            (profile.total_samples() + profile.run().lost(), table.rows.len()),
+            (8 * u64::from(each), 8)
+        );
         for row in &table.rows {
             assert!(
-                ("1".."9").contains(&&row.cells[0][..])
-                    && row.own.abs_diff(5000) < if is_link_slow { 50 } else { 100 },
+                ("1".."9").contains(&&row.cells[0][..]) && row.own.abs_diff(each.into()) < error,
                 "{:?} {}",
                 row.cells,
                 row.own
@@ -390,8 +415,14 @@ mod tests {
     #[test]
     fn a_sink_that_lacks_only_time_ends_within_two_seconds() {
         // The first look comes before the first slice.
-        let (lost, looks) = deliver_to(false, 0, 8 << 20, 0);
+        let (lost, looks) = deliver_to(false, Load(5000, 0, 100), 0, 8 << 20, 0);
         assert!(lost > 30_000 && looks - 1 <= 8, "{lost} {looks}");
+    }
+
+    #[test]
+    fn a_late_end_keeps_enough_copies_of_stacks_for_true_shares() {
+        let (lost, _) = deliver_to(false, Load(100, SLICE_BYTES, 10), 0, 8 << 20, 0);
+        assert!((600..=700).contains(&lost), "{lost}");
     }
 
     #[test]
