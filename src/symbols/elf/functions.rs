@@ -43,7 +43,10 @@ pub fn functions(file: &Elf, debug: Option<&Elf>, with_symtab: bool) -> SymbolTa
     if let Some(symtab) = &mut symtab {
         builder.table.names = std::mem::take(&mut symtab.names);
         builder.table.names.truncate(MOST_NAMES);
-        builder.table.names.push(0);
+        // Growing would copy it, and a sound table ends so already.
+        if builder.table.names.last() != Some(&0) {
+            builder.table.names.push(0);
+        }
     }
     let symtab_names = 0..builder.table.names.len();
     if let Some(dynsym) = &dynsym {
