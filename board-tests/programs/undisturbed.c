@@ -92,6 +92,10 @@ static void signals_end_waits(void)
 		int before = alarms;
 		setitimer(ITIMER_REAL, &(struct itimerval){ .it_value = { 0, 20 } }, 0);
 		CHECK("a signal's EINTR", epoll_pwait(poller, &(struct epoll_event){ 0 }, 1, 3000, &none) < 0 && errno == EINTR);
+		CHECK("EINTR from epoll_pwait before its signal", alarms != before);
+		/* A wait that ended early must still get its alarm, and only once. */
+		for (long limit = now_ms() + 3000; alarms == before && now_ms() < limit;)
+			epoll_pwait(poller, &(struct epoll_event){ 0 }, 1, 100, &none);
 		CHECK("the count of alarms", alarms == before + 1);
 	}
 }
