@@ -18,6 +18,11 @@ pub fn build_for(machine: &str, is_big_endian: bool, features: &str) -> Option<&
     })
 }
 
+/// Whether the features decide which build it takes.
+pub fn needs_features(machine: &str) -> bool {
+    build_for(machine, false, "") != build_for(machine, false, "vfpv3")
+}
+
 #[test]
 fn the_byte_order_and_the_fpu_count() {
     assert_eq!([true, false].map(|is_big| build_for("mips", is_big, "")), [Some("mips"), Some("mipsel")]);
@@ -25,4 +30,5 @@ fn the_byte_order_and_the_fpu_count() {
         .map(|features| build_for("armv7l", false, features));
     assert_eq!(on_armv7, [Some("armv7"), Some("armv5")]);
     assert_eq!(["armv7b", "ppc64le", "../x"].map(|machine| build_for(machine, true, "")), [None; 3]);
+    assert_eq!(["armv7l", "armv8l", "armv6l", "ppc"].map(needs_features), [true, true, false, false]);
 }

@@ -25,7 +25,7 @@ mod x86_64;
 
 pub use abi::Abi;
 #[cfg(feature = "pc")]
-pub use builds::build_for;
+pub use builds::{build_for, needs_features};
 pub use built::IS_FOR_ARM;
 pub use bytes::{Cursor, Endian, Writer};
 pub use facts::*;

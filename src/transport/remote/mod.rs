@@ -61,21 +61,26 @@ pub struct Board {
 /// The command for its eprof.
 pub const EPROF: &str = r#""$d/eprof""#;
 
-/// Sets `$r` to the kernel's architecture, the byte order of programs, the CPU's features and what tells a boot.
+/// Sets `$r` to the kernel's architecture, the byte order of programs and what tells a boot.
 const LOOK_AROUND: &str = concat!(
     r#"u=$(id -u);{ read -r h </proc/$$/exe;read -r b </proc/sys/kernel/random/boot_id;read -r v </proc/version;"#,
-    r#"read -r k </proc/kallsyms;while read -r c o F;do [ "$c" != Features ]||break;done </proc/cpuinfo;} 2>/dev/null;"#,
-    r#"case $h in ?ELF?"$(printf '\2')"*)o=big;;*)o=little;;esac;r="$(uname -m):$o:$F:$b $k $v""#,
+    r#"read -r k </proc/kallsyms;} 2>/dev/null;"#,
+    r#"case $h in ?ELF?"$(printf '\2')"*)o=big;;*)o=little;;esac;r="$(uname -m):$o:$b $k $v""#,
 );
+/// A shell reads byte by byte, so this costs a slow board 4 ms, and is asked only where it matters.
+const READ_FEATURES: &str =
+    r#"r=;{ while read -r c o r;do [ "$c" != Features ]||break;done </proc/cpuinfo;} 2>/dev/null"#;
 
 impl Board {
     /// Leaves the right eprof on it. `builds` is the user's folder of those.
     pub fn open(mut link: Box<dyn Link>, builds: Option<&Path>) -> Result<Board> {
         let reply = link.ask(&format!("{};{LOOK_AROUND}", shell::SET_UP))?;
-        let [machine, order, features, boot] = reply.splitn(4, ':').collect::<Vec<_>>()[..] else {
+        let [machine, order, boot] = reply.splitn(3, ':').collect::<Vec<_>>()[..] else {
             return Err(failure!("{} does not answer as a POSIX shell would", link.name()));
         };
-        let build = crate::arch::build_for(machine, order == "big", features).ok_or_else(|| {
+        let features =
+            if crate::arch::needs_features(machine) { link.ask(READ_FEATURES)? } else { String::new() };
+        let build = crate::arch::build_for(machine, order == "big", &features).ok_or_else(|| {
             failure!(
                 "eprof has no build for {}, which is {order}-endian `{}`",
                 link.name(),
