@@ -1,7 +1,8 @@
-//! The one sort for pairs of a key and an index. Built for size, the standard library has only
+//! The one sort for pairs of a key and a value. Built for size, the standard library has only
 //! heapsort, which gains nothing from input that is nearly in order, as a few rings' records are.
 
-pub type Pair = (u64, usize);
+/// A narrower value would only be padded to the same size.
+pub type Pair = (u64, u64);
 
 /// More runs than this take longer to merge than to sort by bytes, as a program's symbols do.
 const MOST_RUNS: usize = 64;
@@ -52,9 +53,9 @@ pub fn sort_pairs(pairs: &mut Vec<Pair>) {
 
 /// Indices of `weights`, from the largest down; equal ones stay in order.
 pub fn by_falling(weights: &mut dyn Iterator<Item = u64>) -> impl Iterator<Item = usize> {
-    let mut order: Vec<(u64, usize)> = weights.map(|weight| !weight).zip(0..).collect();
+    let mut order: Vec<Pair> = weights.map(|weight| !weight).zip(0..).collect();
     sort_pairs(&mut order);
-    order.into_iter().map(|(_, index)| index)
+    order.into_iter().map(|(_, index)| index as usize)
 }
 
 /// One pass for each byte in which the keys differ, from the lowest up.
@@ -84,9 +85,8 @@ fn sort_by_bytes(pairs: &mut Vec<Pair>) {
 fn agrees_with_the_standard_sort() {
     for seed in 0..300 {
         let mut random = crate::testing::Random(seed);
-        let mut pairs: Vec<Pair> = (0..seed)
-            .map(|_| (random.below(20) << 30 | random.below(2) << 63, random.below(4) as usize))
-            .collect();
+        let mut pairs: Vec<Pair> =
+            (0..seed).map(|_| (random.below(20) << 30 | random.below(2) << 63, random.below(4))).collect();
         let mut expected = pairs.clone();
         expected.sort_by_key(|pair| pair.0);
         sort_pairs(&mut pairs);

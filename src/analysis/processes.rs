@@ -297,13 +297,12 @@ impl<'a> Tree<'a> {
     /// Merges like siblings, and pushes the groups so that the earliest is popped first.
     fn push_groups(&self, siblings: &[u32], depth: usize, pending: &mut Vec<(usize, Vec<u32>)>) {
         let (first, last) = self.selection.span().into_inner();
-        let mut by_start = siblings
-            .iter()
-            .map(|&index| (self.processes.all[index as usize].start, index as usize))
-            .collect();
+        let mut by_start =
+            siblings.iter().map(|&index| (self.processes.all[index as usize].start, index.into())).collect();
         crate::sort::sort_pairs(&mut by_start);
         let (mut kinds, base) = (Interner::<u32>::default(), pending.len());
         for (_, index) in by_start {
+            let index = index as usize;
             let process = &self.processes.all[index];
             let is_long = self.life(process) >= (last - first) / LONG_LIFE;
             let is_known = !self.processes.texts.get(process.command).is_empty();

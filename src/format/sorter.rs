@@ -7,7 +7,7 @@ use super::record::{take_record, Header};
 use super::Decoder;
 use crate::arch::Endian;
 use crate::message::Result;
-use crate::sort::sort_pairs;
+use crate::sort::{sort_pairs, Pair};
 
 /// Writers that mark no rounds are sorted in windows of this size.
 const MOST_HELD_BYTES: usize = if cfg!(feature = "pc") { 256 << 20 } else { 8 << 20 };
@@ -18,9 +18,9 @@ pub type Release<'a> = &'a mut dyn FnMut(Header, &[u8]) -> Result<()>;
 pub struct Sorter {
     records: Vec<u8>,
     /// The time and offset of each record.
-    index: Vec<(u64, usize)>,
+    index: Vec<Pair>,
     /// Scratch space: the offset of each record, and its position in `index`.
-    by_offset: Vec<(u64, usize)>,
+    by_offset: Vec<Pair>,
     newest: u64,
     newest_of_last_round: u64,
 }
@@ -28,7 +28,7 @@ pub struct Sorter {
 impl Sorter {
     #[cfg_attr(board_build, optimize(speed))]
     pub fn push(&mut self, time: u64, record: &[u8]) {
-        self.index.push((time, self.records.len()));
+        self.index.push((time, self.records.len() as u64));
         self.records.extend_from_slice(record);
         self.newest = self.newest.max(time);
     }
@@ -41,7 +41,7 @@ impl Sorter {
         let mut rest = &self.records[start..];
         while let Some((header, record)) = take_record(&mut rest, decoder.endian) {
             let time = decoder.time_of(header, record);
-            self.index.push((time, self.records.len() - rest.len() - record.len()));
+            self.index.push((time, (self.records.len() - rest.len() - record.len()) as u64));
             self.newest = self.newest.max(time);
         }
     }
@@ -74,7 +74,9 @@ impl Sorter {
     #[cfg_attr(board_build, optimize(speed))]
     fn release(&mut self, count: usize, endian: Endian, each: Release) -> Result<()> {
         for &(_, offset) in &self.index[..count] {
-            let Some((header, record)) = take_record(&mut &self.records[offset..], endian) else { continue };
+            let Some((header, record)) = take_record(&mut &self.records[offset as usize..], endian) else {
+                continue;
+            };
             each(header, record)?;
         }
         self.index.drain(..count);
@@ -82,12 +84,12 @@ impl Sorter {
         // other work on the samples.
         self.by_offset.clear();
         for (position, &(_, offset)) in self.index.iter().enumerate() {
-            self.by_offset.push((offset as u64, position));
+            self.by_offset.push((offset, position as u64));
         }
         sort_pairs(&mut self.by_offset);
         let mut end = 0;
         for &(_, position) in &self.by_offset {
-            let start = std::mem::replace(&mut self.index[position].1, end);
+            let start = std::mem::replace(&mut self.index[position as usize].1, end as u64) as usize;
             let size = Header::parse(&self.records[start..], endian).map_or(0, |header| header.size);
             let (free, rest) = self.records.split_at_mut(start);
             match free.get_mut(end..end + size) {

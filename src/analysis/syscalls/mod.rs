@@ -156,7 +156,7 @@ impl<'a, Printer: CallPrinter> Tracer<'a, Printer> {
         let mut order = Vec::new();
         for (&tid, thread) in &mut self.threads {
             (thread.is_followed, thread.early) = (false, Early::default());
-            order.extend(thread.pending.as_ref().map(|call| (call.time, tid as usize)));
+            order.extend(thread.pending.as_ref().map(|call| (call.time, tid.into())));
         }
         crate::sort::sort_pairs(&mut order);
         for (_, tid) in order {

@@ -102,7 +102,7 @@ impl Reader {
         crate::sort::sort_pairs(&mut order);
         let name = |kind| kind::name(kind).map_or_else(|| format!("TYPE_{kind}"), str::to_owned);
         let mut named = vec![("TOTAL".to_owned(), counts.iter().map(|count| count.1).sum())];
-        order.iter().for_each(|&(kind, index)| named.push((name(kind as u32), counts[index].1)));
+        order.iter().for_each(|&(kind, index)| named.push((name(kind as u32), counts[index as usize].1)));
         named
     }
 

@@ -2,6 +2,7 @@
 
 use super::{plt, Elf, ElfSymbol, Symtab};
 use crate::arch::Facts;
+use crate::sort::{sort_pairs, Pair};
 use crate::symbols::table::{Entry, SymbolTable, GAP, MOST_NAME_BYTES};
 use crate::text::find;
 use object::elf;
@@ -9,6 +10,8 @@ use std::ops::Range;
 
 /// Of the bytes of one table's names, so that every offset fits 32 bits.
 const MOST_NAMES: usize = 1 << 29;
+/// A function is cut here, so that its size packs with three flags.
+const MOST_FUNCTION_BYTES: u64 = (1 << 29) - 1;
 
 #[derive(Clone, Copy)]
 struct Candidate {
@@ -20,10 +23,32 @@ struct Candidate {
     binding: u8,
 }
 
+/// Candidates are kept in the form that is sorted. An array of them beside it would set eprof's peak memory.
+impl Candidate {
+    #[inline(always)]
+    fn pack(self) -> Pair {
+        let size = self.end.wrapping_sub(self.start).min(MOST_FUNCTION_BYTES) as u32;
+        let size_and_flags = size << 3 | u32::from(self.sized) << 2 | u32::from(self.binding.min(3));
+        (self.start, u64::from(size_and_flags) << 32 | u64::from(self.name))
+    }
+
+    #[inline(always)]
+    fn unpack((start, rest): Pair) -> Candidate {
+        let size_and_flags = (rest >> 32) as u32;
+        Candidate {
+            start,
+            end: start.wrapping_add((size_and_flags >> 3).into()),
+            name: rest as u32,
+            sized: size_and_flags & 4 != 0,
+            binding: size_and_flags as u8 & 3,
+        }
+    }
+}
+
 #[derive(Default)]
 struct Builder {
     table: SymbolTable,
-    candidates: Vec<Candidate>,
+    candidates: Vec<Pair>,
 }
 
 /// About the most memory that [`functions`] takes for a file's `.symtab`.
@@ -53,7 +78,9 @@ pub fn functions(file: &Elf, debug: Option<&Elf>, with_symtab: bool) -> SymbolTa
         plt::stubs(file, dynsym, &mut |start, size, name| {
             let name = builder.table.add_name(&[name, b"@plt"]);
             let end = start.saturating_add(size);
-            builder.candidates.push(Candidate { start, end, name, sized: true, binding: elf::STB_GLOBAL });
+            builder
+                .candidates
+                .push(Candidate { start, end, name, sized: true, binding: elf::STB_GLOBAL }.pack());
         });
     }
     // Prelinking moves a file but not its debug file.
@@ -121,13 +148,8 @@ impl Builder {
                 None => names.start as u32 + symbol.name,
             };
             let (start, end) = (start.wrapping_add(shift), end.wrapping_add(shift));
-            self.candidates.push(Candidate {
-                start,
-                end,
-                name,
-                sized: symbol.size != 0,
-                binding: symbol.binding,
-            });
+            let candidate = Candidate { start, end, name, sized: symbol.size != 0, binding: symbol.binding };
+            self.candidates.push(candidate.pack());
         }
     }
 
@@ -142,15 +164,13 @@ impl Builder {
 
     #[cfg_attr(board_build, optimize(speed))]
     fn finish(mut self) -> SymbolTable {
-        let mut order: Vec<(u64, usize)> =
-            self.candidates.iter().map(|candidate| candidate.start).zip(0..).collect();
-        crate::sort::sort_pairs(&mut order);
-        let mut entries = Vec::with_capacity(order.len() + 1);
+        sort_pairs(&mut self.candidates);
+        let mut entries = Vec::with_capacity(self.candidates.len() + 1);
         let mut open: Option<Candidate> = None;
-        for aliases in order.chunk_by(|a, b| a.0 == b.0) {
-            let mut best = self.candidates[aliases[0].1];
+        for aliases in self.candidates.chunk_by(|a, b| a.0 == b.0) {
+            let mut best = Candidate::unpack(aliases[0]);
             for alias in &aliases[1..] {
-                let alias = self.candidates[alias.1];
+                let alias = Candidate::unpack(*alias);
                 if self.preference(&alias) > self.preference(&best) {
                     best = alias;
                 }
@@ -199,4 +219,16 @@ fn extent(file: &Elf, facts: &Facts, symbol: &ElfSymbol, name: &[u8], complete: 
         0 => None,
         size => Some((start, start.checked_add(size)?)),
     }
+}
+
+#[test]
+fn a_candidate_keeps_its_fields_when_packed() {
+    let repacked = |start, end, sized, binding| {
+        let back = Candidate::unpack(Candidate { start, end, name: u32::MAX - 1, sized, binding }.pack());
+        assert_eq!((back.start, back.name, back.sized), (start, u32::MAX - 1, sized));
+        (back.end, back.binding)
+    };
+    assert_eq!(repacked(1 << 63, (1 << 63) + 20, true, elf::STB_WEAK), ((1 << 63) + 20, elf::STB_WEAK));
+    assert_eq!(repacked(u64::MAX, 3, false, elf::STB_GLOBAL), (3, elf::STB_GLOBAL));
+    assert_eq!(repacked(8, 1 << 40, false, elf::STB_GNU_UNIQUE), (8 + MOST_FUNCTION_BYTES, 3));
 }

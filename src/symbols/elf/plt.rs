@@ -20,7 +20,7 @@ pub fn stubs(file: &Elf, dynsym: &Symtab, each: &mut dyn FnMut(u64, u64, &[u8]))
     let slots = slots(file);
     let found: EachStub = &mut |address, size, slot| {
         let Ok(index) = slots.binary_search_by_key(&slot, |&(slot, _)| slot) else { return };
-        if let Some(symbol) = dynsym.get(slots[index].1).filter(|symbol| symbol.name != 0) {
+        if let Some(symbol) = dynsym.get(slots[index].1 as usize).filter(|symbol| symbol.name != 0) {
             each(address, size, dynsym.name(&symbol));
         }
     };
@@ -44,7 +44,7 @@ pub fn stubs(file: &Elf, dynsym: &Symtab, each: &mut dyn FnMut(u64, u64, &[u8]))
 }
 
 /// Each relocated slot and its symbol's index, in rising order.
-fn slots(file: &Elf) -> Vec<(u64, usize)> {
+fn slots(file: &Elf) -> Vec<crate::sort::Pair> {
     let has_addends = file.dynamic(elf::DT_PLTREL) == Some(elf::DT_RELA.into());
     // On x86-64 a function whose address is taken shares its slot with the data relocations.
     let shared = file.section(".plt.got").map(|_| (elf::DT_RELA, elf::DT_RELASZ, true));
@@ -58,7 +58,7 @@ fn slots(file: &Elf) -> Vec<(u64, usize)> {
         for entry in table.chunks_exact(word * if has_addends { 3 } else { 2 }) {
             let symbol = file.endian.uint(&entry[word..2 * word]) >> if file.is_64 { 32 } else { 8 };
             if symbol != 0 {
-                slots.push((file.endian.uint(&entry[..word]), symbol as usize));
+                slots.push((file.endian.uint(&entry[..word]), symbol));
             }
         }
     }

@@ -277,7 +277,7 @@ fn is_better_alias(name: &[u8], kept: &[u8]) -> bool {
 
 /// Sorts by address, and keeps aliases in their order.
 fn sort(entries: &mut [Entry]) {
-    let mut pairs = entries.iter().map(|entry| (entry.start, entry.name as usize)).collect();
+    let mut pairs = entries.iter().map(|entry| (entry.start, u64::from(entry.name))).collect();
     crate::sort::sort_pairs(&mut pairs);
     for (entry, (start, name)) in entries.iter_mut().zip(pairs) {
         *entry = Entry { start, name: name as u32 };
