@@ -3,7 +3,8 @@ for compiler in gcc clang; do
 	cc_$compiler full split.c -fno-asynchronous-unwind-tables -fno-unwind-tables
 	"$GNU-strip" -o split full
 	put split
-	profile rows '-e cpu-clock:u ./split 600'
+	# Enough samples that chance cannot halve the smallest share.
+	profile rows '-e cpu-clock:u ./split 6000'
 	eprof report -i rows.data --sort symoff >addresses
 	match addresses '%  \[\.\] 0x[0-9a-f]+$'
 	if [ "$MACHINE" = x86_64 ]; then
