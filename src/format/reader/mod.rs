@@ -98,11 +98,11 @@ impl Reader {
     /// numbers. Samples are always among them.
     pub fn counts(&self) -> Vec<(String, u64)> {
         let counts = [&self.records.counts[..], &[(kind::SAMPLE, self.records.samples)]].concat();
-        let mut order = counts.iter().map(|count| u64::from(count.0)).zip(0..).collect();
+        let mut order = counts.iter().map(|&(kind, count)| (kind.into(), count)).collect();
         crate::sort::sort_pairs(&mut order);
         let name = |kind| kind::name(kind).map_or_else(|| format!("TYPE_{kind}"), str::to_owned);
         let mut named = vec![("TOTAL".to_owned(), counts.iter().map(|count| count.1).sum())];
-        order.iter().for_each(|&(kind, index)| named.push((name(kind as u32), counts[index as usize].1)));
+        order.iter().for_each(|&(kind, count)| named.push((name(kind as u32), count)));
         named
     }
 
