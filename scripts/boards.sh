@@ -28,6 +28,7 @@ SHORT_SET=smoke,distribution,selftest,doctor,stat,stacks,names-stripped,kernel-n
 #   STOCK_KERNEL        for one of Debian's instead, its suite and what follows linux-image- in its package's name
 #   KERNEL_ARGUMENTS    more words for the kernel's command line
 #   QEMU, QEMU_PACKAGE  what follows qemu-system- in the command and in Debian's package
+#   QEMU_SUITE          the Debian suite whose QEMU it needs, if the PC's own will not do
 #   BUS, CONSOLE, CPUS, MEMORY_MIB                the emulated hardware
 #   CAN_BOOT_SLOW       yes if its clock can count instructions
 #   SLOW_QEMU           more options for QEMU then
@@ -35,7 +36,7 @@ SHORT_SET=smoke,distribution,selftest,doctor,stat,stacks,names-stripped,kernel-n
 board_facts() {
 	DEBIAN_ARCH='' GCC_FLAGS='' REWRITE='' KERNEL_FEATURES=full KERNEL_IMAGE='' STOCK_KERNEL='' KERNEL_ARGUMENTS=''
 	DEBIAN_SUITE=bookworm HAS_DEBIAN_MUSL=yes BUDGET_KIB=1280 IS_ROOMY=no OLDEST_CPU='' SYSTEM_OF=$1
-	MEMORY_MIB=256 CAN_BOOT_SLOW=no SLOW_QEMU='' CI_TESTS='*'
+	MEMORY_MIB=256 CAN_BOOT_SLOW=no SLOW_QEMU='' QEMU_SUITE='' CI_TESTS='*'
 	# What is moved out of a loop mostly ends up on the stack.
 	LLVM_FLAGS='--disable-machine-licm --disable-postra-machine-licm --split-spill-mode=size'
 	case $1 in
@@ -117,9 +118,10 @@ board_facts() {
 		# It is no slow board, and has no room for functions that are built for speed.
 		LLVM_FLAGS="$LLVM_FLAGS --force-attribute=minsize --force-attribute=optsize"
 		REWRITE='unused-methods.awk outline.awk s390x-multiword.awk s390x-near-calls.awk s390x-relax.awk' KERNEL_ARCH=s390 KERNEL_IMAGE=arch/s390/boot/bzImage
-		# With two CPUs, QEMU 7.2 now and then stalls an s390x that is being sampled.
-		# With its vector unit, the kernel gets TCP checksums wrong and drops what arrives.
-		QEMU='s390x -M s390-ccw-virtio -cpu qemu,vx=off,vxeh=off' QEMU_PACKAGE=misc BUS=ccw CONSOLE=ttysclp0 CPUS=1
+		# QEMU 7.2 keeps its translation of code that a block move overwrites, so a program may run another's code.
+		QEMU_SUITE=trixie
+		# eprof claims CPUs without a vector unit.
+		QEMU='s390x -M s390-ccw-virtio -cpu qemu,vx=off,vxeh=off' QEMU_PACKAGE=s390x BUS=ccw CONSOLE=ttysclp0 CPUS=1
 		;;
 	x86_64)
 		MACHINE=x86_64 GNU=x86_64-linux-gnu DEBIAN_ARCH=amd64 ZIG_TARGET=x86_64-linux-musl ZIG_CPU=x86_64
