@@ -17,11 +17,35 @@ board -n 'kill $(pidof later)'
 
 # Only copies of stacks fill the queue that soon.
 needs_stack_copies
+# Its frame fills a copy, so 3,000 samples are three times what the queue holds.
+cat >tall.c <<'END'
+#include "spin.h"
+#include <stdlib.h>
+int main(int argc, char **argv)
+{
+	volatile char frame[8192];
+	for (unsigned i = 0; i < sizeof frame; i++)
+		frame[i] = argc;
+	SPIN_MS(atoi(argv[1]));
+	return 0;
+}
+END
+cc_gcc tall tall.c -I"$ROOT/board-tests/programs"
 # It starts twice, since a ring overflows when the PC stalls one CPU, and then the kernel drops a mapping.
 # With these flags half a ring lasts 31 ms. eprof reads /proc again after such a loss, but only once
 # the link has taken the backlog, and the process may have ended by then. lost-samples-slow, where
 # the PC cannot stall a CPU, allows one start and no sample without a name.
-board -n 'eprof record -a --call-graph dwarf -F 997 -o - sh -c "sleep 2; ./later 2500 & sleep 0.4; ./later 2500; wait" 2>log | (sleep 3; cat); cat log >&2' >blocked 2>log
+cat >overflow <<'END'
+./tall 3000
+./later 2500 &
+sleep 0.4
+(sleep 0.6; echo >go) &
+./later 2500
+wait
+END
+put overflow
+board -n 'mkfifo go; eprof record -a --call-graph dwarf -F 997 -o - sh overflow 2>log | (read -r _ <go; cat); cat log >&2' >blocked 2>log
+cat log
 match log ' [1-9][0-9]+ lost'
 eprof report -i blocked --no-children -g none >rows
 match rows '%  later +later +\[\.\] started_meanwhile$'
