@@ -131,6 +131,12 @@ load_module() {
 	undo '[ ! -d /sys/module/eprof_test ] || rmmod eprof_test'
 }
 
+# kernel_load ROUNDS: prints a command for the board, whose `cat` spends its time in $KERNEL_LOAD_NAMES.
+# Short system calls will not do: QEMU may deliver every tick at their entry.
+# shellcheck disable=SC2034 # for the test
+KERNEL_LOAD_NAMES='(vsnprintf|format_decode|number)'
+kernel_load() { echo "sh -c 'exec cat \$(yes /proc/kallsyms | head -n $1) >/dev/null'"; }
+
 # Programs
 
 # cc_clang OUTPUT ARG... and cc_gcc OUTPUT ARG...: build at -O2 unless told otherwise, keep

@@ -13,9 +13,9 @@ match rows '\[\.\] sixty$'
 
 # The kernel may lie at a random address, which its vmlinux does not tell.
 needs_vmlinux
-load='dd if=/dev/zero of=/dev/null bs=1 count=30000'
+load=$(kernel_load 4)
 profile rows "--no-symbols $load" -k "$KERNEL_DIR/vmlinux"
-match rows '\[k\] (vfs|ksys)_(read|write)$'
+match rows "\[k\] $KERNEL_LOAD_NAMES\$"
 set_on_board /proc/sys/kernel/kptr_restrict 2
 profile rows "$load"
 match rows 'kptr_restrict'

@@ -17,9 +17,9 @@ for build in eprof eprof32; do
 		match stacks "^$program;.*;main;round_of_work;sixty [0-9]+$"
 		no_match stacks "^$program;\[cut\].*;sixty "
 	done
-	board -n "$build record -e cpu-clock -o - dd if=/dev/zero of=/dev/null bs=1 count=100000" >kernel.data
+	board -n "$build record -e cpu-clock -o - $(kernel_load 4)" >kernel.data
 	eprof report -i kernel.data >rows
-	match rows '\[kernel\] +\[k\] (vfs|ksys)_(read|write)$'
+	match rows "\[kernel\] +\[k\] $KERNEL_LOAD_NAMES\$"
 	for program in wide narrow; do
 		board -n "$build trace ./$program-loop 3" 2>lines >/dev/null
 		equal "the calls of getppid that $build sees in $program" "$(grep -c ' getppid() = [1-9]' lines)" 3

@@ -24,7 +24,8 @@ board -n 'cat /tmp/.eprof-0/eprof' | cmp - "$ROOT/dist/$MACHINE/eprof"
 board -n 'ls -ld /tmp/.eprof-0' | match /dev/stdin '^drwx------'
 
 # The second time, the build is there and the kernel's names are here. They are those that the board gives.
-background 'exec dd if=/dev/zero of=/dev/null bs=1'
+background "exec $(kernel_load 2000)"
+eventually 20 board -n "grep -qx cat /proc/$PID/comm"
 there record -p "$PID" --duration 1 -o first.data
 there record -v -p "$PID" --duration 2 -o second.data 2>log
 match log 'has that build already'
@@ -41,7 +42,7 @@ head -n 20 named | while read -r address symbol; do
 	match listed "$low ${symbol%+*}\$"
 done
 there top --stdio -p "$PID" --duration 3 >screens
-match screens '% +dd +\[kernel\] +\[k\] [a-z_]+'
+match screens '% +cat +\[kernel\] +\[k\] [a-z_]+'
 board -n "kill $PID"
 
 # annotate fetches the program.
