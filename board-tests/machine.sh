@@ -31,16 +31,16 @@ prepare_board() {
 	make_initramfs
 }
 
-# Sets qemu to the words that start the board's emulator. One from another suite runs on that suite's libraries.
+# Sets emulator to the words that start the board's QEMU. One from another suite runs on that suite's libraries.
 find_qemu() {
 	if [ -z "$QEMU_SUITE" ]; then
 		need "qemu-system-${QEMU%% *}" "qemu-system-$QEMU_PACKAGE"
-		qemu=qemu-system-$QEMU
+		emulator=qemu-system-$QEMU
 		return
 	fi
 	suite_root=$("$ROOT/scripts/debian" "$QEMU_SUITE/$(dpkg --print-architecture)" "qemu-system-$QEMU_PACKAGE")
 	libraries=$(echo "$suite_root"/usr/lib/*-linux-gnu)
-	qemu="$(echo "$libraries"/ld-linux*) --library-path $libraries $suite_root/usr/bin/qemu-system-$QEMU -L $suite_root/usr/share/qemu"
+	emulator="$(echo "$libraries"/ld-linux*) --library-path $libraries $suite_root/usr/bin/qemu-system-$QEMU -L $suite_root/usr/share/qemu"
 }
 
 # Takes the image $KERNEL, and whatever tests can use of the files beside it.
@@ -107,7 +107,7 @@ start_qemu() {
 	: >"$RIG/console"
 	# restrict=on: the board reaches nothing, and only this one port reaches the board.
 	# shellcheck disable=SC2086 # lists of options
-	setpriv --pdeathsig KILL $qemu $clock $log $disks -m "$memory" -smp $cpus -no-reboot \
+	setpriv --pdeathsig KILL $emulator $clock $log $disks -m "$memory" -smp $cpus -no-reboot \
 		-display none -vga none -monitor none -serial chardev:console \
 		-chardev "socket,id=console,path=$BOARD_CONSOLE,server=on,wait=off,logfile=$RIG/console,logappend=on" \
 		-kernel "$boot_image" -initrd "$RIG/initramfs" \
