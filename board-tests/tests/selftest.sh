@@ -11,7 +11,8 @@ cp list possible
 has_stack_copies || sed -i '/^4\.1/d' possible
 has_bpf || sed -i '/^7\.[1-4]/d' possible
 linux_from 3.15 || [ "$KERNEL_ARCH" != arm ] || sed -i '/^6\.2/d' possible
-sed -n 's/  *: Ok$//p' verbose | diff possible - || fail "not every subtest passed"
+sed -n 's/  *: Ok$//p' verbose | diff possible - ||
+	fail "not every subtest passed: $(grep -E ' : (FAIL|Skip)' verbose)"
 sed -n 's/^    eprof: running \([0-9]\)/\1/p' verbose | diff possible - || fail "a subtest ran under another's name"
 board -n 'eprof test 7.5 COUNT' >some
 equal "the chosen subtests" "$(cut -d : -f 1 some | xargs)" '5.1 7.5'

@@ -64,7 +64,8 @@ pub(super) const SUBTESTS: &[Subtest] = &[
         needs: &[&SAMPLING],
         setup: Setup::Nothing,
         commands: "top --stdio -d 60 -e cpu-clock:u --percent-limit 51 ./subject",
-        judged: "*%*?.] *",
+        // The first screen may rest on one sample from anywhere.
+        judged: "*?.] inner",
         expected: "+*% *subject *.] inner",
     },
     Subtest {

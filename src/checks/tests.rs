@@ -57,6 +57,12 @@ fn each_subtest_fails_on_a_fault_and_on_silence() {
 }
 
 #[test]
+fn a_stray_first_sample_does_not_fail_user_names() {
+    let screens = " 100.00%  subject  subject   [.] outer\n  95.12%  subject  subject   [.] inner\n";
+    assert_eq!(select(&[b"2.2"]).unwrap()[0].judge(screens.as_bytes()), Ok(()));
+}
+
+#[test]
 fn selects_by_test_subtest_or_word() {
     let numbers = |words: &[&[u8]]| select(words).map(|all| all.iter().map(|s| s.number).collect::<Vec<_>>());
     assert_eq!(numbers(&[b"7.2", b"NAMES", b"6"]).unwrap(), ["2.1", "2.2", "6.1", "6.2", "7.2"]);
