@@ -1,7 +1,7 @@
 # A 60/30/10 workload reads so in top, and in report on a PC that has none of the board's files.
 # Debian's perf counts the same samples.
 # boards: all
-cc_gcc split split.c
+cc_gcc split split.c -DUNEVEN
 rm split
 background ./split
 # User space only: what an emulated interrupt costs depends on the PC's load.
