@@ -4,13 +4,14 @@ emulated_only
 cc_gcc culprit culprit.c
 set_on_board /proc/sys/kernel/sched_rt_runtime_us -1
 # Only a task of the same priority that is already queued can end them, so each ends by its limit of CPU time.
+# The recorder must be gone before the setting is put back, or the kernel miscounts its reservation for good.
 board -n 'eprof record -ag --keep 1M --trigger cpu:2s -o ring 2>log & recorder=$!
 	until grep -q "^VmLck:[^1-9]*[1-9]" /proc/$recorder/status; do sleep 0.3; done
 	sleep 1
 	hogs=
 	for cpu in $(seq 0 $(($(nproc) - 1))); do (ulimit -t 7; sleep 0.5; exec taskset $((1 << cpu)) ./culprit 99 >>spun) & hogs="$hogs $!"; done
 	wait $hogs
-	kill -KILL $recorder; cat log' >log
+	kill -KILL $recorder; wait; sleep 0.5; cat log' >log
 match log 'writing ring.snapshot-1 for CPU [0-9] being busy for [23]\.[0-9] s'
 get ring.snapshot-1
 get spun
