@@ -1,8 +1,10 @@
 # A polled program sees no difference, nothing stays stopped, and what cannot be polled says why.
 # boards: any
 cc_gcc undisturbed undisturbed.c -pthread
-board -n 'eprof record -e poll -F 100 -g -o run.data ./undisturbed 12' >checks 2>log
-in_range "the stops" "$(board -n 'eprof report -i run.data' | sed -n 's/^# Threads were stopped \([0-9]*\) .*/\1/p')" 200 5000
+board -n 'eprof record -e poll -F 100 -g -o run.data ./undisturbed 18' >checks 2>log
+stops=$(board -n 'eprof report -i run.data' | sed -n 's/^# Threads were stopped \([0-9]*\) .*/\1/p')
+echo "$stops stops"
+in_range "the stops" "$stops" 200 5000
 match checks '^done$'
 case $KERNEL_ARCH/$(linux_from 5.15 || echo old) in
 arm64/* | riscv/* | arm/old)
