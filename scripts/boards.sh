@@ -120,7 +120,7 @@ board_facts() {
 		REWRITE='unused-methods.awk outline.awk s390x-multiword.awk s390x-near-calls.awk s390x-relax.awk' KERNEL_ARCH=s390 KERNEL_IMAGE=arch/s390/boot/bzImage
 		# QEMU 7.2 keeps its translation of code that a block move overwrites, so a program may run another's code.
 		QEMU_SUITE=trixie
-		# eprof claims CPUs without a vector unit.
+		# eprof claims CPUs without a vector unit. A second CPU stalled QEMU 7.2 under sampling, and is untried here.
 		QEMU='s390x -M s390-ccw-virtio -cpu qemu,vx=off,vxeh=off' QEMU_PACKAGE=s390x BUS=ccw CONSOLE=ttysclp0 CPUS=1
 		;;
 	x86_64)

@@ -3,10 +3,6 @@
 
 static __attribute__((noinline)) int isprime(int a)
 {
-#ifdef __s390x__
-	/* QEMU 7.2 loses the condition code under any uprobe, so the first instruction must set none. */
-	__asm__ volatile("nopr %%r7" : : : "cc");
-#endif
 	for (int i = 2; i < a; i++)
 		if (a % i == 0)
 			return 0;
