@@ -137,6 +137,12 @@ load_module() {
 KERNEL_LOAD_NAMES='(vsnprintf|format_decode|number)'
 kernel_load() { echo "sh -c 'exec cat \$(yes /proc/kallsyms | head -n $1) >/dev/null'"; }
 
+# start_kernel_load: runs that in the background, and sets PID. An exec with so many words can take seconds.
+start_kernel_load() {
+	background "exec $(kernel_load 2000)"
+	eventually 20 board -n "grep -qx cat /proc/$PID/comm"
+}
+
 # Programs
 
 # cc_clang OUTPUT ARG... and cc_gcc OUTPUT ARG...: build at -O2 unless told otherwise, keep

@@ -1,8 +1,7 @@
 # Under a system call load the kernel's samples have names, and a module's have its name.
 load_module
 background 'dd if=/dev/zero of=/dev/null bs=1'
-background "exec $(kernel_load 2000)"
-eventually 20 board -n "grep -qx cat /proc/$PID/comm"
+start_kernel_load
 profile all "-a sh -c 'sleep 2; echo 500 >$BURN'" -n
 named=$(awk '/ \[k\] / { all += $2; if ($NF !~ /^0x|^\[unnamed\]$/) named += $2 } END { print (all > 300 ? 100 * named / all : "too few") }' all)
 in_range "the percentage of kernel samples with names" "$named" 99 100

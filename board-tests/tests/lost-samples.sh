@@ -45,7 +45,6 @@ wait
 END
 put overflow
 board -n 'mkfifo go; eprof record -a --call-graph dwarf -F 997 -o - sh overflow 2>log | (read -r _ <go; cat); cat log >&2' >blocked 2>log
-cat log
 match log ' [1-9][0-9]+ lost'
 eprof report -i blocked --no-children -g none >rows
 match rows '%  later +later +\[\.\] started_meanwhile$'

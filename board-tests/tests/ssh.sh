@@ -24,8 +24,7 @@ board -n 'cat /tmp/.eprof-0/eprof' | cmp - "$ROOT/dist/$MACHINE/eprof"
 board -n 'ls -ld /tmp/.eprof-0' | match /dev/stdin '^drwx------'
 
 # The second time, the build is there and the kernel's names are here. They are those that the board gives.
-background "exec $(kernel_load 2000)"
-eventually 20 board -n "grep -qx cat /proc/$PID/comm"
+start_kernel_load
 there record -p "$PID" --duration 1 -o first.data
 there record -v -p "$PID" --duration 2 -o second.data 2>log
 match log 'has that build already'
