@@ -117,6 +117,10 @@ impl Resolver {
         {
             self.loader.follow_kernel(&mut self.machine);
         }
+        #[cfg(feature = "bpf")]
+        if let Body::KernelCode { start, name: b"", .. } = record.body {
+            self.loader.end_bpf_program(start);
+        }
         self.machine.apply(record, &|dso, map| is_live && self.loader.is_overwritten(dso, map))
     }
 

@@ -18,6 +18,8 @@ pub struct Programs {
     gone: Vec<BpfFunction>,
     /// The IDs of the programs that were named from here, not by a record.
     named: Vec<u32>,
+    /// The newest program that kallsyms had when it was read. IDs only grow.
+    last_listed: u32,
 }
 
 fn overlap(one: &Range<u64>, other: &Range<u64>) -> bool {
@@ -56,9 +58,22 @@ impl Programs {
         }
         self.loaded = Some(now);
     }
+
+    /// Call it when kallsyms has just been read.
+    pub fn note_listed(&mut self, files: &dyn Files) {
+        let loaded = files.bpf_functions(&[]).unwrap_or_default();
+        self.last_listed = loaded.last().map_or(0, |function| function.program);
+    }
 }
 
 impl KernelSymbols {
+    /// A record has told of the end of the code at `start`, so what lies there from now on is another's.
+    pub fn end_bpf_program(&mut self, start: u64) {
+        for function in self.programs.gone.iter_mut().filter(|function| function.addresses.start == start) {
+            function.addresses = 0..0;
+        }
+    }
+
     pub fn name_bpf_program(&mut self, machine: &mut Machine, files: &dyn Files, address: u64) {
         let Some(list) = self.list.as_ref().filter(|list| !list.has_passed(address)) else { return };
         if list.find(address).is_none_or(|function| function.module == b"bpf") {
@@ -89,7 +104,8 @@ impl Programs {
         if all().any(|other| other != function && overlap(&other.addresses, &addresses)) {
             return machine.vacate(address..address + 1);
         }
-        // Only kallsyms has a name in full. Its tag tells whether that is of the same code.
+        // Only kallsyms has a name in full. A later program may have the place and the tag of one that it lists.
+        let list = list.filter(|_| function.program <= self.last_listed);
         let listed = list.and_then(|list| list.find(addresses.start)).map(|listed| listed.name);
         let name = listed.filter(|name| name.starts_with(function.prefix.as_bytes()));
         let name = name.unwrap_or_else(|| [function.prefix.as_bytes(), &function.short_name].concat());

@@ -124,6 +124,10 @@ impl KernelSymbols {
     #[inline(never)]
     pub(super) fn map_listed(&mut self, machine: &mut Machine, files: &dyn Files, is_new: bool) {
         let Some(list) = &self.list else { return };
+        #[cfg(feature = "bpf")]
+        if is_new && list.has_module(b"bpf") {
+            self.programs.note_listed(files);
+        }
         self.from_running_list.retain(|&dso| !is_new || machine.dsos[dso].is_unloaded);
         for extent in list.extents.spans() {
             let (name, addresses) = (list.module(extent.value), extent.start..extent.end);

@@ -131,23 +131,45 @@ fn generated_code_has_the_name_and_size_of_its_latest_record() {
     assert_eq!([8, 0x10].map(|offset| run.name(offset)), ["new", "[reused]+[unnamed]"]);
 }
 
+/// Every program has the same code, so the same tag, and the same place.
+#[cfg(feature = "bpf")]
+fn load_program(program: u32, name: &'static str) -> impl Fn(&mut Kernel) {
+    move |kernel| {
+        let (addresses, prefix) = (BASE..BASE + 0x3000, "bpf_prog_7a9".into());
+        kernel.programs =
+            vec![crate::files::BpfFunction { program, addresses, prefix, short_name: name.into() }];
+        kernel.more_symbols = format!("{BASE:x} t bpf_prog_7a9{name}_in_full\t[bpf]\n");
+    }
+}
+
 #[cfg(feature = "bpf")]
 #[test]
 fn programs_without_a_record_are_asked_for() {
-    let load = |program: u32, name: &'static str| {
-        move |kernel: &mut Kernel| {
-            let (addresses, prefix) = (BASE..BASE + 0x3000, format!("bpf_prog_{program}"));
-            kernel.programs =
-                vec![crate::files::BpfFunction { program, addresses, prefix, short_name: name.into() }];
-            kernel.more_symbols = format!("{BASE:x} t bpf_prog_{program}{name}_in_full\t[bpf]\n");
-        }
-    };
-    let mut run = Run::start(&load(1, "_old"));
-    assert_eq!(run.name(0x2000), "bpf_prog_1_old_in_full");
-    run.next_batch(&load(2, "_new"));
+    let mut run = Run::start(&load_program(1, "_old"));
+    assert_eq!(run.name(0x2000), "bpf_prog_7a9_old_in_full");
+    run.next_batch(&load_program(2, "_new"));
     assert_eq!(run.name(0x2000), "[reused]+[unnamed]");
     run.next_batch(&|_| {});
-    assert_eq!(run.name(0x2000), "bpf_prog_2_new");
+    assert_eq!(run.name(0x2000), "bpf_prog_7a9_new");
+}
+
+#[cfg(feature = "bpf")]
+#[test]
+fn a_program_in_the_very_place_of_another_keeps_its_name() {
+    for (is_end_told, later_name) in [(true, "bpf_prog_7a9_new_in_full"), (false, "bpf_prog_7a9_new")] {
+        let mut run = Run::start(&load_program(1, "_old"));
+        let code = |name| Body::KernelCode { start: BASE, length: 0x3000, is_bpf: true, name };
+        run.take(code(b"bpf_prog_7a9_old_in_full"));
+        assert_eq!(run.name(8), "bpf_prog_7a9_old_in_full");
+        run.next_batch(&load_program(2, "_new"));
+        if is_end_told {
+            run.take(code(b""));
+        }
+        run.take(code(b"bpf_prog_7a9_new_in_full"));
+        assert_eq!(run.name(8), "bpf_prog_7a9_new_in_full");
+        run.next_batch(&|_| {});
+        assert_eq!(run.name(8), later_name);
+    }
 }
 
 #[test]

@@ -35,6 +35,11 @@ impl Loader {
         }
     }
 
+    #[cfg(feature = "bpf")]
+    pub fn end_bpf_program(&mut self, start: u64) {
+        self.kernel.end_bpf_program(start)
+    }
+
     pub fn read_running_kernel(&mut self, machine: &mut Machine, address: u64) {
         #[cfg(feature = "flight")]
         if self.named_elsewhere.contains(&address) || machine.run.is_polled() {
