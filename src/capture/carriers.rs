@@ -1,13 +1,12 @@
 //! Finds the processes that carry eprof's output. Tracing them would make each line cause more.
 
 use super::procfs::{self, Stat};
-use crate::files::read_small;
+use crate::files::{link_target, read_small};
 use crate::text::parse_number;
-use std::os::unix::ffi::OsStringExt;
 
 /// Where a descriptor leads, as `/proc` spells it.
 fn link(pid: i32, fd: i32) -> Vec<u8> {
-    std::fs::read_link(format!("/proc/{pid}/fd/{fd}")).unwrap_or_default().into_os_string().into_vec()
+    link_target(&format!("/proc/{pid}/fd/{fd}"))
 }
 
 fn descriptors(pid: i32) -> Vec<(i32, Vec<u8>)> {

@@ -1,7 +1,7 @@
 //! The files and the memory behind the mappings of a running process.
 
 use super::reopen::Reopening;
-use super::{note_failure, open_regular, read_small, ClockHistory, Trail};
+use super::{link_target, note_failure, open_regular, read_small, ClockHistory, Trail};
 use crate::event::Inode;
 use crate::symbols::elf::Elf;
 use crate::sys;
@@ -61,11 +61,17 @@ pub struct Located {
 /// mapping's link, and the program's link.
 pub(super) fn names_of_mapping(pid: u32, addresses: Range<u64>, path: &Path) -> [PathBuf; 4] {
     [
-        Path::new(&format!("/proc/{pid}/root")).join(path.strip_prefix("/").unwrap_or(path)),
+        Path::new(&format!("/proc/{pid}/root")).join(relative(path)),
         path.to_owned(),
         link(pid, addresses),
         format!("/proc/{pid}/exe").into(),
     ]
+}
+
+/// `path` as it is joined to a root. `Path::strip_prefix` would cost a board 500 bytes.
+pub(super) fn relative(path: &Path) -> &Path {
+    let bytes = path.as_os_str().as_bytes();
+    OsStr::from_bytes(&bytes[bytes.iter().take_while(|&&byte| byte == b'/').count()..]).as_ref()
 }
 
 /// It exists for as long as the process has the mapping.
@@ -130,7 +136,9 @@ impl Mapped<'_> {
         if has_changed && fs::symlink_metadata(link(self.pid, self.addresses.clone())).is_err() {
             return Err(Missing::Replaced);
         }
-        let file = open_regular(&name).inspect_err(|error| note_failure(&name, error)).ok();
+        let open = |name: &Path| open_regular(name).inspect_err(|error| note_failure(name, error)).ok();
+        // The name may lead through a process that has just ended.
+        let file = open(&name).or_else(|| open(&self.locate().ok()?.name));
         let mapping = (OsStr::from_bytes(self.path).into(), trail.clone());
         let file = file.and_then(|file| Reopening::elf(file, &name, Some(mapping)));
         Ok((file.ok_or(Missing::Unreadable)?, Stamp::of(&metadata)))
@@ -160,11 +168,16 @@ impl Mapped<'_> {
     }
 }
 
-/// The folder that a process sees as `/`, or ours if it has gone.
+/// The folder that a process sees as `/`, or ours if it has gone. A name below `/proc` ends with the
+/// process, so it is given only for one that sees other files than we do.
 pub fn root_of(pid: u32) -> PathBuf {
-    Some(PathBuf::from(format!("/proc/{pid}/root")))
-        .filter(|root| root.is_dir())
-        .unwrap_or_else(|| "/".into())
+    let has_our_mounts = link_target(&format!("/proc/{pid}/ns/mnt")) == link_target("/proc/self/ns/mnt");
+    let root = format!("/proc/{pid}/root");
+    let target = link_target(&root);
+    if target.is_empty() || has_our_mounts && target == b"/" {
+        return "/".into();
+    }
+    root.into()
 }
 
 /// The symbol map that a JIT writes, by the process's own root and its own idea of its ID.

@@ -36,7 +36,7 @@ pub use kernel_lookup::Answer;
 pub use objdump::Objdump;
 #[cfg(feature = "tracing")]
 pub use open::split_compressed_module;
-pub use open::{for_each_line, note_failure, open_elf, open_regular, read_small};
+pub use open::{for_each_line, link_target, note_failure, open_elf, open_regular, read_small};
 pub use reopen::Trail;
 #[cfg(feature = "pc")]
 pub use source_text::{SourceFinder, SourceText};

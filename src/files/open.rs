@@ -74,6 +74,11 @@ pub fn open_elf(path: &Path) -> Result<Elf> {
     parse_elf(file, path).ok_or_else(|| failure!("{name} is not an ELF file"))
 }
 
+/// Where a link in `/proc` leads; empty if it cannot be read.
+pub fn link_target(path: &str) -> Vec<u8> {
+    std::fs::read_link(path).unwrap_or_default().into_os_string().into_encoded_bytes()
+}
+
 /// The start of a file in `/proc` or `/sys`; empty if it cannot be read.
 pub fn read_small(path: &str) -> Vec<u8> {
     let (mut bytes, mut piece) = (Vec::new(), [0; 1024]);

@@ -3,7 +3,7 @@
 //! That path counts from a root that is no longer known, as after `chroot`, `pivot_root` or a bind mount
 //! in another namespace, or the file has been renamed or unlinked.
 
-use super::live::{Located, Mapped, Missing};
+use super::live::{relative, Located, Mapped, Missing};
 use super::{open_regular, read_small};
 use crate::sys::{self, SECOND};
 use crate::text::{base_name, lines, parse_number, words};
@@ -177,7 +177,7 @@ impl Search {
             (mounts_of(device.as_bytes(), &all_mounts), Path::new(OsStr::from_bytes(mapped.path)));
         let mut attempt = Attempt {
             mapped,
-            path: path.strip_prefix("/").unwrap_or(path),
+            path: relative(path),
             mounts: &mounts,
             deadlines: (now + PATIENCE, cpu_time + left / 2),
             is_complete: !all_mounts.is_empty(),

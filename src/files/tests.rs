@@ -66,3 +66,12 @@ fn mutated_elf_files_give_ordered_tables_in_little_memory() {
         assert!(crate::sys::fake::take_largest_allocation() <= 1 << 20, "seed {seed}");
     }
 }
+
+#[test]
+fn the_root_of_a_process_beside_us_outlasts_it() {
+    let mut child = std::process::Command::new("cat").stdin(std::process::Stdio::piped()).spawn().unwrap();
+    let root = super::live::root_of(child.id());
+    child.wait().unwrap();
+    assert!(root.is_dir(), "{root:?}");
+    assert_eq!(super::live::root_of(child.id()), root);
+}
