@@ -55,16 +55,17 @@ in_range "the time in calls that is pread's, in percent" \
 	"$(awk '/;(sys_[a-z0-9_]*|.system call.)(_.k.)? [0-9]*$/ { all += $NF } /;main;fetch;.*sys_pread64/ { true += $NF } END { print 100 * true / all }' stacks)" 75 100
 
 # Waits come from /proc. They last side by side, since a slow board is looked at seldom.
+# They outlast the recording, since a thread that ends during a look has no stack.
 cat >naps.c <<'END'
 #include <poll.h>
 #include <pthread.h>
 #include <unistd.h>
 #include "spin.h"
 KEEP void *listen_up(void *unused) { for (;;) poll(0, 0, -1); }
-int main(void) { pthread_create(&(pthread_t){ 0 }, 0, listen_up, 0); return sleep(8); }
+int main(void) { pthread_create(&(pthread_t){ 0 }, 0, listen_up, 0); return sleep(100); }
 END
 cc_gcc naps naps.c -I"$ROOT/board-tests/programs" -pthread
-profile waits '-e poll --off-cpu ./naps' -e offcpu-time --no-children -g none
+profile waits '-e poll --off-cpu --duration 12 ./naps' -e offcpu-time --no-children -g none
 in_range "main's wait" "$(total_share waits ' main -> ')" 42 58
 in_range "the other thread's" "$(total_share waits ' listen_up -> ')" 42 58
-in_range "the seconds of both" "$(sed -n 's/^# Time of all threads together: \(.*\) s/\1/p' waits)" 6 17
+in_range "the seconds of both" "$(sed -n 's/^# Time of all threads together: \(.*\) s/\1/p' waits)" 9 25
