@@ -1,7 +1,7 @@
 # The kernel names its functions one at a time, as its list would, and eprof holds no memory there for that.
 # boards: e300 armv7 s390x aarch64
 needs_linux 5.16 'asking the kernel for a name'
-background 'dd if=/dev/zero of=/dev/null bs=1'
+start_kernel_load
 board -n "grep VmallocUsed /proc/meminfo >before; eprof record -v -g -F 299 -p $PID --duration 3 -o run.data &
 	sleep 2; grep VmallocUsed /proc/meminfo >during; wait" 2>log
 match log 'kernel symbols: the kernel, by BPF$'
