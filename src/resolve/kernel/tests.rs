@@ -155,6 +155,16 @@ fn programs_without_a_record_are_asked_for() {
 
 #[cfg(feature = "bpf")]
 #[test]
+fn a_listed_name_with_another_tag_is_not_taken() {
+    let mut run = Run::start(&|kernel| {
+        load_program(2, "_new")(kernel);
+        kernel.more_symbols = format!("{BASE:x} t bpf_prog_1_old_in_full\t[bpf]\n");
+    });
+    assert_eq!(run.name(0x2000), "bpf_prog_7a9_new");
+}
+
+#[cfg(feature = "bpf")]
+#[test]
 fn a_program_in_the_very_place_of_another_keeps_its_name() {
     for (is_end_told, later_name) in [(true, "bpf_prog_7a9_new_in_full"), (false, "bpf_prog_7a9_new")] {
         let mut run = Run::start(&load_program(1, "_old"));
